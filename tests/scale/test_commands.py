@@ -8,7 +8,7 @@ from command_line import run
 from sorted_groups import sorted_groups, sorted_laws
 
 import unmix
-from unmix.cli import streamed
+from unmix.cli import reading
 
 pytestmark = pytest.mark.usefixtures("small_blocks")
 
@@ -93,7 +93,7 @@ def test_one_large_file_is_streamed(rng, monkeypatch):
     sorted_laws(rng, 40_000).round(3).to_csv("rows.csv", index=False)
     command = "regress", "rows.csv", "y ~ .", "-k", 2, "--json", "--save", "fit.json"
     whole, predicted = run(*command).json, run("predict", "fit.json", "rows.csv").out
-    monkeypatch.setattr(streamed, "LARGE_FILE", 1000)
+    monkeypatch.setattr(reading, "LARGE_FILE", 1000)
     pd.testing.assert_frame_equal(
         table(run("predict", "fit.json", "rows.csv").out), table(predicted)
     )

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from unmix import InputError
 from unmix.examples import example_path
-from unmix.tables.columns import choose_columns, matrix
+from unmix.tables.columns import choose_columns
 from unmix.tables.options import ReadOptions
 from unmix.tables.read import read_table
 
@@ -35,7 +35,7 @@ def read(tmp_path):
 
 
 def measurements(table):
-    return matrix(table, choose_columns(table)[0])
+    return table.matrix(choose_columns(table)[0])
 
 
 def numbered(separator, header):

@@ -10,6 +10,7 @@ import typer
 import unmix
 from unmix.cli import experiment, fit, predict, recover, regress
 from unmix.cli.console import in_command_terms, say
+from unmix.cli.options import with_option_groups
 from unmix.errors import FitWarning, InputError, MissingExtraError
 
 app = typer.Typer(
@@ -19,10 +20,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command()(fit.fit)
-app.command()(regress.regress)
-app.command()(predict.predict)
-app.command()(recover.recover)
+for command in (fit.fit, regress.regress, predict.predict, recover.recover):
+    app.command()(with_option_groups(command))
 app.add_typer(experiment.app, name="experiment")
 
 
@@ -45,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit. Bad input exits with 2 and one plain message."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     with warnings.catch_warnings():
-        warnings.simplefilter("always", FitWarning)
+        warnings.simplefilter("ignore", FitWarning)  # a result's status and notes say the same
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
         try:
             app(arguments, prog_name="unmix", obj=arguments)

@@ -1,10 +1,12 @@
 """What the user sees while a command runs. Everything but the result goes to standard error."""
 
 import functools
+import json
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TextIO
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -35,9 +37,20 @@ def say_notes(notes: Iterable[str]) -> None:
         say(f"Note: {in_command_terms(note)}")
 
 
+def say_written(path: Path | None) -> None:
+    if path not in (None, Path("-")):
+        say(f"Wrote {path}")
+
+
 def show(text: str) -> None:
     """Print a result, on standard output."""
     _write(text, sys.stdout)
+
+
+def show_json(value: Any) -> None:
+    from unmix.storage.plain import to_plain
+
+    show(json.dumps(to_plain(value), allow_nan=False))
 
 
 def _write(text: str, stream: TextIO) -> None:
@@ -53,20 +66,18 @@ def working(description: str) -> Iterator[Callable[[float, float | None], None]]
 
     Yields a function to call with the work done and the total, if these are known.
     """
-    from rich.console import Console
-    from rich.progress import Progress, TimeElapsedColumn
+    with _announcing_compilation():
+        if not sys.stderr.isatty():
+            yield lambda done, total: None
+            return
+        from rich.console import Console
+        from rich.progress import Progress, TimeElapsedColumn
 
-    bar = Progress(
-        *Progress.get_default_columns()[:3],
-        TimeElapsedColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-        disable=not sys.stderr.isatty(),
-    )
-    task = bar.add_task(description, total=None)
-    with _announcing_compilation(), bar:
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+        columns = *Progress.get_default_columns()[:3], TimeElapsedColumn()
+        console = Console(stderr=True)
+        with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task(description, total=None)
+            yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
 @functools.cache  # so that it is said once

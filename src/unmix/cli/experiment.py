@@ -1,6 +1,5 @@
 """`unmix experiment new|ask|tell|status`."""
 
-import json
 import os
 import shlex
 from pathlib import Path
@@ -9,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import unmix
-from unmix.cli import options
-from unmix.cli import recovery_options as shared
-from unmix.cli.console import say, say_notes, show, working
-from unmix.cli.output import Output
+from unmix.cli.console import say, say_notes, say_written, show, show_json, working
+from unmix.cli.options import Json, flag, option, with_option_groups
+from unmix.cli.output import Output, Target, check_targets
+from unmix.cli.reading import File, Reading
+from unmix.cli.recovery_options import FEATURES, RecoveryOptions
 from unmix.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,71 +27,48 @@ app = typer.Typer(
 JournalFile = Annotated[
     Path, typer.Argument(metavar="JOURNAL", help="The file that holds the experiment.")
 ]
-Count = Annotated[
-    int | None,
-    typer.Option("--count", "-n", metavar="N", help="How many; the method chooses by default."),
-]
-Target = Annotated[
-    Path | None,
-    typer.Option("--output", "-o", metavar="FILE.csv", help="A new file, not standard output."),
-]
+Count = Annotated[int | None, option("--count -n", "N", "How many; by default the method chooses.")]
 Outstanding = Annotated[
-    bool, typer.Option("--outstanding", help="Write the unanswered queries again; ask nothing new.")
+    bool, flag("--outstanding", "Write the unanswered queries again; ask nothing new.")
 ]
-NewBudget = Annotated[
-    int | None, typer.Option("--budget", metavar="N", help="Change the budget first.")
-]
-IdColumn = Annotated[
-    str | None, typer.Option("--id-column", metavar="NAME", help="If it is not called id.")
-]
-ReplyColumn = Annotated[
-    str | None, typer.Option("--reply-column", metavar="NAME", help="If it is not called reply.")
-]
+NewBudget = Annotated[int | None, option("--budget", "N", "Change the budget first.")]
+IdColumn = Annotated[str | None, option("--id-column", "COLUMN", "If it is not called id.")]
+ReplyColumn = Annotated[str | None, option("--reply-column", "COLUMN", "If not called reply.")]
 Export = Annotated[
-    Path | None,
-    typer.Option("--export", metavar="FILE.csv", help="Write every answered query with its reply."),
+    Path | None, option("--export", "FILE.csv", "Write every answered query with its reply.")
 ]
 
 
 @app.command()
+@with_option_groups
 def new(
-    context: typer.Context,
     journal: JournalFile,
-    n_features: shared.Features,
-    n_components: shared.Components = "2",
-    sparsity: shared.Sparsity = None,
-    sigma: shared.Sigma = None,
-    budget: shared.Budget = None,
-    tol: shared.Tol = None,
-    queries: shared.Queries = "norm",
-    method: shared.Method = "adaptive",
-    n_rows: shared.Rows = None,
-    repeats: shared.Repeats = None,
-    failure_probability: shared.Failure = None,
-    polish: shared.Polish = False,
-    rng: options.Seed = 0,
-    as_json: options.Json = False,
+    n_features: Annotated[int, FEATURES],
+    options: RecoveryOptions,
+    as_json: Json = False,
 ) -> None:
     """Start an experiment in a new journal."""
-    run = unmix.Experiment(journal, **shared.recovery_keywords(context.params))
-    first_step = f"unmix experiment ask {shlex.quote(str(journal))} -n 20 -o queries.csv"
-    show(json.dumps(_counts(run)) if as_json else f"Created {journal}. Next: {first_step}")
+    run = unmix.Experiment(journal, n_features, **options.keywords())
+    if as_json:
+        show_json(_counts(run))
+    else:
+        first_step = f"unmix experiment ask {shlex.quote(str(journal))} -n 20 -o queries.csv"
+        show(f"Created {journal}. Next: {first_step}")
 
 
 @app.command()
 def ask(
-    context: typer.Context,
     journal: JournalFile,
     count: Count = None,
     target: Target = None,
     outstanding: Outstanding = False,
     budget: NewBudget = None,
-    as_json: options.Json = False,
+    as_json: Json = False,
 ) -> None:
     """Write new queries as CSV, with an empty column for their replies."""
     from unmix.tables.queries import write_queries
 
-    Output(context).check(inputs=[journal], tables=[target])
+    check_targets(tables=[target], inputs=[journal])
     _refuse_existing(target)
     run = unmix.Experiment.open(journal)
     if budget is not None:
@@ -100,7 +77,7 @@ def ask(
         batch = run.outstanding if outstanding else run.ask(count)
         is_finished = run.finished
     if as_json:
-        show(json.dumps({"ids": batch.ids.tolist(), "queries": batch.queries.tolist()}))
+        show_json({"ids": batch.ids, "queries": batch.queries})
     if target or not as_json:
         try:
             write_queries(batch.ids, batch.queries, target)
@@ -114,29 +91,21 @@ def ask(
 
 
 @app.command()
+@with_option_groups
 def tell(
+    *,
     journal: JournalFile,
-    file: options.File,
+    file: File,
     id_column: IdColumn = None,
     reply_column: ReplyColumn = None,
-    sheet: options.Sheet = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    header_row: options.HeaderRow = None,
-    skip_footer: options.SkipFooter = None,
-    missing: options.Missing = None,
-    encoding: options.Encoding = None,
-    as_json: options.Json = False,
+    as_json: Json = False,
+    reading: Reading,
 ) -> None:
     """Record replies from a table with the columns id and reply. Empty replies can come later."""
     from unmix.tables.queries import ReplySheet
-    from unmix.tables.read import read_table
 
     run = unmix.Experiment.open(journal)
-    how = options.read_options(
-        sheet, separator, decimal, header_row, skip_footer, missing, encoding
-    )
-    table = read_table(file, how)
+    table = reading.table(file)
     say_notes(table.notes)
     filled = ReplySheet.of(table, id_column, reply_column, run.n_asked)
     filled.check_queries(run.lookup(filled.ids).queries)
@@ -146,29 +115,25 @@ def tell(
         "repeated": len(filled.ids) - recorded,
         "empty": len(table.frame) - len(filled.ids),
     }
-    text = "Recorded {recorded:,} new, {repeated:,} already known, {empty:,} left empty."
-    show(
-        json.dumps(tally | _counts(run)) if as_json else f"{text.format(**tally)} {_progress(run)}"
-    )
+    if as_json:
+        show_json(tally | _counts(run))
+    else:
+        text = "Recorded {recorded:,} new, {repeated:,} already known, {empty:,} left empty."
+        show(f"{text.format(**tally)} {_progress(run)}")
 
 
 @app.command()
-def status(
-    context: typer.Context,
-    journal: JournalFile,
-    export: Export = None,
-    as_json: options.Json = False,
-    save: options.Save = None,
-    plot: options.Plot = None,
-    report: options.Report = None,
-) -> None:
+@with_option_groups
+def status(*, journal: JournalFile, export: Export = None, output: Output) -> None:
     """Show how far the experiment has come, and the estimate so far."""
-    output = Output(context, as_json, save, plot, report)
     output.check(inputs=[journal], tables=[export])
     _refuse_existing(export)
     run = unmix.Experiment.open(journal)
-    if not run.n_replies and not (save or plot or report or export):
-        show(json.dumps(_counts(run) | {"finished": False}) if as_json else _progress(run))
+    if not (run.n_replies or output.files or export):
+        if output.as_json:
+            show_json(_counts(run) | {"finished": False})
+        else:
+            show(_progress(run))
         return
     with working("Estimating"):
         found, extras = run.result(), _counts(run) | {"finished": run.finished}
@@ -178,7 +143,7 @@ def status(
 
         batch, replies = run.answered()
         write_queries(batch.ids, batch.queries, export, replies)
-        say(f"Wrote {export}")
+        say_written(export)
 
 
 def _refuse_existing(path: Path | None) -> None:

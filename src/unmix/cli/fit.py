@@ -1,134 +1,109 @@
 """`unmix fit`."""
 
-from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
 
 import unmix
-from unmix.cli import many, options, streamed
-from unmix.cli.console import working
-from unmix.cli.findings import Findings, fitting
-from unmix.cli.groups import gaussian_groups
-from unmix.cli.options import option
+from unmix.cli.findings import Findings, with_table_notes
+from unmix.cli.labels import Labels, bin_columns, extended, gaussian_columns, write_back
+from unmix.cli.many import Many
+from unmix.cli.options import Columns, in_use, numbers, option
 from unmix.cli.output import Output
+from unmix.cli.reading import Paths, Reading
+from unmix.cli.search import Search
 from unmix.errors import InputError
 
-if TYPE_CHECKING:
-    from unmix.tables.sample import Sample
-
-Covariance = Annotated[
-    list[str] | None,
-    option("--covariance", "NAME", "full, tied, diag, spherical, CV, an mclust code, or all."),
-]
-Method = Annotated[
-    str,
-    option("--method", "NAME", "likelihood, em, pearson, moments, projection, tails, clustering."),
-]
-Variance = Annotated[
-    float | None, option("--variance", "V", "For the method moments: a known, shared variance.")
-]
-Form = Annotated[str | None, option("--form", "NAME", "The variant of projection or clustering.")]
 Counts = Annotated[
     str | None, option("--counts", "COLUMN", "The rows are bins, and this column counts them.")
 ]
 Total = Annotated[float | None, option("--total", "N", "The sample size, if counts are shares.")]
-Resolution = Annotated[float | None, option("--resolution", "STEP", "Values were rounded to this.")]
-Truncated = Annotated[
-    str | None, option("--truncated", "LOW,HIGH", "Nothing outside was recorded; 0, is one limit.")
-]
-Censored = Annotated[
-    str | None, option("--censored", "LOW,HIGH", "A value at a limit may lie beyond it.")
-]
+
+
+@dataclass(frozen=True)
+class Gaussians:
+    """The keywords that only `unmix.fit` takes."""
+
+    covariance: Annotated[
+        list[str] | None,
+        option("--covariance", "NAME", "full, tied, diag, spherical, CV, an mclust code, or all."),
+    ] = None
+    method: Annotated[
+        str,
+        option(
+            "--method", "NAME", "likelihood, em, pearson, moments, projection, tails, clustering."
+        ),
+    ] = "likelihood"
+    variance: Annotated[
+        float | None, option("--variance", "V", "For the method moments: a known, shared variance.")
+    ] = None
+    form: Annotated[
+        str | None, option("--form", "NAME", "The variant of projection or clustering.")
+    ] = None
+    resolution: Annotated[
+        float | None, option("--resolution", "STEP", "Values were rounded to this.")
+    ] = None
+    truncated: Annotated[
+        str | None,
+        option("--truncated", "LOW,HIGH", "Nothing outside was recorded; 0, is one limit."),
+    ] = None
+    censored: Annotated[
+        str | None, option("--censored", "LOW,HIGH", "A value at a limit may lie beyond it.")
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        structures = [name for names in self.covariance or () for name in names.split(",")]
+        return vars(self) | {
+            "covariance": structures[0] if len(structures) == 1 else structures or None,
+            "truncated": _limits("--truncated", self.truncated),
+            "censored": _limits("--censored", self.censored),
+        }
 
 
 def fit(
-    context: typer.Context,
-    files: streamed.Paths,
-    columns: options.Columns = None,
-    n_components: options.Components = None,
-    covariance: Covariance = None,
-    method: Method = "likelihood",
-    variance: Variance = None,
-    form: Form = None,
-    weights: options.Weights = None,
+    *,
+    files: Paths,
+    columns: Columns = None,
     counts: Counts = None,
     total: Total = None,
-    resolution: Resolution = None,
-    truncated: Truncated = None,
-    censored: Censored = None,
-    outliers: options.Outliers = "aside",
-    fixed: options.Fixed = None,
-    init: options.Init = None,
-    by: many.By = None,
-    each_column: many.EachColumn = False,
-    target: many.Target = None,
-    scheduler: streamed.Scheduler = None,
-    rng: options.Seed = 0,
-    intervals: options.Intervals = False,
-    level: options.Level = 0.95,
-    interval_method: options.IntervalMethod = "auto",
-    test: options.Test = None,
-    replicates: options.Replicates = None,
-    as_json: options.Json = False,
-    save: options.Save = None,
-    plot: options.Plot = None,
-    report: options.Report = None,
-    labels: options.Labels = None,
-    sheet: options.Sheet = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    header_row: options.HeaderRow = None,
-    skip_footer: options.SkipFooter = None,
-    missing: options.Missing = None,
-    encoding: options.Encoding = None,
+    search: Search,
+    gaussians: Gaussians,
+    many: Many,
+    findings: Findings,
+    output: Output,
+    labels: Labels = None,
+    reading: Reading,
 ) -> None:
     """Find the Gaussian groups in measurements or in a histogram."""
-    from unmix.tables.read import read_table
     from unmix.tables.sample import Sample
-    from unmix.tables.write import write_rows_back
+    from unmix.tables.table import Table
 
-    output = Output(context, as_json, save, plot, report)
-    output.check(inputs=[*files, *(init or ())], tables=[labels])
-    findings = Findings(context.params)
-    sizes, keywords = options.component_counts(n_components), _keywords(context.params)
-    if by or each_column or target:
-        many.fit_each(context.params, sizes, keywords["covariance"], output)
+    output.check(inputs=[*files, *(search.init or ())], tables=[labels, many.target])
+    named, keywords = columns or (), gaussians.keywords()
+    if many.is_asked:
+        many.fit(files, named, keywords["covariance"], search, output, reading)
         return
-    if streamed.is_wanted(context.params):
-        run = partial(unmix.fit, n_components=sizes, **keywords)
-        streamed.fit(run, streamed.gaussian_columns, findings, output)
-        return
-    table = read_table(files[0], options.reading(context.params))
-    sample = Sample.of(table, columns or (), weights, counts, total)
-    keywords["sample_weight"] = sample.weights
-    with working("Fitting") as progress, fitting():
-        result = _named(unmix.fit(sample.data, sizes, progress=progress, **keywords), sample)
-    findings.deliver(result, table, sample.notes, output)
+    keywords |= search.keywords()
+    whole_for = in_use(output.context, ("--counts", "--total", "--method", "--test"))
+    source = reading.open(files, named, on_cluster=bool(search.scheduler), whole_for=whole_for)
+    histogram = None
+    if isinstance(source, Table):
+        sample = Sample.of(source, named, search.weights, counts, total)
+        result = search.run(unmix.fit, sample.data, sample_weight=sample.weights, **keywords)
+        if (histogram := sample.histogram) and len(histogram.places) == 1:
+            # Bins carry no name, but pictures and `unmix predict` can use their column's.
+            result = replace(result, columns=replace(result.columns, names=(histogram.places[0],)))
+        result = with_table_notes(result, source, sample.notes)
+    else:
+        result = search.run(unmix.fit, source, sample_weight=search.weights, **keywords)
+    findings.deliver(result, output, search.rng)
     if labels:
-        write_rows_back(table, gaussian_groups(result, sample.points()), labels)
-        output.wrote(labels)
+        add = bin_columns(result, histogram) if histogram else gaussian_columns(result)
+        write_back(extended(source, add), labels)
 
 
-def _keywords(given: dict[str, Any]) -> dict[str, Any]:
-    """Translate the options into the arguments of `unmix.fit`."""
-    keywords = {name: given[name] for name in ("method", "variance", "form", "resolution")}
-    for name in ("truncated", "censored"):
-        keywords[name] = given[name] and _limits(f"--{name}", given[name])
-    structures = [name for names in given["covariance"] or () for name in names.split(",")]
-    keywords["covariance"] = structures[0] if len(structures) == 1 else structures or None
-    return keywords | options.searching(given)
-
-
-def _limits(name: str, text: str) -> tuple[float | None, ...]:
-    if len(limits := options.numbers(name, text)) != 2:
+def _limits(name: str, text: str | None) -> tuple[float | None, ...] | None:
+    if text is None:
+        return None
+    if len(limits := numbers(name, text)) != 2:
         raise InputError(f"{name} takes LOW,HIGH. Write 0, or ,100 for a limit on one side.")
     return tuple(limits)
-
-
-def _named(result: Any, sample: "Sample") -> Any:
-    """Bins carry no name of their own, but pictures and `unmix predict` can use their column's."""
-    if sample.histogram is None or len(sample.histogram.places) > 1:
-        return result
-    return replace(result, columns=replace(result.columns, names=tuple(sample.histogram.places)))

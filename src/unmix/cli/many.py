@@ -1,92 +1,88 @@
 """`unmix fit --by` and `--each-column`."""
 
-import json
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Annotated, Any
 
 import unmix
-from unmix.cli import options, streamed
-from unmix.cli.console import in_command_terms, say, say_notes, show, working
-from unmix.cli.findings import fitting
+from unmix.cli.console import in_command_terms, say, say_notes, say_written
+from unmix.cli.options import flag, in_use, option
 from unmix.cli.output import Output
+from unmix.cli.reading import Reading
+from unmix.cli.search import Search
 from unmix.errors import InputError
 
-By = Annotated[
-    list[str] | None, options.option("--by", "COLUMN", "Fit each group that this column names.")
-]
-EachColumn = Annotated[bool, typer.Option("--each-column", help="Fit each column by itself.")]
-Target = Annotated[
-    Path | None,
-    typer.Option("--output", "-o", metavar="FILE.csv", help="For the table of those many fits."),
-]
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from unmix.results.many import ManyFits
 
 _FOR_ONE_FIT = (
-    *("variance", "form", "counts", "total", "resolution", "truncated", "censored", "fixed"),
-    *("init", "intervals", "test", "plot", "report", "labels", "scheduler"),
+    *("--method", "--variance", "--form", "--counts", "--total", "--resolution", "--truncated"),
+    *("--censored", "--fixed", "--init", "--scheduler", "--intervals", "--test"),
+    *("--plot", "--report", "--labels"),
 )
 
 
-def fit_each(given: Mapping[str, Any], sizes: Any, covariance: Any, output: Output) -> None:
-    from unmix.tables.series import series_by_group, series_of_columns
-    from unmix.tables.write import write_table
+@dataclass(frozen=True)
+class Many:
+    by: Annotated[
+        list[str] | None, option("--by", "COLUMN", "Fit each group that this column names.")
+    ] = None
+    each_column: Annotated[bool, flag("--each-column", "Fit each column by itself.")] = False
+    target: Annotated[
+        Path | None, option("--output -o", "FILE.csv", "For the table of those many fits.")
+    ] = None
 
-    _check_options(given)
-    target = given["target"] and Path(given["target"])
-    tables = _read(given, output, target)
-    arguments = tables, given["columns"] or (), given["weights"]
-    series = (
-        series_by_group(*arguments, given["by"]) if given["by"] else series_of_columns(*arguments)
-    )
-    say_notes([*tables[0].notes, *series.notes])
-    keywords = {"sample_weight": series.weights, "outliers": given["outliers"], "rng": given["rng"]}
-    with working("Fitting") as progress, fitting():
-        fits = unmix.fit_many(
-            series.values, sizes, covariance=covariance, progress=progress, **keywords
-        )
-    fits = replace(fits, column_names=series.column_names)
+    def __post_init__(self) -> None:
+        if self.by and self.each_column:
+            raise InputError("Give --by or --each-column, not both.")
+        if self.target and not self.is_asked:
+            raise InputError("--output is for --by and --each-column. See --save and --labels.")
 
-    if target or not output.as_json:
-        write_table(_tidy(fits, series.keys), target)
-    if output.as_json:
-        show(json.dumps(fits.to_dict(), allow_nan=False))
-    elif target:
-        show(in_command_terms(fits.summary()))
-    if output.as_json or not target:
-        say(fits.summary().partition("\n")[0])
-    if output.save:
-        fits.save(output.save)
-    for path in filter(None, (target, output.save)):
-        output.wrote(path)
-    if not fits.n_components.any():
-        raise InputError(f"No series could be fitted. The first: {fits[0].notes[0]}")
+    @property
+    def is_asked(self) -> bool:
+        return bool(self.by or self.each_column)
 
+    def fit(
+        self,
+        paths: Sequence[Path],
+        columns: Sequence[str],
+        covariance: Any,
+        search: Search,
+        output: Output,
+        reading: Reading,
+    ) -> None:
+        from unmix.tables.series import series_by_group, series_of_columns
+        from unmix.tables.write import write_table
 
-def _check_options(given: Mapping[str, Any]) -> None:
-    if given["by"] and given["each_column"]:
-        raise InputError("Give --by or --each-column, not both.")
-    if not (given["by"] or given["each_column"]):
-        raise InputError("--output is for --by and --each-column. See --save and --labels.")
-    stated = [name for name in _FOR_ONE_FIT if given[name]]
-    if stated := stated + ["method"] * (given["method"] != "likelihood"):
-        raise InputError(f"--{stated[0]} is for a single fit, not for --by or --each-column.")
+        if stated := in_use(output.context, _FOR_ONE_FIT):
+            raise InputError(f"{stated[0]} is for a single fit, not for --by or --each-column.")
+        keywords = search.keywords() | {"covariance": covariance}
+        tables = list(reading.files(paths).tables()) if paths[1:] else [reading.table(paths[0])]
+        if self.by:
+            series = series_by_group(tables, columns, search.weights, self.by)
+        else:
+            series = series_of_columns(tables, columns, search.weights)
+        fits = search.run(unmix.fit_many, series.values, sample_weight=series.weights, **keywords)
+        notes = (*tables[0].notes, *series.notes, *fits.notes)
+        fits = replace(fits, column_names=series.column_names, notes=notes)
 
-
-def _read(given: Mapping[str, Any], output: Output, target: Path | None) -> list[Any]:
-    from unmix.tables.read import read_table
-
-    paths = [Path(path) for path in given["files"]]
-    if len(paths) == 1 and (str(paths[0]) == "-" or paths[0].is_file() or paths[0].is_fifo()):
-        output.check(inputs=paths, tables=[target])
-        return [read_table(paths[0], options.reading(given))]
-    files = streamed.open_files(given, output, [target])
-    return [files.head, *list(files.tables())[1:]]
+        if self.target or not output.as_json:
+            write_table(_tidy(fits, series.keys), self.target)
+            say_written(self.target)
+        if output.as_json or self.target not in (None, Path("-")):
+            output.deliver(fits)
+        else:  # standard output holds the table, and the table holds each series' notes
+            say_notes(fits.notes)
+            say(fits.summary().partition("\n")[0])
+            output.write_files(fits)
+        if not fits.n_components.any():
+            raise InputError(f"No series could be fitted. The first: {fits[0].notes[0]}")
 
 
-def _tidy(fits: Any, keys: Sequence[str]) -> Any:
+def _tidy(fits: "ManyFits", keys: Sequence[str]) -> "pd.DataFrame":
     """The result's table, with each series under the names of the columns that chose it."""
     import pandas as pd
 

@@ -1,26 +1,28 @@
 """Hand a result over: on the screen, as JSON, and in files."""
 
 import dataclasses
-import json
 import os
 import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from unmix.cli.console import say, say_notes, show
+from unmix.cli.console import say_notes, say_written, show, show_json
+from unmix.cli.options import Json, option
 from unmix.errors import InputError
 
 if TYPE_CHECKING:
     from unmix.report.evidence import Evidence
     from unmix.results.base import Result
 
+Target = Annotated[Path | None, option("--output -o", "FILE.csv", "A file, not standard output.")]
+
 _PICTURES = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".tif", ".tiff")
-_NOTE = "Note: "
 _TABLES = (".csv", ".tsv", ".txt", "")
+_NOTE = "Note: "
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,22 +30,27 @@ class Output:
     """Where a command's result goes. Call `check` before the work, and `deliver` after it."""
 
     context: typer.Context
-    as_json: bool = False
-    save: Path | None = None
-    plot: Path | None = None
-    report: Path | None = None
+    as_json: Json = False
+    save: Annotated[
+        Path | None, option("--save", "FILE.json", "Save the result, to load later.")
+    ] = None
+    plot: Annotated[
+        Path | None, option("--plot", "FILE.png", "Draw the result: PNG, PDF or SVG.")
+    ] = None
+    report: Annotated[Path | None, option("--report", "FILE.html", "Write a one-page report.")] = (
+        None
+    )
 
-    def check(self, inputs: Iterable[Path] = (), tables: Iterable[Path | None] = ()) -> None:
+    @property
+    def files(self) -> list[Path]:
+        return [path for path in (self.save, self.plot, self.report) if path]
+
+    def check(self, inputs: Iterable[Path] = (), tables: Sequence[Path | None] = ()) -> None:
         """Refuse files that cannot or must not be written, including any tables to be written."""
-        tables = list(tables)
         if Path("-") in (self.save, self.report):
-            raise InputError(
-                "--save and --report take a file name. To print the result, use --json."
-            )
+            raise InputError("--save and --report take a file name. To print, use --json.")
         _check_suffix(self.plot, _PICTURES)
-        for table in tables:
-            _check_suffix(table, _TABLES)
-        check_targets([self.save, self.plot, self.report, *tables], inputs)
+        check_targets(tables=tables, others=self.files, inputs=inputs)
 
     def deliver(
         self,
@@ -54,53 +61,54 @@ class Output:
         evidence: "Evidence | None" = None,
     ) -> None:
         """Print the result and write its files. `extras` join the JSON, `sections` the summary."""
-        from unmix.storage.plain import to_plain
-
         lines = "\n\n".join([result.summary(), *sections]).splitlines()
         if self.as_json:
-            show(json.dumps(result.to_dict() | to_plain(extras or {}), allow_nan=False))
+            show_json({**result.to_dict(), **(extras or {})})
         else:
             text = "\n".join(line for line in lines if not line.startswith(_NOTE))
             show(re.sub("\n{3,}", "\n\n", text).rstrip())
         notes = [line.removeprefix(_NOTE) for line in lines if line.startswith(_NOTE)]
         say_notes([*notes, *(evidence.notes if evidence else ())])
+        self.write_files(result, evidence)
+
+    def write_files(self, result: "Result", evidence: "Evidence | None" = None) -> None:
         if self.save:
             result.save(self.save)
-            self.wrote(self.save)
+            say_written(self.save)
         if self.plot:
             from unmix.plots.canvas import save_picture
 
             save_picture(result, self.plot)
-            self.wrote(self.plot)
+            say_written(self.plot)
         if self.report:
             from unmix.report.page import write_report
 
             command = shlex.join(["unmix", *(self.context.obj or ())])
             write_report(result, self.report, command=command, evidence=evidence)
-            self.wrote(self.report)
-
-    def wrote(self, path: Path) -> None:
-        if str(path) != "-":
-            say(f"Wrote {path}")
+            say_written(self.report)
 
 
-def check_targets(targets: Iterable[Path | None], inputs: Iterable[Path] = ()) -> None:
+def check_targets(
+    *,
+    tables: Sequence[Path | None] = (),
+    others: Sequence[Path | None] = (),
+    inputs: Iterable[Path] = (),
+) -> None:
     """Refuse to write over an input, twice to one file, or into a folder that is not there."""
-    sources = [_identity(path) for path in inputs]
-    taken = []
-    for target in targets:
+    for table in tables:
+        _check_suffix(table, _TABLES)
+    sources, taken = set(map(_identity, inputs)), set()
+    for target in (*others, *tables):
         if target is None or str(target) == "-":
             continue
         if target.is_dir() or not target.parent.is_dir():
             problem = "it is a folder" if target.is_dir() else "its folder does not exist"
             raise InputError(f"Cannot write {target}: {problem}.")
-        if _identity(target) in sources:
-            raise InputError(
-                f"{target} is an input, and is never overwritten. Choose another name."
-            )
-        if _identity(target) in taken:
+        if (identity := _identity(target)) in sources:
+            raise InputError(f"{target} is an input, so is never overwritten. Choose another name.")
+        if identity in taken:
             raise InputError(f"Two outputs would both be written to {target}.")
-        taken.append(_identity(target))
+        taken.add(identity)
 
 
 def _identity(path: Path) -> object:

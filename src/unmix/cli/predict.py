@@ -1,17 +1,17 @@
 """`unmix predict`."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import unmix
-from unmix.cli import options, streamed
-from unmix.cli.console import say_notes, show, working
-from unmix.cli.groups import gaussian_groups, predictions, regression_groups, regression_variables
-from unmix.cli.output import Output
+from unmix.cli.console import say_notes, show_json
+from unmix.cli.labels import Added, extended, gaussian_columns, regression_columns, write_back
+from unmix.cli.options import Columns, Json, option
+from unmix.cli.output import Target, check_targets
+from unmix.cli.reading import Paths, Reading
 from unmix.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,63 +19,46 @@ if TYPE_CHECKING:
     from unmix.tables.table import Table
 
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A fit that --save wrote.")]
-Target = Annotated[
-    Path | None,
-    typer.Option("--output", "-o", metavar="FILE.csv", help="A file, not standard output."),
-]
+Level = Annotated[float, option("--level", "P", "Of a regression's prediction intervals.")]
 
 
 def predict(
-    context: typer.Context,
+    *,
     model: Model,
-    files: streamed.Paths,
-    columns: options.Columns = None,
-    level: options.Level = 0.95,
+    files: Paths,
+    columns: Columns = None,
+    level: Level = 0.95,
     target: Target = None,
-    as_json: options.Json = False,
-    sheet: options.Sheet = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    header_row: options.HeaderRow = None,
-    skip_footer: options.SkipFooter = None,
-    missing: options.Missing = None,
-    encoding: options.Encoding = None,
+    as_json: Json = False,
+    reading: Reading,
 ) -> None:
     """Write a table's rows back with a saved fit's groups, probabilities and predictions."""
+    import pandas as pd
+
     from unmix.results.gaussian import GaussianFit
     from unmix.results.regression import RegressionFit
-    from unmix.storage.plain import to_plain
-    from unmix.tables.columns import matrix
-    from unmix.tables.read import read_table
-    from unmix.tables.write import write_rows_back
+    from unmix.tables.table import Table
 
-    output = Output(context)
-    output.check(inputs=[model, *files], tables=[target])
+    check_targets(tables=[target], inputs=[model, *files])
     fit = unmix.load(model)
-    if isinstance(fit, GaussianFit | RegressionFit) and streamed.is_wanted(context.params):
-        source = streamed.open_files(context.params, output, [target])
-        if isinstance(fit, GaussianFit):
-            add = streamed.gaussian_columns(fit, _columns(fit, source.head, columns or ()))
-        else:
-            add = streamed.regression_columns(fit, level)
-        streamed.write_back(source, add, target, output)
-        return
-    table = read_table(files[0], options.reading(context.params))
-    say_notes(table.notes)
-    with working("Predicting"):
-        if isinstance(fit, GaussianFit):
-            added = gaussian_groups(fit, matrix(table, _columns(fit, table, columns or ())))
-        elif isinstance(fit, RegressionFit):
-            frame = regression_variables(fit, table)
-            added = regression_groups(fit, frame) | predictions(fit, frame, level)
-        else:
-            raise InputError(f"{model} holds a {type(fit).__name__}, not a fit that can predict.")
+    if not isinstance(fit, GaussianFit | RegressionFit):
+        raise InputError(f"{model} holds a {type(fit).__name__}, not a fit that can predict.")
+    if columns and isinstance(fit, RegressionFit):
+        raise InputError("-c is for a Gaussian fit. A regression finds its columns by name.")
+    source = reading.open(files)
+    head = source if isinstance(source, Table) else source.head
+    say_notes(head.notes)
+    if isinstance(fit, GaussianFit):
+        add = gaussian_columns(fit, _columns(fit, head, columns or ()))
+    else:
+        add = regression_columns(fit, level)
+    blocks: Iterable[tuple[Table, Added]] = extended(source, add)
     if as_json:
-        show(json.dumps(to_plain(added), allow_nan=False))
+        blocks = list(blocks)
+        table = pd.concat(pd.DataFrame(added) for _, added in blocks)
+        show_json({name: column.to_numpy() for name, column in table.items()})
     if target or not as_json:
-        write_rows_back(table, added, target)
-    if target:
-        output.wrote(target)
+        write_back(blocks, target)
 
 
 def _columns(fit: "GaussianFit", table: "Table", named: Sequence[str]) -> list[str]:

@@ -4,12 +4,10 @@ import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
-from unmix.cli import options
-from unmix.cli import recovery_options as shared
 from unmix.cli.console import say, working
+from unmix.cli.options import flag, option
 from unmix.cli.output import Output, check_targets
+from unmix.cli.recovery_options import FEATURES, RecoveryOptions
 from unmix.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,65 +15,46 @@ if TYPE_CHECKING:
 
 Simulate = Annotated[
     bool,
-    typer.Option(
+    flag(
         "--simulate",
-        help="Hide random vectors and recover them: by default 2, of 100 features with 5 nonzeros, "
+        "Hide random vectors and recover them: by default 2, of 100 features with 5 nonzeros, "
         "under noise of sigma 1.",
     ),
 ]
 Command = Annotated[
     str | None,
-    typer.Option(
+    option(
         "--oracle",
-        metavar="COMMAND",
-        help="A program, run without a shell, that reads a query a line (numbers separated by "
+        "COMMAND",
+        "A program, run without a shell, that reads a query a line (numbers separated by "
         "spaces) and prints a reply a line.",
     ),
 ]
-Timeout = Annotated[
-    float, typer.Option("--timeout", metavar="SECONDS", help="How long to wait for each reply.")
-]
+Timeout = Annotated[float, option("--timeout", "SECONDS", "How long to wait for each reply.")]
 JournalFile = Annotated[
     Path | None,
-    typer.Option(
-        "--journal", metavar="FILE", help="Keep every reply here, and go on from those it holds."
-    ),
+    option("--journal", "FILE", "Keep every reply here, and go on from those it holds."),
 ]
 
 
 def recover(
-    context: typer.Context,
+    *,
     simulate: Simulate = False,
     oracle: Command = None,
-    n_features: shared.Features = None,
-    n_components: shared.Components = "2",
-    sparsity: shared.Sparsity = None,
-    sigma: shared.Sigma = None,
-    budget: shared.Budget = None,
-    tol: shared.Tol = None,
-    queries: shared.Queries = "norm",
-    method: shared.Method = "adaptive",
-    n_rows: shared.Rows = None,
-    repeats: shared.Repeats = None,
-    failure_probability: shared.Failure = None,
-    polish: shared.Polish = False,
+    n_features: Annotated[int | None, FEATURES] = None,
+    options: RecoveryOptions,
     timeout: Timeout = 60,
     journal: JournalFile = None,
-    rng: options.Seed = 0,
-    as_json: options.Json = False,
-    save: options.Save = None,
-    plot: options.Plot = None,
-    report: options.Report = None,
+    output: Output,
 ) -> None:
     """Recover sparse vectors by querying a program or a simulation."""
     if simulate == (oracle is not None):
         raise InputError("Give either --simulate or --oracle COMMAND.")
     if not simulate and n_features is None:
         raise InputError("--oracle needs --features, the length of a query.")
-    output = Output(context, as_json, save, plot, report)
     output.check()
-    check_targets([journal, save, plot, report])
-    keywords = shared.recovery_keywords(context.params) | {"journal": journal}
+    check_targets(others=[journal, *output.files])
+    keywords = options.keywords() | {"n_features": n_features, "journal": journal}
     try:
         with working("Querying") as progress:
             keywords["progress"] = progress

@@ -1,60 +1,44 @@
-"""Options that `unmix recover` and `unmix experiment new` share."""
+"""The options that `unmix recover` and `unmix experiment new` share."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Annotated, Any
 
-import typer
-
+from unmix.cli.options import Seed, flag, option
 from unmix.errors import InputError
 
-
-def _option(*names: str, metavar: str, help: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help)
+FEATURES = option("--features -n", "N", "The length of each vector.")
 
 
-Features = Annotated[
-    int | None, _option("--features", "-n", metavar="N", help="The length of each vector.")
-]
-Components = Annotated[
-    str, _option("--components", "-k", metavar="N", help="The number of vectors, or auto.")
-]
-Sparsity = Annotated[
-    int | None, _option("--sparsity", metavar="N", help="The most nonzeros in a vector, if known.")
-]
-Sigma = Annotated[
-    float | None, _option("--sigma", metavar="SD", help="The size of the noise, if known.")
-]
-Budget = Annotated[int | None, _option("--budget", metavar="N", help="The most replies to spend.")]
-Tol = Annotated[
-    float | None, _option("--tol", metavar="X", help="The l2 error that is small enough.")
-]
-Queries = Annotated[
-    str, _option("--queries", metavar="LIMIT", help="What a query may be: norm, box or binary.")
-]
-Method = Annotated[str, _option("--method", metavar="NAME", help="adaptive or mazumdar-pal.")]
-Rows = Annotated[
-    int | None, _option("--rows", metavar="N", help="mazumdar-pal: the number of Gaussian queries.")
-]
-Repeats = Annotated[
-    int | None, _option("--repeats", metavar="N", help="mazumdar-pal: the replies to each query.")
-]
-Failure = Annotated[
-    float | None,
-    _option("--failure-probability", metavar="P", help="mazumdar-pal: sets the batch sizes."),
-]
-Polish = Annotated[bool, typer.Option("--polish", help="mazumdar-pal: finish with pooled EM.")]
+@dataclass(frozen=True)
+class RecoveryOptions:
+    n_components: Annotated[
+        str, option("--components -k", "N", "The number of vectors, or auto.")
+    ] = "2"
+    sparsity: Annotated[
+        int | None, option("--sparsity", "N", "The most nonzeros in a vector, if known.")
+    ] = None
+    sigma: Annotated[float | None, option("--sigma", "SD", "Of the noise, if known.")] = None
+    budget: Annotated[int | None, option("--budget", "N", "The most replies to spend.")] = None
+    tol: Annotated[float | None, option("--tol", "X", "The l2 error that is small enough.")] = None
+    queries: Annotated[
+        str, option("--queries", "LIMIT", "What a query may be: norm, box or binary.")
+    ] = "norm"
+    method: Annotated[str, option("--method", "NAME", "adaptive or mazumdar-pal.")] = "adaptive"
+    n_rows: Annotated[
+        int | None, option("--rows", "N", "mazumdar-pal: the number of Gaussian queries.")
+    ] = None
+    repeats: Annotated[
+        int | None, option("--repeats", "N", "mazumdar-pal: the replies to each query.")
+    ] = None
+    failure_probability: Annotated[
+        float | None, option("--failure-probability", "P", "mazumdar-pal: sets the batch sizes.")
+    ] = None
+    polish: Annotated[bool, flag("--polish", "mazumdar-pal: finish with pooled EM.")] = False
+    rng: Seed = 0
 
-_SHARED = (
-    *("n_features", "sparsity", "sigma", "budget", "tol", "queries", "method", "rng"),
-    *("n_rows", "repeats", "failure_probability", "polish"),
-)
-
-
-def recovery_keywords(parameters: Mapping[str, Any]) -> dict[str, Any]:
-    """Pick the keywords of `unmix.recover` out of a command's parameters."""
-    text = parameters["n_components"]
-    try:
-        n_components = None if text == "auto" else int(text)
-    except ValueError as error:
-        raise InputError(f"--components must be a whole number or auto, not {text!r}.") from error
-    return {name: parameters[name] for name in _SHARED} | {"n_components": n_components}
+    def keywords(self) -> dict[str, Any]:
+        text = self.n_components
+        try:
+            return vars(self) | {"n_components": None if text == "auto" else int(text)}
+        except ValueError:
+            raise InputError(f"-k must be a whole number or auto, not {text!r}.") from None

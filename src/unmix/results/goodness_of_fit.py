@@ -44,6 +44,10 @@ class GoodnessOfFit(Result):
 
     derived = ("statistic", "p_value", "residuals")
 
+    def __post_init__(self) -> None:
+        if not np.all(self.expected > 0):  # only in a damaged file
+            raise ValueError("a cell expects no values")
+
     @classmethod
     def of(cls, fit: "GaussianFit", bins: Bins | None) -> "GoodnessOfFit":
         bins = fit.data.bins if bins is None and fit.data is not None else bins

@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ import pandas as pd
 
 from unmix.errors import InputError
 from unmix.streaming.pieces import Piece, cut_into_pieces
-from unmix.tables.columns import choose_columns, matrix
+from unmix.tables.columns import choose_columns
 from unmix.tables.options import ReadOptions
 from unmix.tables.table import Table
 from unmix.tables.variables import frame_for_variables
@@ -32,7 +32,7 @@ class Files:
     columns : list of str, optional
         By default, the columns of the first file that hold measurements.
     **reading
-        For text: separator, decimal, header_row, skip_footer, missing and encoding.
+        missing; and for text, separator, decimal, header_row, skip_footer and encoding.
     """
 
     paths: tuple[Path, ...]
@@ -43,6 +43,10 @@ class Files:
         named = (columns,) if isinstance(columns, str) else tuple(map(str, columns))
         vars(self).update(paths=expand(paths), named=named, options=ReadOptions(**reading))
 
+    @classmethod
+    def of(cls, data: "Files | Paths") -> "Files":
+        return data if isinstance(data, Files) else cls(data)
+
     @cached_property
     def pieces(self) -> list[Piece]:
         return [piece for path in self.paths for piece in cut_into_pieces(path, self.options)]
@@ -50,14 +54,24 @@ class Files:
     @cached_property
     def head(self) -> Table:
         """The first block that has rows."""
-        for table in self.tables():
-            return table
-        raise InputError(f"There are no rows of data in {self}.")
+        return next(self.tables())
 
-    def tables(self, columns: Sequence[str] | None = None) -> Iterator[Table]:
+    def tables(
+        self,
+        columns: Sequence[str] | None = None,
+        progress: Callable[[float, float], None] | None = None,
+    ) -> Iterator[Table]:
         """Every block with rows. Columns that are not asked for may be left unread."""
-        tables = (table for piece in self.pieces for table in piece.tables(columns))
-        return (table for table in tables if len(table.frame))
+        is_empty = True
+        for done, piece in enumerate(self.pieces):
+            if progress:
+                progress(done, len(self.pieces))
+            for table in piece.tables(columns):
+                if len(table.frame):
+                    is_empty = False
+                    yield table
+        if is_empty:
+            raise InputError(f"There are no rows of data in {self}.")
 
     def frames(
         self, variables: Sequence[str] = (), formula: str | None = None
@@ -68,7 +82,7 @@ class Files:
             return (frame_for_variables(table, present, formula) for table in self.tables(present))
         columns, _ = choose_columns(self.head, self.named or variables)
         return (
-            pd.DataFrame(matrix(table, same_columns(table, columns)), columns=columns)
+            pd.DataFrame(table.matrix(table.same_columns(columns)), columns=columns)
             for table in self.tables(columns)
         )
 
@@ -78,14 +92,6 @@ class Files:
     def __str__(self) -> str:
         others = len(self.paths) - 1
         return f"{self.paths[0]}" + f" and {others:,} more file{'s' * (others > 1)}" * bool(others)
-
-
-def same_columns(table: Table, columns: Sequence[str]) -> list[str]:
-    """Find, by name, the columns that were chosen in the first file."""
-    for column in columns:
-        if table.match(column) is None:
-            raise InputError(f"{table.name} has no column {column!r}, which the first file has.")
-    return [table.find(column) for column in columns]
 
 
 def expand(paths: Paths) -> tuple[Path, ...]:

@@ -17,18 +17,11 @@ from unmix.errors import InputError
 from unmix.limits import MAX_LEVELS
 from unmix.numerics.arrays import Floats, Ints
 from unmix.results.regression_design import Design
-from unmix.streaming.files import Files, same_columns
-from unmix.streaming.numbers import (
-    Numbers,
-    Stream,
-    open_tables,
-    read_weights,
-    side_by_side,
-    weight_column,
-)
+from unmix.streaming.files import Files
+from unmix.streaming.numbers import Numbers, Stream, read_weights, side_by_side
 from unmix.streaming.passes import Block, Dataset, part_of, row_numbers
 from unmix.streaming.reservoir import draw_keys
-from unmix.tables.histogram import frequencies
+from unmix.streaming.tables import open_tables, weight_column
 from unmix.tables.table import Table
 from unmix.tables.variables import frame_for_formulas, frame_for_variables
 
@@ -60,12 +53,12 @@ def open_frames(
 ) -> Frames:
     """`variables_in` says which columns of a frame the formulas read."""
     if is_files(data):
-        files = data if isinstance(data, Files) else Files(data)
+        files = Files.of(data)
         weights = weight_column(files, sample_weight)
-        head, notes = frame_for_formulas(files.head, formulas, weights)
+        head, notes = frame_for_formulas(files.head, formulas, [weights])
         variables = variables_in(head)
         text = [name for name in variables if head[name].dtype.kind == "O"]
-        dataset = open_tables(files, [*map(files.head.find, variables), *weights])
+        dataset = open_tables(files, files.head.same_columns(variables), weights)
         read = functools.partial(_read_table, variables, text, formulas, weights)
         return Frames(dataset, read, (*files.head.notes, *notes))
     if isinstance(sample_weight, str):
@@ -90,16 +83,16 @@ def renumbering(name_row: Callable[[int], object]) -> Iterator[None]:
 
 
 def _read_table(
-    variables: Sequence[str], text: list[str], formulas: str, weights: list[str], table: Table
+    variables: Sequence[str], text: list[str], formulas: str, weights: str | None, table: Table
 ) -> tuple[pd.DataFrame, Floats | None]:
-    same_columns(table, variables)
+    table.same_columns(variables)
     frame = frame_for_variables(table, variables, formulas).reset_index(drop=True)
     for name in variables:  # the first block has settled which columns are text
         if name in text and frame[name].dtype.kind != "O":
             frame[name] = table.text(table.find(name)).to_numpy()
         elif name not in text and frame[name].dtype.kind == "O":
             frame[name] = table.numbers(table.find(name))
-    return frame, frequencies(table, *same_columns(table, weights)) if weights else None
+    return frame, table.frequencies(weights) if weights else None
 
 
 def _read_frame(variables: Sequence[str], raw: Sequence[Any]) -> tuple[pd.DataFrame, Floats | None]:

@@ -86,4 +86,7 @@ def typed_table(
         frame = frame.reset_index(allow_duplicates=True)
     frame.columns = column_names(frame.columns if has_header else [""] * frame.shape[1])
     frame.index = pd.RangeIndex(len(frame)) + (rows_before + 1)
-    return Table(name, frame, frame.copy, has_header=has_header, missing=options.missing)
+    # As in text, -999 stands for -999.0 too. The rows are still written back as they were.
+    codes = pd.to_numeric(pd.Series(options.missing, dtype=object), errors="coerce").dropna()
+    blanked = frame.mask(frame.isin([*options.missing, *codes])) if options.missing else frame
+    return Table(name, blanked, frame.copy, has_header=has_header, missing=options.missing)

@@ -15,10 +15,11 @@ _IDENTIFIER = re.compile(
 )
 _MOST_CODES = 6  # whole numbers with this few values label groups; they do not measure
 _ROWS_PER_CODE = 5
+_FIRST_VALUES = 1000  # they settle most columns, without a pass over the rest
 
 
 def choose_columns(
-    table: Table, named: Sequence[str] = (), taken: Collection[str] = ()
+    table: Table, named: Sequence[str] = (), taken: Collection[str | None] = ()
 ) -> tuple[list[str], list[str]]:
     """Return the columns to fit, and notes that say what was left out and why.
 
@@ -47,11 +48,6 @@ def choose_columns(
     return columns, [f"{note} Left out: {left_out}. Choose columns with -c." if left_out else note]
 
 
-def matrix(table: Table, columns: Sequence[str]) -> Floats:
-    """Return columns as an array of shape (rows, columns)."""
-    return np.column_stack([table.numbers(column) for column in columns])
-
-
 def why_unsuited(table: Table, column: str) -> str | None:
     """Say in a word or two why a column is not one of measurements, or return None."""
     if not table.is_numeric(column):
@@ -59,9 +55,8 @@ def why_unsuited(table: Table, column: str) -> str | None:
     if _IDENTIFIER.fullmatch(column):
         return "identifiers"
     values = table.numbers(column, finite=False)
-    if (
-        np.floor(values[:1000]) < values[:1000]
-    ).any():  # settles most columns without a pass over them
+    first = values[:_FIRST_VALUES]
+    if (np.floor(first) < first).any():
         return None
     values = values[np.isfinite(values)]
     if len(values) < _ROWS_PER_CODE or (values != np.rint(values)).any():
@@ -70,7 +65,7 @@ def why_unsuited(table: Table, column: str) -> str | None:
     if is_unnamed_first or _counts_rows(values):
         return "row numbers"
     few = min(_MOST_CODES, len(values) // _ROWS_PER_CODE)
-    if len(np.unique(values[:1000])) <= few and len(np.unique(values)) <= few:
+    if len(np.unique(values[:_FIRST_VALUES])) <= few and len(np.unique(values)) <= few:
         return "codes"
     return None
 

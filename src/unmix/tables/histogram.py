@@ -56,7 +56,7 @@ class Histogram:
     def bins(self, total: float | None) -> Bins | None:
         """Return the bins, or None for values on no regular grid, which are taken as exact."""
         ends = self._stated_ends() if len(self.places) == 2 else self._ends_around_centres()
-        return None if ends is None else Bins(*ends, frequencies(self.table, self.count), total)
+        return None if ends is None else Bins(*ends, self.table.frequencies(self.count), total)
 
     def centres(self) -> Floats:
         """The value that stands for each row."""
@@ -89,15 +89,6 @@ class Histogram:
             return None
         centres = values.min() + step * np.rint(steps)
         return centres - step / 2, centres + step / 2
-
-
-def frequencies(table: Table, column: str) -> Floats:
-    """Return a column of counts or weights, or name the cell that is neither."""
-    values = table.numbers(column)
-    if (unusable := ~(values >= 0)).any():
-        place = table.place(int(unusable.argmax()), column)
-        raise InputError(f"{place}: a count or weight must be a number of 0 or more.")
-    return values
 
 
 def _is_ordered(values: Floats) -> bool:

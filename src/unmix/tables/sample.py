@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from unmix.data.bins import Bins
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats
-from unmix.tables.columns import choose_columns, matrix
-from unmix.tables.histogram import Histogram, frequencies
+from unmix.tables.columns import choose_columns
+from unmix.tables.histogram import Histogram
 from unmix.tables.table import Table
 
 
@@ -37,26 +36,20 @@ class Sample:
             return cls._of_histogram(histogram, total)
         if total is not None:
             raise InputError("--total is for a histogram. Name its column of shares with --counts.")
-        taken = [table.find(weights)] if weights else []
-        columns, notes = choose_columns(table, named, taken)
-        return cls(_frame(table, columns), frequencies(table, *taken) if taken else None, notes)
+        weights = table.find_optional(weights)
+        columns, notes = choose_columns(table, named, [weights])
+        return cls(_frame(table, columns), table.frequencies(weights) if weights else None, notes)
 
     @classmethod
     def _of_histogram(cls, histogram: Histogram, total: float | None) -> "Sample":
         if bins := histogram.bins(total):
             return cls(bins, None, [histogram.describe()], histogram)
-        counts = frequencies(histogram.table, histogram.count)
+        counts = histogram.table.frequencies(histogram.count)
         if total is not None and counts.any():
             counts = counts * (total / counts.sum())
         notes = [histogram.describe(), "The values lie on no regular grid, so are taken as exact."]
         return cls(_frame(histogram.table, histogram.places), counts, notes, histogram)
 
-    def points(self) -> Floats:
-        """One row of values for each row of the table."""
-        return (
-            np.asarray(self.data) if self.histogram is None else self.histogram.centres()[:, None]
-        )
-
 
 def _frame(table: Table, columns: Sequence[str]) -> pd.DataFrame:
-    return pd.DataFrame(matrix(table, columns), columns=columns, copy=False)
+    return pd.DataFrame(table.matrix(columns), columns=columns, copy=False)

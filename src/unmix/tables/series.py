@@ -10,7 +10,6 @@ import pandas as pd
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats, Ints
 from unmix.tables.columns import choose_columns
-from unmix.tables.histogram import frequencies
 from unmix.tables.table import Table
 
 
@@ -26,21 +25,20 @@ class NamedSeries:
 def series_of_columns(
     tables: Sequence[Table], named: Sequence[str], weights: str | None
 ) -> NamedSeries:
-    taken = [tables[0].find(weights)] if weights else []
-    columns, notes = choose_columns(tables[0], named, taken)
-    counts = _weights(tables, taken)
+    weights = tables[0].find_optional(weights)
+    columns, notes = choose_columns(tables[0], named, [weights])
+    counts = _weights(tables, weights)
     values: dict[Any, Any] = {}
     for column in columns:
-        own = [(table, table.find(column)) for table in tables]
+        own = [(table, table.same_columns([column])[0]) for table in tables]
         try:
-            values[column] = np.concatenate([table.numbers(name) for table, name in own])
+            numbers = np.concatenate([table.numbers(name) for table, name in own])
         except InputError as error:
             values[column] = error
             continue
-        if counts is None:  # a short column ends in empty cells, which are not missing values
-            values[column] = values[column][
-                : 1 + np.flatnonzero(~np.isnan(values[column])).max(initial=0)
-            ]
+        # A short column ends in empty cells, which are not missing values.
+        length = 1 + np.flatnonzero(~np.isnan(numbers)).max(initial=0)
+        values[column] = numbers[:length] if counts is None else numbers
     each = None if counts is None else [counts] * len(columns)
     return NamedSeries(values, each, ["column"], None, notes)
 
@@ -50,8 +48,8 @@ def series_by_group(
 ) -> NamedSeries:
     """Groups come in the order of their first rows."""
     keys = list(dict.fromkeys(tables[0].find(name) for name in by))
-    taken = [tables[0].find(weights)] if weights else []
-    columns, notes = choose_columns(tables[0], named, keys + taken)
+    weights = tables[0].find_optional(weights)
+    columns, notes = choose_columns(tables[0], named, [*keys, weights])
     labels = pd.concat([_labels(table, keys) for table in tables], ignore_index=True)
     groups = labels.groupby(keys, sort=False)
     codes = groups.ngroup().fillna(-1).to_numpy(np.int64)
@@ -63,12 +61,14 @@ def series_by_group(
     faults: dict[int, InputError] = {}
     ends = np.cumsum([len(table.frame) for table in tables])
     blocks = [
-        np.column_stack([_numbers(table, table.find(name), own, faults) for name in columns])
+        np.column_stack(
+            [_numbers(table, name, own, faults) for name in table.same_columns(columns)]
+        )
         for table, own in zip(tables, np.split(codes, ends[:-1]), strict=True)
     ]
     members = _members(codes)
     firsts = labels.iloc[[rows[0] for rows in members]].itertuples(index=False, name=None)
-    points, counts = np.concatenate(blocks), _weights(tables, taken)
+    points, counts = np.concatenate(blocks), _weights(tables, weights)
     values: dict[Any, Any] = {
         name if keys[1:] else name[0]: faults.get(code, points[rows])
         for code, (name, rows) in enumerate(zip(firsts, members, strict=True))
@@ -79,7 +79,7 @@ def series_by_group(
 
 def _labels(table: Table, keys: Sequence[str]) -> pd.DataFrame:
     """As they were typed: 007 and 7 are two groups, and NA may be a country."""
-    names = [table.find(key) for key in keys]
+    names = table.same_columns(keys)
     if any(table.frame[name].dtype.kind != "O" or table.frame[name].hasnans for name in names):
         table = replace(table, frame=table.as_typed())
     return pd.DataFrame({key: table.text(name) for key, name in zip(keys, names, strict=True)})
@@ -108,5 +108,5 @@ def _numbers(table: Table, column: str, codes: Ints, faults: dict[int, InputErro
     return numbers
 
 
-def _weights(tables: Sequence[Table], taken: Sequence[str]) -> Floats | None:
-    return np.concatenate([frequencies(own, own.find(*taken)) for own in tables]) if taken else None
+def _weights(tables: Sequence[Table], column: str | None) -> Floats | None:
+    return np.concatenate([table.frequencies(column) for table in tables]) if column else None

@@ -4,7 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,7 +38,7 @@ class Table:
     separator: str = ","
     decimal: str | None = None
     has_header: bool = True
-    missing: tuple[str, ...] = ()
+    missing: Sequence[str] = ()
     notes: tuple[str, ...] = ()
 
     @property
@@ -64,6 +64,16 @@ class Table:
         close = difflib.get_close_matches(name, self.columns, n=1)
         hint = f"Did you mean {close[0]!r}?" if close else f"It has {quoted(self.columns)}."
         raise InputError(f"{self.name} has no column {name!r}. {hint}")
+
+    def find_optional(self, name: str | None) -> str | None:
+        return None if name is None else self.find(name)
+
+    def same_columns(self, columns: Sequence[str]) -> list[str]:
+        """Find, by name alone, the columns that were chosen in the first of several files."""
+        for column in columns:
+            if self.match(column) is None:
+                raise InputError(f"{self.name} has no column {column!r}, which the first file has.")
+        return [self.find(column) for column in columns]
 
     def place(self, position: int, column: str) -> str:
         """Name the cell at a position, counted from 0, of a column."""
@@ -92,6 +102,19 @@ class Table:
                 "Correct it, or empty the cell to leave it out."
             )
         return numbers
+
+    def matrix(self, columns: Sequence[str]) -> Floats:
+        """Return columns of numbers, in an array of shape (rows, columns)."""
+        return np.column_stack([self.numbers(column) for column in columns])
+
+    def frequencies(self, name: str) -> Floats:
+        """Return a column of counts or weights, or name the cell that is neither."""
+        (column,) = self.same_columns([name])
+        values = self.numbers(column)
+        if (unusable := ~(values >= 0)).any():
+            place = self.place(int(unusable.argmax()), column)
+            raise InputError(f"{place}: a count or weight must be a number of 0 or more.")
+        return values
 
     def text(self, column: str) -> pd.Series:
         """Return a column of labels, without padding and with accents spelt one way."""

@@ -20,7 +20,7 @@ _LONGEST_CODE = 2  # letter case matters in codes, such as the genotypes Aa and 
 
 
 def frame_for_formulas(
-    table: Table, formulas: str, taken: Collection[str] = ()
+    table: Table, formulas: str, taken: Collection[str | None] = ()
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return what the formulas need of a table, and notes on what a dot does not stand for."""
     words = dict.fromkeys("".join(groups) for groups in _NAME.findall(formulas))

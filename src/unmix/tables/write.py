@@ -18,24 +18,19 @@ from unmix.tables.table import Table, column_names
 _SUSPECT = re.compile(r"\0(?!-[0-9.]+\0)[\s=+\-@]")
 _FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")
 
-
 Target = str | os.PathLike[str] | None
 
 
-def write_table(
-    frame: pd.DataFrame, path: Target = None, *, separator: str = ",", decimal: str = "."
-) -> None:
+def write_table(frame: pd.DataFrame, path: Target = None) -> None:
     """Write delimited text to a file, atomically, or to standard output if there is no path."""
-    _write([frame], path, separator, decimal)
+    _write([frame], path, separator=",", decimal=".")
 
 
-def write_rows_back(table: Table, added: Mapping[str, Any], path: Target) -> None:
-    """Write a table's rows as they were typed and punctuated, with more columns at the end."""
-    write_blocks_back(iter([(table, added)]), path)
+def write_rows_back(blocks: Iterator[tuple[Table, Mapping[str, Any]]], path: Target) -> None:
+    """Write tables' rows as they were typed, each with its added columns.
 
-
-def write_blocks_back(blocks: Iterator[tuple[Table, Mapping[str, Any]]], path: Target) -> None:
-    """As `write_rows_back`, for a table that comes in blocks. The first sets the columns' order."""
+    The first table sets the punctuation and the order of the columns.
+    """
     first, first_added = next(blocks)
 
     def extend(table: Table, added: Mapping[str, Any]) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from unmix.data.columns import usable_columns
+from unmix.data.elsewhere import is_files
 from unmix.data.observations import Observations, Recording
 from unmix.data.points import Points
 from unmix.errors import FitWarning, InputError
@@ -28,7 +29,7 @@ from unmix.results.selection import WARNINGS
 from unmix.streaming import gaussian
 from unmix.streaming.digest import collect, draw_digest
 from unmix.streaming.finals import FLATTERY, Finals
-from unmix.streaming.numbers import Stream, open_stream
+from unmix.streaming.numbers import Stream, open_rows
 from unmix.streaming.passes import Rows
 from unmix.streaming.sieve import KEPT, MISSING, PILED, Census, Sieve, Strays, take_census
 from unmix.streaming.survey import Survey, take_survey
@@ -47,10 +48,18 @@ def fit_streamed(
 ) -> GaussianFit:
     """`asked` are the arguments of `check_request`."""
     with reporting(progress, "Fitting") as report:
-        result = _fit(open_stream(data, sample_weight).reporting(report), recording, asked, rng)
+        result = _fit(_open(data, sample_weight).reporting(report), recording, asked, rng)
     if result.status in WARNINGS:
         warnings.warn(WARNINGS[result.status], FitWarning, stacklevel=3)
     return result
+
+
+def _open(data: Any, sample_weight: Any) -> Stream:
+    if not is_files(data):
+        return open_rows(data, sample_weight)
+    from unmix.streaming.tables import open_files  # only files need pandas
+
+    return open_files(data, sample_weight)
 
 
 def _fit(

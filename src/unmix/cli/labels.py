@@ -1,0 +1,113 @@
+"""The columns that `--labels` and `unmix predict` add to a table's rows."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from unmix.cli.console import say_notes, say_written, working
+from unmix.cli.options import option
+from unmix.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from unmix.numerics.arrays import Floats, Ints
+    from unmix.results.gaussian import GaussianFit
+    from unmix.results.regression import RegressionFit
+    from unmix.streaming.files import Files
+    from unmix.tables.histogram import Histogram
+    from unmix.tables.table import Table
+
+Labels = Annotated[
+    Path | None, option("--labels", "FILE.csv", "Write the rows with group and probabilities.")
+]
+Added = dict[str, Any]  # new columns, by name
+Add = Callable[["Table"], Added]
+
+_DECIMALS = 8  # of a probability
+
+
+def write_back(blocks: Iterable[tuple["Table", Added]], target: Path | None) -> None:
+    from unmix.tables.write import write_rows_back
+
+    write_rows_back(iter(blocks), target)
+    say_written(target)
+
+
+def extended(source: "Table | Files", add: Add) -> Iterator[tuple["Table", Added]]:
+    """Each block of rows with its new columns, made when it is needed."""
+    from unmix.tables.table import Table
+
+    ungrouped = 0
+
+    def extend(table: Table) -> tuple[Table, Added]:
+        nonlocal ungrouped
+        added = add(table)
+        ungrouped += (added["group"] < 0).sum() if "group" in added else 0
+        return table, added
+
+    if isinstance(source, Table):
+        with working("Predicting"):  # the bar must be gone before the rows are printed
+            whole = extend(source)
+        yield whole
+    else:
+        with working("Predicting") as progress:
+            yield from map(extend, source.tables(progress=progress))
+    if ungrouped:
+        say_notes([f"Rows in group -1, as they lack values or fit no group: {ungrouped:,}."])
+
+
+def gaussian_columns(fit: "GaussianFit", names: Sequence[str] = ()) -> Add:
+    """By default, the columns have the names that they had in the fit."""
+    names = names or fit.columns.labels
+    return lambda table: _gaussian_groups(fit, table.matrix(table.same_columns(names)))
+
+
+def bin_columns(fit: "GaussianFit", histogram: "Histogram") -> Add:
+    return lambda _: _gaussian_groups(fit, histogram.centres()[:, None])
+
+
+def _gaussian_groups(fit: "GaussianFit", points: "Floats") -> Added:
+    labels = fit.predict(points, flag_outliers=fit.outliers != "keep")
+    return _groups(labels, fit.predict_proba(points))
+
+
+def regression_columns(fit: "RegressionFit", level: float | None = None) -> Add:
+    """With a level, predictions and their intervals too."""
+
+    def add(table: "Table") -> Added:
+        frame, added = _variables(fit, table), {}
+        if fit.design.has_response(frame):  # a row's law can be told only from its response
+            labels = fit.predict_labels(frame, flag_outliers=fit.request.outliers != "keep")
+            added = _groups(labels, fit.predict_proba(frame))
+        return added if level is None else added | _predictions(fit, frame, level)
+
+    return add
+
+
+def _groups(labels: "Ints", probabilities: "Floats") -> Added:
+    probabilities = probabilities.round(_DECIMALS)
+    probabilities[labels < 0] = math.nan
+    return {"group": labels} | {f"probability_{j}": p for j, p in enumerate(probabilities.T)}
+
+
+def _predictions(fit: "RegressionFit", frame: "pd.DataFrame", level: float) -> Added:
+    lower, upper = fit.predict_interval(frame, level).T
+    by_law = {f"prediction_{j}": own for j, own in enumerate(fit.predict_components(frame).T)}
+    return {"prediction": fit.predict(frame), "lower": lower, "upper": upper, **by_law}
+
+
+def _variables(fit: "RegressionFit", table: "Table") -> "pd.DataFrame":
+    """The columns that the fit reads, with its response if the table has that too."""
+    from unmix.tables.variables import frame_for_variables
+
+    def read_by(part: Any) -> Sequence[str]:
+        if part is not None and part.names is None:
+            raise InputError("This fit's columns have no names. Fit it on a data frame.")
+        return () if part is None else getattr(part, "variables", part.names)
+
+    design = fit.design
+    names = [*read_by(design.predictors), *read_by(design.gate)]
+    names += filter(table.match, read_by(design.response) if design.response.names else ())
+    return frame_for_variables(table, names, design.formula or "")

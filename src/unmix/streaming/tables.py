@@ -1,0 +1,73 @@
+"""Files as a data set whose blocks are tables, and the numbers in those."""
+
+import functools
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from unmix.data.points import Points, check_finite
+from unmix.errors import InputError
+from unmix.streaming.files import Files
+from unmix.streaming.numbers import Numbers, Stream
+from unmix.streaming.passes import Dataset
+from unmix.streaming.pieces import Piece
+from unmix.tables.columns import choose_columns
+from unmix.tables.histogram import Histogram
+from unmix.tables.table import Table
+
+
+def open_files(data: Any, sample_weight: Any) -> Stream:
+    """Rows of measurements. `sample_weight` names a column."""
+    files = Files.of(data)
+    weights = weight_column(files, sample_weight)
+    if not weights and (histogram := Histogram.find(files.head, files.named, None)):
+        raise InputError(
+            f"{files.head.name} holds a histogram, with counts in {histogram.count!r}. Give "
+            "`unmix fit` that one file, or `unmix.fit` its Bins; or name columns of measurements."
+        )
+    columns, notes = choose_columns(files.head, files.named, [weights])
+    read = functools.partial(_read_numbers, columns, weights)
+    return Stream(open_tables(files, columns, weights), read, (*files.head.notes, *notes))
+
+
+def open_tables(files: Files, columns: Sequence[str], weights: str | None) -> Dataset:
+    """Each block is a `Table` with at least these columns. A Dask `Client` takes over the work."""
+    split = functools.partial(_split, [*columns, weights] if weights else columns)
+    return Dataset(files.pieces, split, on_dask=_has_client())
+
+
+def weight_column(files: Files, sample_weight: Any) -> str | None:
+    if not isinstance(sample_weight, str | None):
+        raise InputError("With files, sample_weight must be the name of one of their columns.")
+    return files.head.find_optional(sample_weight)
+
+
+def _split(columns: Sequence[str], piece: Piece) -> Iterator[tuple[int, Table]]:
+    for table in piece.tables(columns):
+        table.same_columns(columns)  # or a line of anything would pass for an empty table
+        yield len(table.frame), table
+
+
+def _read_numbers(columns: list[str], weights: str | None, table: Table) -> Numbers:
+    values = np.array([table.numbers(own, finite=False) for own in table.same_columns(columns)]).T
+    try:
+        check_finite(Points(values, None))
+    except InputError:
+        row, column = np.argwhere(np.abs(values) >= np.nanmax(np.abs(values)))[0]
+        raise InputError(
+            f"{table.place(row, columns[column])}: the value is {values[row, column]:g}, too large "
+            "to fit. Correct it, or empty the cell to leave it out."
+        ) from None
+    return Numbers(values, table.frequencies(weights) if weights else None, tuple(columns))
+
+
+def _has_client() -> bool:
+    """Whoever has opened one has imported its package, so asking costs no import."""
+    if (distributed := sys.modules.get("distributed")) is None:
+        return False
+    try:
+        return bool(distributed.Client.current().status == "running")
+    except ValueError:
+        return False
