@@ -64,6 +64,48 @@ def test_histograms(form):
     assert pd.read_csv("out.csv").group.iloc[[0, -1]].tolist() == [0, 1]
 
 
+@pytest.mark.parametrize(
+    ("first", "middle", "last"),
+    [
+        ("<49.5", "{low}-{high}", "89.5+"),
+        ("(-inf, 49.5]", "({low}, {high}]", "(89.5,Inf]"),
+        ("under 49,5", "{low:.0f},5 \N{EN DASH} {high:.0f},5", "over 89,5"),
+        ("<50", "{low:.0f} to {high:.0f}", "90+"),
+        ("≤49", "{low:.0f}-{high:.0f}", ">89"),
+    ],
+)
+def test_bins_written_as_ranges(first, middle, last):
+    edges = np.r_[-np.inf, np.arange(49.5, 90, 5), np.inf]
+    counts = np.histogram(FAITHFUL.waiting, edges)[0]
+    low, high = edges[1:-2], edges[2:-1]
+    if ".0f" in middle:  # the whole part of each end, or classes such as 50-54 and 55-59
+        low, high = low + (-0.5 if ",5" in middle else 0.5), high - 0.5
+    ranges = [middle.format(low=a, high=b) for a, b in zip(low, high, strict=True)]
+    pd.DataFrame({"wait": [first, *ranges, last], "Freq": counts}).to_csv("bins.csv")
+    printed = run("fit", "bins.csv", "-k", 2, "--json", "--save", "fit.json").json
+    assert_same(printed, unmix.fit(unmix.Bins.from_edges(edges, counts), 2))
+    assert run("predict", "fit.json", "bins.csv", "--json").json["group"] == [0] * 4 + [1] * 6
+
+
+def test_months_and_recurring_ranges_are_no_bins():
+    for labels in ([f"2024-{month:02}" for month in range(1, 13)], ["10-19", "20-29"] * 6):
+        pd.DataFrame({"kind": labels, "count": FAITHFUL.waiting[:12]}).to_csv("t.csv", index=False)
+        assert run("fit", "t.csv", "-k", 1, "--json").json["n_samples"] == 12
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("lower,upper,count\n1,2,5\n3,2,9\n", "row 3, column 'lower': a bin needs"),
+        ("size,count\n1-2,5\n2-3,9\nmore,2\n", "row 4, column 'size': 'more' is not a range"),
+        ("Title\nx\n1.5\n2.5\n1e200\n", "row 5 (in t.csv)"),
+    ],
+)
+def test_a_message_names_the_row_of_the_file(rows, message):
+    Path("t.csv").write_text(rows)
+    assert message in run("fit", "t.csv").err
+
+
 def test_intervals_bring_cutoffs_peaks_and_the_fit_to_bins():
     FAITHFUL.waiting.value_counts().sort_index().to_csv("bins.csv")
     printed = run("fit", "bins.csv", "-k", 2, "--intervals", "--json", "--report", "r.html").json

@@ -89,6 +89,25 @@ def test_a_folder_is_fitted_labelled_and_predicted(rng):
     assert run("fit", "parts", "--labels", "parts/0.csv").code == 2
 
 
+def test_a_histogram_in_several_files_is_not_taken_for_measurements():
+    for name in ("a.csv", "b.csv"):
+        Path(name).write_text("lower,upper,count\n" + "".join(f"{i},{i + 1},9\n" for i in range(9)))
+    assert "holds a histogram" in run("fit", "a.csv", "b.csv").err
+
+
+@pytest.mark.parametrize("large", [10**9, 1000])
+def test_a_formula_that_fails_names_the_row_of_the_file(rng, monkeypatch, large):
+    monkeypatch.setattr(reading, "LARGE_FILE", large)
+    frame = sorted_laws(rng, 40_000).round(3).assign(site=["North", "South"] * 20_000)
+    unmix.regress("y ~ x + site", frame, 1).save("fit.json")
+    frame.loc[39_000, ["x", "site"]] = -99, "north"
+    frame.to_csv("rows.csv", index=False)
+    predicted = run("predict", "fit.json", "rows.csv")
+    assert "'north' in row 39002 (in rows.csv), unknown" in predicted.err
+    if large > 1000:
+        assert "row 39002 (in rows.csv)" in run("regress", "rows.csv", "y ~ log(x + 99)").err
+
+
 def test_one_large_file_is_streamed(rng, monkeypatch):
     sorted_laws(rng, 40_000).round(3).to_csv("rows.csv", index=False)
     command = "regress", "rows.csv", "y ~ .", "-k", 2, "--json", "--save", "fit.json"

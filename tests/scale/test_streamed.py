@@ -236,3 +236,12 @@ def test_a_reservoir_stands_for_its_rows_whatever_their_weights(rng):
         assert sample.places[-10:].tolist() == list(range(1990, 2000))
         totals.append(sample.weights @ sample.values[:, 0])
     assert np.mean(totals) == pytest.approx(weights @ values[:, 0], rel=0.02)
+
+
+def test_files_check_their_options_as_the_commands_do():
+    Path("rows.txt").write_text("a\tb\n1.5\tlost\n2.5\t3.5\n")
+    (frame,) = unmix.Files("rows.txt", separator="tab", missing="lost")
+    np.testing.assert_array_equal(frame, [[1.5, np.nan], [2.5, 3.5]])
+    for options in ({"decimal": ";"}, {"header_row": -1}, {"encoding": "nope"}):
+        with pytest.raises(unmix.InputError):
+            unmix.Files("rows.txt", **options)

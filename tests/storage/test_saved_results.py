@@ -83,6 +83,7 @@ def places(node):
             yield from places(node[key])
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @settings(max_examples=300, derandomize=True, deadline=None)
 @given(
     st.sampled_from(sorted(MAKERS)),

@@ -12,11 +12,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from unmix import InputError
+from unmix import Files, InputError
 from unmix.examples import example_path
 from unmix.tables.columns import choose_columns
 from unmix.tables.options import ReadOptions
 from unmix.tables.read import read_table
+from unmix.tables.sample import Sample
 
 CLEAN = example_path("faithful").read_text()
 HEADER, BODY = CLEAN.split("\n", 1)
@@ -135,6 +136,13 @@ def test_binary_formats_and_standard_input(read, monkeypatch):
     np.testing.assert_allclose(measurements(read_table("-")), VALUES)
 
 
+def test_a_code_for_missing_values_works_in_every_format(read):
+    frame = pd.DataFrame({"x": [1.5, -999, 2.5], "n": [-999, 1, 2]})
+    for content in (frame.to_csv(index=False), frame.to_parquet()):
+        table = read(content, missing="-999")
+        np.testing.assert_array_equal(table.matrix(["x", "n"]), frame.mask(frame < 0))
+
+
 def test_pickled_array_is_refused(read):
     array = io.BytesIO()
     np.save(array, np.array([{}, {}]), allow_pickle=True)
@@ -244,6 +252,7 @@ def test_empty_rows_far_down_leave_the_others_their_numbers(read, label):
 def test_finding_columns(read):
     table = read("Petal Length,x,X,x\n1.5,2,3,4\n")
     assert [table.find(name) for name in ("petal_length", "X", "4")] == ["Petal Length", "X", "x_2"]
+    assert read("Dose (mg/kg),x\n1.5,2\n").find("dose_mg_kg") == "Dose (mg/kg)"
     with pytest.raises(InputError, match="Did you mean 'Petal Length'"):
         table.find("Petal Lenght")
 
@@ -258,6 +267,7 @@ def test_note_says_what_was_left_out(read):
 
 
 PIECES = [*',;\t |"\n\n\n\r.-e0123459x#\0é', "NA", "inf", "1.5", "2,25", "Total", "9" * 25, "True"]
+PIECES += ["x,count\n", "lower,upper,count\n", "1-2", "<3"]
 
 
 @settings(max_examples=400, derandomize=True, deadline=None)
@@ -274,6 +284,8 @@ def test_any_bytes_give_a_table_or_an_input_error(tmp_path_factory, content):
     try:
         table = read_table(path)
         values = measurements(table)
+        Sample.of(table)
+        list(Files(path))
     except InputError:
         return
     assert len(values) == len(table.as_typed()) > 0

@@ -11,6 +11,7 @@ from unmix.cli.options import Columns, in_use, numbers, option
 from unmix.cli.output import Output
 from unmix.cli.reading import Paths, Reading
 from unmix.cli.search import Search
+from unmix.data.renumbering import renumbering
 from unmix.errors import InputError
 
 Counts = Annotated[
@@ -88,7 +89,8 @@ def fit(
     histogram = None
     if isinstance(source, Table):
         sample = Sample.of(source, named, search.weights, counts, total)
-        result = search.run(unmix.fit, sample.data, sample_weight=sample.weights, **keywords)
+        with renumbering(source.name_row):
+            result = search.run(unmix.fit, sample.data, sample_weight=sample.weights, **keywords)
         if (histogram := sample.histogram) and len(histogram.places) == 1:
             # Bins carry no name, but pictures and `unmix predict` can use their column's.
             result = replace(result, columns=replace(result.columns, names=(histogram.places[0],)))

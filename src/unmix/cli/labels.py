@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from unmix.cli.console import say_notes, say_written, working
 from unmix.cli.options import option
+from unmix.data.renumbering import renumbering
 from unmix.errors import InputError
 
 if TYPE_CHECKING:
@@ -43,7 +44,8 @@ def extended(source: "Table | Files", add: Add) -> Iterator[tuple["Table", Added
 
     def extend(table: Table) -> tuple[Table, Added]:
         nonlocal ungrouped
-        added = add(table)
+        with renumbering(table.name_row):
+            added = add(table)
         ungrouped += (added["group"] < 0).sum() if "group" in added else 0
         return table, added
 
@@ -110,4 +112,4 @@ def _variables(fit: "RegressionFit", table: "Table") -> "pd.DataFrame":
     design = fit.design
     names = [*read_by(design.predictors), *read_by(design.gate)]
     names += filter(table.match, read_by(design.response) if design.response.names else ())
-    return frame_for_variables(table, names, design.formula or "")
+    return frame_for_variables(table, names, design.formula or "", known_levels=True)

@@ -8,7 +8,14 @@ import typer
 
 import unmix
 from unmix.cli.console import say_notes, show_json
-from unmix.cli.labels import Added, extended, gaussian_columns, regression_columns, write_back
+from unmix.cli.labels import (
+    Added,
+    bin_columns,
+    extended,
+    gaussian_columns,
+    regression_columns,
+    write_back,
+)
 from unmix.cli.options import Columns, Json, option
 from unmix.cli.output import Target, check_targets
 from unmix.cli.reading import Paths, Reading
@@ -16,6 +23,7 @@ from unmix.errors import InputError
 
 if TYPE_CHECKING:
     from unmix.results.gaussian import GaussianFit
+    from unmix.tables.histogram import Histogram
     from unmix.tables.table import Table
 
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A fit that --save wrote.")]
@@ -48,10 +56,12 @@ def predict(
     source = reading.open(files)
     head = source if isinstance(source, Table) else source.head
     say_notes(head.notes)
-    if isinstance(fit, GaussianFit):
-        add = gaussian_columns(fit, _columns(fit, head, columns or ()))
-    else:
+    if isinstance(fit, RegressionFit):
         add = regression_columns(fit, level)
+    elif isinstance(source, Table) and not columns and (histogram := _histogram(fit, source)):
+        add = bin_columns(fit, histogram)
+    else:
+        add = gaussian_columns(fit, _columns(fit, head, columns or ()))
     blocks: Iterable[tuple[Table, Added]] = extended(source, add)
     if as_json:
         blocks = list(blocks)
@@ -59,6 +69,19 @@ def predict(
         show_json({name: column.to_numpy() for name, column in table.items()})
     if target or not as_json:
         write_back(blocks, target)
+
+
+def _histogram(fit: "GaussianFit", table: "Table") -> "Histogram | None":
+    """The table's bins, unless it has the fit's own column of numbers."""
+    from unmix.tables.histogram import Histogram
+
+    column = table.match(fit.columns.labels[0])
+    if fit.columns.count > 1 or (column and table.is_numeric(column)):
+        return None
+    histogram = Histogram.find(table, (), None)
+    return (
+        histogram if histogram and (not fit.columns.names or column in histogram.places) else None
+    )
 
 
 def _columns(fit: "GaussianFit", table: "Table", named: Sequence[str]) -> list[str]:

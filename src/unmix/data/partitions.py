@@ -102,11 +102,6 @@ def _rows(table: Any, span: slice) -> Any:
 
 def _release(table: Any) -> None:
     """Hand a mapped file's pages back, or they would count as this process's memory."""
-    mapping = mapping_of(table)
-    # A private copy of a file would lose its changes.
-    if (
-        mapping is not None
-        and getattr(table, "mode", "c") != "c"
-        and hasattr(mmap, "MADV_DONTNEED")
-    ):
+    is_private_copy = getattr(table, "mode", "c") == "c"  # which would lose its changes
+    if (mapping := mapping_of(table)) and not is_private_copy and hasattr(mmap, "MADV_DONTNEED"):
         mapping.madvise(mmap.MADV_DONTNEED)

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patheffects import withStroke
 
 from unmix.data.scale import glimpse
 from unmix.numerics.arrays import Floats, Ints
@@ -22,8 +21,6 @@ INK, GREY = "#222222", "#c8c8c8"
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 _MARKERS = "os^Dv"
-# Keeps a line visible among points of its own colour.
-HALO = [withStroke(linewidth=3, foreground="white")]
 _MOST_IN_LEGEND = 12
 _MOST_POINTS, _FEWEST_POINTS = 10_000, 100
 
@@ -40,6 +37,10 @@ def marker(index: int) -> str:
 def percent(share: float) -> str:
     """A share, which never rounds to none or to all."""
     return f"{share:.0%}" if 0.1 <= share <= 0.99 else f"{100 * share:.{2 if share < 0.1 else 4}g}%"
+
+
+def legend_entry(index: int, weight: float, noun: str = "group") -> str:
+    return f"{noun} {index} ({percent(weight)})"
 
 
 def literal(text: object, most: int = 60) -> str:
@@ -86,12 +87,8 @@ def draw_points(ax: Axes, x: Floats, y: Floats, labels: Ints, *, scale: float = 
     crowd = min(len(labels), _MOST_POINTS)
     size = scale * float(np.interp(np.log10(crowd + 1), [2, 4], [4.5, 1.5]))
     for label, rows in thin(labels):
-        style: dict[str, Any] = {
-            "color": colour(label) if label >= 0 else "grey",
-            "alpha": 0.6,
-            "mew": 0,
-        }
-        ax.plot(x[rows], y[rows], marker(label), ms=size, rasterized=crowd > 2000, **style)
+        style: dict[str, Any] = {"color": colour(label) if label >= 0 else "grey", "alpha": 0.6}
+        ax.plot(x[rows], y[rows], marker(label), ms=size, mew=0, rasterized=crowd > 2000, **style)
 
 
 def render(draw: Callable[..., Any], kind: str, dpi: int) -> bytes:

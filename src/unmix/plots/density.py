@@ -9,7 +9,7 @@ from unmix.data.observations import OPEN, Observations
 from unmix.data.scale import glimpse
 from unmix.families.gaussian.density import Density
 from unmix.numerics.arrays import Floats
-from unmix.plots.canvas import INK, colour, percent
+from unmix.plots.canvas import INK, colour, legend_entry
 
 if TYPE_CHECKING:
     from unmix.results.gaussian import GaussianFit
@@ -35,7 +35,7 @@ def draw_density(ax: Axes, fit: "GaussianFit", column: int, data: Observations |
     curves = _curves(fit, column, grid)
     for j, curve in enumerate(curves):
         ax.fill_between(grid, curve, color=colour(j), alpha=0.15, linewidth=0)
-        ax.plot(grid, curve, color=colour(j), label=f"group {j} ({percent(fit.weights[j])})")
+        ax.plot(grid, curve, color=colour(j), label=legend_entry(j, fit.weights[j]))
     if len(curves) > 1:
         ax.plot(grid, curves.sum(axis=0), color=INK, linewidth=0.9, label="sum")
     ax.set(xlim=(low, high), ylim=(0, None))

@@ -10,15 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from unmix.data.observations import Observations
 from unmix.errors import InputError
 from unmix.numerics.arrays import Ints
-from unmix.plots.canvas import (
-    add_legend,
-    colour,
-    draw_points,
-    literal,
-    percent,
-    prepare,
-    thin,
-)
+from unmix.plots.canvas import add_legend, colour, draw_points, legend_entry, literal, prepare, thin
 from unmix.plots.density import draw_cutoffs, draw_density
 
 if TYPE_CHECKING:
@@ -90,12 +82,7 @@ def _draw_ellipses(
     marginal = fit.mixture.marginal(pair)
     for j, (mean, covariance) in enumerate(zip(marginal.means, marginal.covariances, strict=True)):
         outline = mean[:, None] + np.linalg.cholesky(covariance) @ circle
-        ax.plot(
-            *outline,
-            color=colour(j),
-            lw=1.5 * scale,
-            label=f"group {j} ({percent(fit.weights[j])})",
-        )
+        ax.plot(*outline, color=colour(j), lw=1.5 * scale, label=legend_entry(j, fit.weights[j]))
         ax.plot(*mean, "P", color=colour(j), mec="white", ms=9 * scale, zorder=3)
 
 

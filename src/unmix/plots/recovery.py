@@ -8,7 +8,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 from numpy.typing import ArrayLike
 
 from unmix.errors import InputError
-from unmix.plots.canvas import GREY, INK, add_legend, colour, marker, percent, prepare
+from unmix.plots.canvas import GREY, INK, add_legend, colour, legend_entry, marker, prepare
 
 if TYPE_CHECKING:
     from unmix.results.recovery import Recovery
@@ -21,7 +21,7 @@ def plot_vectors(found: "Recovery", ax: Axes | None, truth: ArrayLike | None = N
     for number, vector in enumerate(found.coef):
         features = np.flatnonzero(vector)
         ax.vlines(features, 0, vector[features], color=colour(number), linewidth=1)
-        label = f"vector {number} ({percent(found.weights[number])})"
+        label = legend_entry(number, found.weights[number], "vector")
         ax.plot(features, vector[features], marker(number), color=colour(number), ms=4, label=label)
     n_features = found.coef.shape[1]
     if truth is not None:

@@ -4,19 +4,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
 
 from unmix.data.cases import Cases
 from unmix.data.scale import glimpse
 from unmix.errors import InputError
 from unmix.plots.canvas import (
     GREY,
-    HALO,
     add_legend,
     colour,
     draw_points,
+    legend_entry,
     literal,
     marker,
-    percent,
     prepare,
 )
 
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from unmix.results.regression import RegressionFit
 
 _MOST_COEFFICIENTS = 24
+_CROWD = 1000  # rows
 
 
 def abscissa(fit: "RegressionFit") -> int | None:
@@ -43,7 +44,7 @@ def plot_laws(fit: "RegressionFit", cases: Cases | None, ax: Axes | None) -> Axe
     if cases is None or not len(cases.y):
         raise InputError("There are no rows to draw. Pass them, with their response, as data=.")
     ax, column, labels = prepare(ax), abscissa(fit), fit.laws.labels(cases)
-    names = [f"group {j} ({percent(weight)})" for j, weight in enumerate(fit.weights)]
+    names = [legend_entry(j, weight) for j, weight in enumerate(fit.weights)]
     if column is None:
         own = np.take_along_axis(fit.laws.means(cases.x), labels.clip(0)[:, None], axis=1)[:, 0]
         draw_points(ax, own, cases.y, labels)
@@ -56,8 +57,10 @@ def plot_laws(fit: "RegressionFit", cases: Cases | None, ax: Axes | None) -> Axe
         draw_points(ax, x, cases.y, labels)
         ax.set_ylim(ax.get_ylim())  # a steep law must not squeeze the rows
         along = cases.x[np.argsort(x)[np.r_[0, np.arange(len(x))[glimpse(len(x))], -1]]]
+        # A white edge keeps a line visible in a crowd, but would hide a few rows that lie on it.
+        halo = [withStroke(linewidth=3, foreground="white")] if len(x) > _CROWD else []
         for j, line in enumerate(fit.laws.means(along).T):
-            ax.plot(along[:, column], line, color=colour(j), path_effects=HALO, label=names[j])
+            ax.plot(along[:, column], line, color=colour(j), path_effects=halo, label=names[j])
         ax.set_xlabel(literal(fit.feature_names[column]))
     ax.set_ylabel(literal(fit.response_name))
     add_legend(ax)

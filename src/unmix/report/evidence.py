@@ -53,7 +53,8 @@ class Evidence:
         found = {name: value for name, value in vars(self).items() if name != "notes"}
         return {name: value for name, value in found.items() if value is not None}
 
-    def grids(self) -> Iterator[Grid]:
+    def grids(self, noun: str = "group") -> Iterator[Grid]:
+        """`noun` is what a component is called."""
         ends = ["lower", "upper", "se"]
         if self.intervals is not None:
             manner = f"with {self.level} intervals ({self.intervals.attrs['method']})"
@@ -65,7 +66,7 @@ class Evidence:
                     for row in table.itertuples()
                 ]
                 caption = f"{'Correlations' if correlations else 'Estimates'} {manner}"
-                header = ["parameter", "group", "estimate", *ends]
+                header = ["parameter", noun, "estimate", *ends]
                 yield Grid(caption, header, rows, folded=bool(correlations))
         if self.cutoffs is not None:
             rows = [
@@ -76,13 +77,13 @@ class Evidence:
                 ]
                 for row in self.cutoffs.itertuples()
             ]
-            header = ["groups", "cut-off", *ends, "misplaced"]
+            header = [f"{noun}s", "cut-off", *ends, "misplaced"]
             yield Grid(f"Cut-offs with {self.level} intervals", header, rows)
 
     def sections(self) -> list[str]:
-        """The same as text."""
+        """The same as text, in the words of a fit's summary."""
         sections = []
-        for grid in self.grids():
+        for grid in self.grids("component"):
             cells = [[printable(str(cell)) for cell in row] for row in (grid.header, *grid.rows)]
             sections.append("\n".join([grid.caption, *aligned(cells)]))
         if self.modes is not None:

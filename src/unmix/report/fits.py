@@ -72,7 +72,9 @@ def describe_regression(fit: RegressionFit, evidence: Evidence) -> Content:
         pictures.append(Picture(caption, fit.plot))
         seen = fit.data.take(glimpse(len(fit.data.y), _ROWS_JUDGED))
         memberships = fit.laws.memberships(seen), seen.weights
-    if evidence.intervals is not None and fit.coef.any():
+    if (
+        evidence.intervals is not None and fit.coef.any(axis=0).sum() > 1
+    ):  # one is in the first figure
         draw = partial(fit.plot, "coefficients", intervals=evidence.intervals)
         pictures.append(Picture(f"The coefficients, with {evidence.level} intervals.", draw))
     return _content(

@@ -47,6 +47,6 @@ def _entries(found: Recovery) -> Grid:
     largest_first = features[np.argsort(-np.abs(found.coef[:, features]).max(axis=0))]
     return Grid(
         f"Entries, largest first, each within ±{number(found.error_bound)}",
-        ["Feature", *(f"Vector {j} ({weight:.0%})" for j, weight in enumerate(found.weights))],
+        ["feature", *(f"vector {j} ({weight:.0%})" for j, weight in enumerate(found.weights))],
         [[i, *(number(v, found.error_bound) for v in found.coef[:, i])] for i in largest_first],
     )

@@ -19,14 +19,13 @@ def to_plain(value: Any) -> Any:
         names = [field.name for field in saved_fields(value)] + list(getattr(value, "derived", ()))
         return {name: to_plain(getattr(value, name)) for name in names if not name.startswith("_")}
     if isinstance(value, np.ndarray | np.generic):
-        is_plain = value.dtype.kind in "biu" or (
-            value.dtype.kind == "f" and np.isfinite(value).all()
-        )
+        kind = value.dtype.kind
+        is_plain = kind in "biu" or (kind == "f" and np.isfinite(value).all())
         return value.tolist() if is_plain else to_plain(value.tolist())
     if isinstance(value, Mapping):
         return {str(key): to_plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range):
         return [to_plain(item) for item in value]
-    if hasattr(value, "columns"):
+    if hasattr(value, "columns"):  # a data frame
         return to_plain(value.to_dict("records"))
     return None if isinstance(value, float) and not math.isfinite(value) else value

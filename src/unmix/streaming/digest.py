@@ -44,15 +44,8 @@ def draw_digest(
     known = log_density(survey.fair.values)
     least = np.quantile(known, _UNUSUAL_SHARE, method="inverted_cdf", weights=survey.fair.weights)
     unit = survey.total_weight / size
-    measure = functools.partial(
-        _measure,
-        stream.read,
-        seed,
-        log_density,
-        least,
-        unit / survey.weight_scale,
-        int(_PLACES * size),
-    )
+    places, raw_unit = int(_PLACES * size), unit / survey.weight_scale
+    measure = functools.partial(_measure, stream.read, seed, log_density, least, raw_unit, places)
     draw = stream.dataset.reduce(measure, _merge)
     assert draw is not None
     rows = Rows.joined(*draw.usual, draw.unusual.sample())

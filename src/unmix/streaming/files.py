@@ -79,7 +79,8 @@ class Files:
         """Blocks of measurements; or, given a formula, of those of its variables that are there."""
         if formula is not None:
             present = [name for name in variables if self.head.match(name)]
-            return (frame_for_variables(table, present, formula) for table in self.tables(present))
+            tables = self.tables(present)
+            return (frame_for_variables(own, present, formula, known_levels=True) for own in tables)
         columns, _ = choose_columns(self.head, self.named or variables)
         return (
             pd.DataFrame(table.matrix(table.same_columns(columns)), columns=columns)

@@ -1,10 +1,8 @@
 """Blocks as data frames for a formula, and a pass that shows it every category there is."""
 
 import functools
-import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,6 +11,7 @@ import pandas as pd
 
 from unmix.data.elsewhere import is_dask, is_files
 from unmix.data.formulas.recipe import as_frame, complete_rows
+from unmix.data.renumbering import renumbering
 from unmix.errors import InputError
 from unmix.limits import MAX_LEVELS
 from unmix.numerics.arrays import Floats, Ints
@@ -70,18 +69,6 @@ def open_frames(
     return Frames(side_by_side(given), functools.partial(_read_frame, variables))
 
 
-@contextmanager
-def renumbering(name_row: Callable[[int], object]) -> Iterator[None]:
-    """A message about some of the rows counts among those. Have it name the user's row."""
-    try:
-        yield
-    except InputError as error:
-        named = re.sub(
-            r"\brow (\d+)", lambda row: f"row {name_row(int(row[1]))}", str(error), count=1
-        )
-        raise InputError(named) from None
-
-
 def _read_table(
     variables: Sequence[str], text: list[str], formulas: str, weights: str | None, table: Table
 ) -> tuple[pd.DataFrame, Floats | None]:
@@ -110,9 +97,8 @@ def _build(read: Read, design: Design, raw: Any) -> Numbers:
     names = [name for recipe in recipes for name in recipe.names]
     values = np.full((len(frame), len(names)), np.nan)
 
-    def name_row(row: int) -> object:
-        own = counted[row]
-        return f"{raw.frame.index[own]} of {raw.name}" if isinstance(raw, Table) else own
+    def name_row(row: int) -> int | str:
+        return raw.name_row(counted[row]) if isinstance(raw, Table) else counted[row]
 
     with renumbering(name_row):
         built = np.hstack([recipe.select(frame.iloc[counted]) for recipe in recipes])

@@ -56,7 +56,7 @@ class Dataset:
         ended = threading.Event()
 
         def run(index: int) -> Answer | None:
-            return _fold(self.parts[index], index, self.split, measure, merge, ended.is_set)
+            return _fold(self.parts[index], index, self.split, measure, merge, ended)
 
         total = None
         try:
@@ -93,11 +93,11 @@ def _fold(
     split: Any,
     measure: Any,
     merge: Any,
-    has_ended: Callable[[], bool] = bool,
+    ended: threading.Event | None = None,
 ) -> Any:
     total, address = None, index << _ROW_BITS
     for length, raw in split(part):
-        if has_ended():
+        if ended and ended.is_set():
             break
         if length:
             total = _merge_all(merge, total, measure(Block(address, raw)))

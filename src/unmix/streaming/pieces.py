@@ -53,16 +53,11 @@ class _RowGroups(Piece):
 
     def _read(self, columns: Columns) -> Iterator[Table]:
         with _open_parquet(self.path) as file:
-            stored = dict(
-                zip(column_names(file.schema_arrow.names), file.schema_arrow.names, strict=True)
-            )
-            wanted = (
-                [stored[name] for name in columns] if columns and {*columns} <= {*stored} else None
-            )
-            wanted = wanted or [
-                name for name in stored.values() if not name.startswith("__index_level_")
-            ]
-            size, before = max(1, BLOCK_CELLS // len(wanted)), self.rows_before
+            stored = [name for name in file.schema_arrow.names if not _is_pandas_index(name)]
+            by_name = dict(zip(column_names(stored), stored, strict=True))
+            has_all = columns and all(name in by_name for name in columns)
+            wanted = [by_name[name] for name in columns or ()] if has_all else stored
+            size, before = max(1, BLOCK_CELLS // max(len(wanted), 1)), self.rows_before
             for batch in file.iter_batches(size, self.groups, wanted, use_threads=False):
                 frame = batch.to_pandas(use_threads=False, split_blocks=True, ignore_metadata=True)
                 yield typed_table(self.name, frame, self.options, before)
@@ -159,6 +154,10 @@ def _open_parquet(path: Path) -> Any:
     return parquet.ParquetFile(path, pre_buffer=False, buffer_size=2**20)
 
 
+def _is_pandas_index(name: str) -> bool:
+    return name.startswith("__index_level_")
+
+
 def _runs_of_row_groups(path: Path) -> Iterator[tuple[range, int]]:
     """Consecutive row groups that are worth a task together, and the rows before them."""
     with _open_parquet(path) as file:
@@ -166,9 +165,8 @@ def _runs_of_row_groups(path: Path) -> Iterator[tuple[range, int]]:
     first = before = rows = 0
     for group in range(metadata.num_row_groups):
         rows += metadata.row_group(group).num_rows
-        if rows * metadata.num_columns >= PART_CELLS or (
-            rows and group == metadata.num_row_groups - 1
-        ):
+        is_last = group == metadata.num_row_groups - 1
+        if rows * metadata.num_columns >= PART_CELLS or (rows and is_last):
             yield range(first, group + 1), before
             first, before, rows = group + 1, before + rows, 0
 
@@ -184,14 +182,11 @@ def _whole_rows(file: Any) -> Iterator[tuple[bytes, bool]]:
     """Blocks that end with a row, though a quoted cell may hold line breaks; and which is last."""
     while text := file.read(TEXT_BYTES) + file.readline(_LONGEST_ROW):
         lines, quotes, end = [text], text.count(b'"'), file.tell()
-        while (
-            quotes % 2
-            and file.tell() - end < TEXT_BYTES // 8
-            and (line := file.readline(_LONGEST_ROW))
-        ):
+        # A quote that stays open longer is a mark in a cell, as in 5", so any line end will do.
+        while quotes % 2 and file.tell() - end < TEXT_BYTES // 8 and file.peek(1):
+            line = file.readline(_LONGEST_ROW)
             lines.append(line)
             quotes += line.count(b'"')
-        # A quote that stays open so long is a mark in a cell, as in 5", so any line end will do.
         if not lines[-1].endswith(b"\n") and file.peek(1):
             raise InputError(f"No line ends within {_LONGEST_ROW:,} bytes.")
         yield b"".join(lines), not file.peek(1)

@@ -109,22 +109,20 @@ def _measure(read: Any, sieve: Sieve, packer: Packer, block: Block) -> Census:
     values, weights, _ = read(block.raw)
     kept, kept_weights, reasons = sieve.sift(values, weights)
     size, left = PILED + len(sieve.pile_ups), np.flatnonzero(reasons)
-    counts = np.bincount(reasons[left], minlength=size)
+    counts = np.bincount(reasons[left], minlength=size)  # quicker than counting the kept too
     counts[KEPT] = len(kept)
-    sums: Any = (
-        counts if weights is None else np.bincount(reasons, weights, size) * sieve.weight_scale
-    )
+    sums: Any = counts if weights is None else np.bincount(reasons, weights, size)
     listed = left[reasons[left] > WEIGHTLESS]
     totals = packer.totals(kept, kept_weights) if len(kept) else np.zeros(1)
-    return Census(counts, sums * 1.0, totals, block.address + listed, reasons[listed])
+    return Census(
+        counts, sums * sieve.weight_scale, totals, block.address + listed, reasons[listed]
+    )
 
 
 def _merge(first: Census, second: Census) -> Census:
-    places, reasons = (
-        np.append(first.places, second.places),
-        np.append(first.reasons, second.reasons),
-    )
-    if len(places) > MAX_LISTED_ROWS:  # strays are what a user wants to look up, so go last
+    places = np.append(first.places, second.places)
+    reasons = np.append(first.reasons, second.reasons)
+    if len(places) > MAX_LISTED_ROWS:  # strays are what a user wants to look up, so are kept first
         kept = np.sort(np.argsort(reasons != STRAY, kind="stable")[:MAX_LISTED_ROWS])
         places, reasons = places[kept], reasons[kept]
     counts, weights = first.counts + second.counts, first.weights + second.weights

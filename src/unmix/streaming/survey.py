@@ -1,13 +1,13 @@
 """The first pass: count and check the rows, and draw a fair sample of them."""
 
 import functools
-import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from unmix.data.renumbering import renumbered
 from unmix.data.weights import check_sample_weight
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats, Ints
@@ -65,10 +65,9 @@ def take_survey(stream: Stream, seed: int) -> Survey:
     sizes = np.array([tally.sizes[part] for part in range(len(stream.dataset.parts))])
     if isinstance(tally, _Fault):
         start = row_numbers(np.array(tally.address), sizes)
-        raise InputError(
-            re.sub(r"row (\d+)", lambda row: f"row {start + int(row[1])}", tally.message, count=1)
-        )
+        raise InputError(renumbered(tally.message, lambda row: int(start) + row))
     total, count = tally.weights
+    # The rules for weights in memory, applied to their total and to their average.
     check_sample_weight([total], 1)
     average = total / count
     rescaled, notes = check_sample_weight([average], 1)

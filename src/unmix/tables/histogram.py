@@ -1,14 +1,16 @@
-"""Tables whose rows are bins: lower, upper and count, or value and count."""
+"""Tables whose rows are bins: a count, beside two ends, a range or a value."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from unmix.data.bins import Bins
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats
+from unmix.tables.ranges import holds_ranges, read_ranges
 from unmix.tables.table import Table, quoted
 
 _COUNT = re.compile(r"counts?|freq(uency)?", re.IGNORECASE)
@@ -18,10 +20,12 @@ _LOWER = re.compile(
 _UPPER = re.compile(r"(bin.?)?(upper|high|to|right|end|max)(.?(edge|bound|limit))?", re.IGNORECASE)
 _OFF_GRID = 0.02  # of a step, which rounded centres may be
 
+Ends = tuple[Floats, Floats]
+
 
 @dataclass(frozen=True)
 class Histogram:
-    """The columns of a histogram: one of values, or two of bin ends, and one of counts."""
+    """The columns of a histogram: one of values or ranges, or two of ends; and one of counts."""
 
     table: Table
     places: Sequence[str]
@@ -37,58 +41,97 @@ class Histogram:
             return None
         others = [name for name in table.columns if name != count and table.is_numeric(name)]
         ends = [next(filter(end.fullmatch, others), "") for end in (_LOWER, _UPPER)]
-        places = [table.find(name) for name in named] or (ends if all(ends) else others)
+        if not all(ends):
+            ends = [name for name in table.columns if holds_ranges(table, name)]
+            # Ranges that recur are categories, such as age groups.
+            ends = ends if len(ends) == 1 and table.frame[ends[0]].is_unique else []
+        places = [table.find(name) for name in named] or ends or others
         if is_stated and (len(places) not in (1, 2) or count in places):
             raise InputError(
-                "--counts needs one column of values, or two of lower and upper ends, "
+                "--counts needs one column of values or ranges, or two of lower and upper ends, "
                 f"not {quoted(places) or 'none'}. Name them with -c."
             )
-        is_plain = len(places) == 1 and _is_ordered(table.numbers(places[0]))
-        return cls(table, places, count) if is_stated or all(ends) or is_plain else None
+        if is_stated or ends or (len(places) == 1 and _is_ordered(table.numbers(places[0]))):
+            return cls(table, places, count)
+        return None
 
-    def describe(self) -> str:
+    def notes(self) -> Iterator[str]:
         places = "bins from {!r} to {!r}" if len(self.places) == 2 else "values in {!r}"
-        return (
+        yield (
             f"Read as a histogram: {places.format(*self.places)}, with counts in {self.count!r}. "
             "To fit columns as measurements, name them with -c alone."
         )
+        if self._stated and (gap := _gap_between_classes(*self._stated)):
+            yield f"No two bins touch, so each is widened by {gap / 2:g} at both ends."
 
     def bins(self, total: float | None) -> Bins | None:
         """Return the bins, or None for values on no regular grid, which are taken as exact."""
-        ends = self._stated_ends() if len(self.places) == 2 else self._ends_around_centres()
+        ends = _closed_up(*self._stated) if self._stated else _ends_around(self.centres())
         return None if ends is None else Bins(*ends, self.table.frequencies(self.count), total)
 
     def centres(self) -> Floats:
         """The value that stands for each row."""
-        if len(self.places) == 1:
+        if self._stated is None:
             return self.table.numbers(self.places[0])
-        lower, upper = self._stated_ends()
+        lower, upper = _closed_up(*self._stated)
         bins = Bins(lower, upper, np.ones(len(lower)))
         return bins.midpoints[np.searchsorted(bins.lower, lower)]
 
-    def _stated_ends(self) -> tuple[Floats, Floats]:
-        lower, upper = (self.table.numbers(name, finite=False).copy() for name in self.places)
-        # An empty outer end is an open one.
-        lower[np.isnan(lower) & (upper == np.fmin.reduce(upper))] = -np.inf
-        upper[np.isnan(upper) & (lower == np.fmax.reduce(lower))] = np.inf
-        for name, ends in zip(self.places, (lower, upper), strict=True):
-            if np.isnan(ends).any():
-                place = self.table.place(int(np.isnan(ends).argmax()), name)
-                raise InputError(f"{place}: the end of the bin is missing.")
+    @cached_property
+    def _stated(self) -> Ends | None:
+        """The bins' ends, unless the table gives only values."""
+        if len(self.places) == 2:
+            lower, upper = self._read_ends()
+        elif holds_ranges(self.table, self.places[0]):
+            lower, upper = read_ranges(self.table, self.places[0])
+        else:
+            return None
+        if (unusable := ~(lower < upper)).any():
+            row = int(unusable.argmax())
+            raise InputError(
+                f"{self.table.place(row, self.places[0])}: a bin needs a lower end below its "
+                f"upper end, not {lower[row]:g} and {upper[row]:g}."
+            )
         return lower, upper
 
-    def _ends_around_centres(self) -> tuple[Floats, Floats] | None:
-        values = self.table.numbers(self.places[0])
-        gaps = np.diff(np.sort(values))
-        if not (len(gaps) and gaps.min() > 0):
-            return None
-        # Empty bins may have been left out, so a gap can be several steps.
-        step = gaps.sum() / np.rint(gaps / np.median(gaps[gaps < 1.5 * gaps.min()])).sum()
-        steps = (values - values.min()) / step
-        if np.abs(steps - np.rint(steps)).max() > _OFF_GRID:
-            return None
-        centres = values.min() + step * np.rint(steps)
-        return centres - step / 2, centres + step / 2
+    def _read_ends(self) -> Ends:
+        """An empty outer end is an open one."""
+        lower, upper = (self.table.numbers(name, finite=False).copy() for name in self.places)
+        lower[np.isnan(lower) & (upper == np.fmin.reduce(upper))] = -np.inf
+        upper[np.isnan(upper) & (lower == np.fmax.reduce(lower))] = np.inf
+        return lower, upper
+
+
+def _gap_between_classes(lower: Floats, upper: Floats) -> float:
+    """Classes such as 10-19 and 20-29 hold rounded values, and their gap is the rounding step."""
+    closed = np.isfinite(lower) & np.isfinite(upper)
+    if closed.sum() < 2:
+        return 0.0
+    gap = (np.sort(lower[closed])[1:] - np.sort(upper[closed])[:-1]).min()
+    width = (upper[closed] - lower[closed]).min()
+    return float(gap) if 1e-6 * width < gap <= 1.001 * width else 0.0
+
+
+def _closed_up(lower: Floats, upper: Floats) -> Ends:
+    half = _gap_between_classes(lower, upper) / 2
+    lower, upper = lower - half, upper + half
+    if half:  # <10 and >29 already touch the classes beside them
+        upper[lower == -np.inf] = np.minimum(upper.min(), lower[lower > -np.inf].min())
+        lower[upper == np.inf] = np.maximum(lower.max(), upper[upper < np.inf].max())
+    return lower, upper
+
+
+def _ends_around(centres: Floats) -> Ends | None:
+    gaps = np.diff(np.sort(centres))
+    if not (len(gaps) and gaps.min() > 0):
+        return None
+    # Empty bins may have been left out, so a gap can be several steps.
+    step = gaps.sum() / np.rint(gaps / np.median(gaps[gaps < 1.5 * gaps.min()])).sum()
+    steps = (centres - centres.min()) / step
+    if np.abs(steps - np.rint(steps)).max() > _OFF_GRID:
+        return None
+    on_grid = centres.min() + step * np.rint(steps)
+    return on_grid - step / 2, on_grid + step / 2
 
 
 def _is_ordered(values: Floats) -> bool:

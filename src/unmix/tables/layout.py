@@ -198,9 +198,8 @@ def _lacks_name_for_row_labels(names: Sequence[str], body: Rows) -> bool:
     if not names or not body or any(len(row) != len(names) + 1 or not row[-1] for row in body):
         return False
     labels = [row[0] for row in body]
-    counted = all(map(str.isdecimal, labels)) and labels == sorted(
-        labels, key=lambda x: x.zfill(20)
-    )
+    in_order = labels == sorted(labels, key=lambda label: label.zfill(20))
+    counted = in_order and all(map(str.isdecimal, labels))
     return len(set(labels)) == len(labels) and (counted or all(map(is_text, labels)))
 
 

@@ -43,11 +43,11 @@ class Sample:
     @classmethod
     def _of_histogram(cls, histogram: Histogram, total: float | None) -> "Sample":
         if bins := histogram.bins(total):
-            return cls(bins, None, [histogram.describe()], histogram)
+            return cls(bins, None, [*histogram.notes()], histogram)
         counts = histogram.table.frequencies(histogram.count)
         if total is not None and counts.any():
             counts = counts * (total / counts.sum())
-        notes = [histogram.describe(), "The values lie on no regular grid, so are taken as exact."]
+        notes = [*histogram.notes(), "The values lie on no regular grid, so are taken as exact."]
         return cls(_frame(histogram.table, histogram.places), counts, notes, histogram)
 
 

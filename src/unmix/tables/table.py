@@ -49,7 +49,7 @@ class Table:
         """Return the column of that name, forgiving letter case and punctuation."""
         if name in self.frame.columns:
             return name
-        for simplify in (_fold, lambda text: re.sub(r"[\s_.-]", "", _fold(text))):
+        for simplify in (_fold, lambda text: re.sub(r"[\s_./()\[\]-]", "", _fold(text))):
             matches = [column for column in self.columns if simplify(column) == simplify(name)]
             if len(matches) == 1:
                 return matches[0]
@@ -78,6 +78,12 @@ class Table:
     def place(self, position: int, column: str) -> str:
         """Name the cell at a position, counted from 0, of a column."""
         return f"{self.name}, row {self.frame.index[position]}, column {column!r}"
+
+    def name_row(self, position: int) -> str:
+        """Where the row at a position is, to follow the word "row" in a message."""
+        if position >= len(self.frame):  # the message quotes a user's text
+            return str(position)
+        return f"{self.frame.index[position]} (in {self.name})"
 
     def is_numeric(self, column: str) -> bool:
         """Whether the column is meant to hold numbers, though some cells may be spoilt."""
@@ -142,7 +148,7 @@ class Table:
         from_end = len(self.frame) - position
         if is_number(cell):
             advice = "Its decimal mark is not that of the other cells: correct it, or see --decimal"
-        elif not self.is_numeric(column):
+        elif not any(map(is_number, self.text(column).dropna())):
             advice = "The column holds text: choose another"
         else:
             advice = f"Correct it, or pass --missing {cell[:40]!r} to treat it as a missing value"

@@ -35,12 +35,16 @@ def frame_for_formulas(
     return _typed(table, named, formulas), notes if left_out else []
 
 
-def frame_for_variables(table: Table, names: Iterable[str], formulas: str) -> pd.DataFrame:
-    """Return the columns that a saved fit reads."""
-    return _typed(table, {name: table.find(name) for name in names}, formulas)
+def frame_for_variables(
+    table: Table, names: Iterable[str], formulas: str, *, known_levels: bool = False
+) -> pd.DataFrame:
+    """Return the named columns. A fit that knows its levels finds the misspelt ones itself."""
+    return _typed(table, {name: table.find(name) for name in names}, formulas, known_levels)
 
 
-def _typed(table: Table, named: dict[str, str], formulas: str) -> pd.DataFrame:
+def _typed(
+    table: Table, named: dict[str, str], formulas: str, known_levels: bool = False
+) -> pd.DataFrame:
     coded = _CODED.findall(formulas)
 
     def values(word: str, column: str) -> object:
@@ -50,7 +54,7 @@ def _typed(table: Table, named: dict[str, str], formulas: str) -> pd.DataFrame:
         if kind == "f" or (word not in coded and table.is_numeric(column)):
             return table.numbers(column)
         labels = table.text(column)
-        if word not in coded:
+        if not (word in coded or known_levels):
             _refuse_misspelt_category(table, column, labels)
         return labels
 

@@ -11,6 +11,7 @@ import numpy as np
 from unmix.data.cases import Cases
 from unmix.data.elsewhere import is_files
 from unmix.data.points import column_names
+from unmix.data.renumbering import renumbering
 from unmix.errors import FitWarning, InputError
 from unmix.fitting.candidates import Progress
 from unmix.fitting.progress import reporting
@@ -96,7 +97,7 @@ def _open(X: Any, y: Any, gate: Any, sample_weight: Any) -> tuple[Stream, _Layou
 def _open_formula(
     formula: str, data: Any, gate: Any, sample_weight: Any, context: Mapping[str, Any], seed: int
 ) -> tuple[Stream, _Layout]:
-    from unmix.streaming.formulas import open_frames, renumbering
+    from unmix.streaming.formulas import open_frames
 
     if not isinstance(gate, str | None):
         raise InputError("With a formula on streamed data, the gate must be a formula too.")
@@ -128,9 +129,8 @@ class _Job:
         digest, unit = draw_digest(stream, survey, rough, self.seed + 1)
         solution, strays = self._search(self._complete(digest), request, unit)
 
-        sieve = Sieve(
-            tuple(range(digest.values.shape[1])), survey.weight_scale, True, strays=strays
-        )
+        every_column = tuple(range(digest.values.shape[1]))
+        sieve = Sieve(every_column, survey.weight_scale, needs_every_value=True, strays=strays)
         packer, sample = regression.RegressionPacker(solution.standard), solution.cases
         census = take_census(stream, sieve, packer)
         total = float(census.weights[KEPT])
