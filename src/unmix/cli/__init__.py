@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that help is quick."""
 
+import atexit
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -43,6 +45,8 @@ def _overview(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit. Bad input exits with 2 and one plain message."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    # Collecting numba's and pandas' objects on the way out takes a fifth of a small fit's time.
+    atexit.register(gc.freeze)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FitWarning)  # a result's status and notes say the same
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")

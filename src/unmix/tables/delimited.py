@@ -27,7 +27,7 @@ def read_delimited(
 ) -> Table:
     """Read the whole table. Part of a file is given the layout that its beginning showed."""
     layout = layout or layout_of(source, options)
-    keywords = pandas_options(layout, options)
+    keywords = _pandas_options(layout, options)
 
     def parse(**changes: Any) -> pd.DataFrame:
         frame = _read_csv(source, keywords | changes)
@@ -67,7 +67,7 @@ def layout_of(source: Source, options: ReadOptions) -> Layout:
         return find_layout(list(islice(text, FIRST_ROWS + (options.header_row or 0))), options)
 
 
-def pandas_options(layout: Layout, options: ReadOptions) -> dict[str, Any]:
+def _pandas_options(layout: Layout, options: ReadOptions) -> dict[str, Any]:
     """The keywords with which `pandas.read_csv` reads the rows of a layout."""
     return {
         "sep": r"\s+" if layout.separator == " " else layout.separator,
@@ -82,6 +82,12 @@ def pandas_options(layout: Layout, options: ReadOptions) -> dict[str, Any]:
         "na_values": [*MISSING, *options.missing],
         "compression": None,
     }
+
+
+def blocks_of_lines(source: Source) -> Iterator[bytes]:
+    with _open(source) as file:
+        while block := file.read(BLOCK) + file.readline():
+            yield block
 
 
 def _open(source: Source) -> BinaryIO:
@@ -128,13 +134,13 @@ def _empty_rows(frame: pd.DataFrame, source: Source, layout: Layout) -> list[int
     """
     suspects = np.flatnonzero(frame.iloc[:, -1].isna())
     for _, column in frame.items():
-        cells = column.iloc[suspects]
+        cells = pd.Series(column.array[suspects], copy=False)
         blank = cells.isna() if cells.dtype.kind in "fiub" else cells.isna() | _is_blank(cells)
         suspects = suspects[blank.to_numpy()]
     if not suspects.size:
         return []
     lines, count = _lines_at(source, frame.index[suspects].to_numpy())
-    nothing = b' \t\r"' + layout.separator.encode()
+    nothing = b' \t\r\n"' + layout.separator.encode()
     empty = [row for row, line in lines.items() if not line.strip(nothing)]
     return empty if count == frame.index[-1] else None
 
@@ -143,13 +149,15 @@ def _lines_at(source: Source, numbers: Ints) -> tuple[dict[int, bytes], int]:
     """Return the lines with these rising numbers, counted from 1, and the count of all lines."""
     found: dict[int, bytes] = {}
     passed = 0
-    with _open(source) as file:
-        while block := file.read(BLOCK) + file.readline():
-            count = int(np.count_nonzero(np.frombuffer(block, np.uint8)[:-1] == ord("\n"))) + 1
-            first, last = np.searchsorted(numbers, [passed, passed + count], side="right")
-            lines = block.split(b"\n") if last > first else []
-            found |= {row: lines[row - passed - 1] for row in numbers[first:last].tolist()}
-            passed += count
+    for block in blocks_of_lines(source):
+        is_end = np.frombuffer(block, np.uint8)[:-1] == ord("\n")
+        count = int(np.count_nonzero(is_end)) + 1
+        first, last = np.searchsorted(numbers, [passed, passed + count], side="right")
+        if last > first:
+            starts = np.r_[0, np.flatnonzero(is_end) + 1, len(block)]
+            for row in numbers[first:last].tolist():
+                found[row] = block[starts[row - passed - 1] : starts[row - passed]]
+        passed += count
     return found, passed
 
 

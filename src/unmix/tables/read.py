@@ -1,6 +1,5 @@
 """Read a table from delimited text, a workbook, Parquet or a NumPy file."""
 
-import codecs
 import gzip
 import io
 import os
@@ -11,7 +10,7 @@ from pathlib import Path
 from unmix.errors import InputError
 from unmix.limits import MAX_TABLE_BYTES
 from unmix.tables.binary import NPY, PARQUET, WORKBOOKS, read_arrays, read_workbook
-from unmix.tables.delimited import BLOCK, read_delimited
+from unmix.tables.delimited import BLOCK, blocks_of_lines, read_delimited
 from unmix.tables.footer import trim_footer
 from unmix.tables.options import ReadOptions
 from unmix.tables.table import Table
@@ -55,14 +54,12 @@ def _read(name: str, path: Path, options: ReadOptions) -> Table:
 
 
 def _is_plain_utf8(path: Path) -> bool:
-    decoder = codecs.getincrementaldecoder("utf-8")("replace")
-    with path.open("rb") as file:
-        for block in iter(lambda: file.read(BLOCK), b""):
-            if b"\0" in block or b"\n" not in block:
-                return False
-            if "\ufffd" in decoder.decode(block):
-                return False
-    return "\ufffd" not in decoder.decode(b"", final=True)
+    return all(
+        b"\n" in block
+        and b"\0" not in block
+        and (block.isascii() or "\ufffd" not in block.decode(errors="replace"))
+        for block in blocks_of_lines(path)
+    )
 
 
 def _unpack(content: bytes) -> bytes:
