@@ -146,6 +146,10 @@ def test_saved_fit_is_a_start():
     [
         ("fit absent.csv", "No such file"),
         ("fit faithful.csv -c wait", "Did you mean 'waiting'"),
+        ("fit faithful.csv -c eruptions,wait", "Did you mean 'waiting'"),
+        ("regress faithful.csv eruptions~log(wait)", "Did you mean 'waiting'"),
+        ("regress faithful.csv eruptions~lg(waiting)", "cannot be used"),
+        ("fit faithful.csv -k 0", "-k must be"),
         ("fit faithful.csv -k two", "-k must be"),
         ("fit faithful.csv -k 1-999999999", "above the limit"),
         ("fit faithful.csv --covariance round", "covariance must be"),

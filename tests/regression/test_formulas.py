@@ -108,7 +108,7 @@ def test_gaps_are_set_aside_by_position():
     [
         ("y ~ sit", FRAME, "no column 'sit'. Did you mean 'site'"),
         ("y ~ KNOT", FRAME, "no column 'KNOT'"),
-        ("y ~ log(z)", FRAME, "cannot be used"),
+        ("y ~ log(z)", FRAME, "no column 'z'"),
         ("y ~ x +", FRAME, "cannot be used"),
         ("x", FRAME, "no response"),
         ("y ~ x | site", FRAME, "several parts"),

@@ -24,7 +24,7 @@ def in_command_terms(text: str) -> str:
         value = keyword[2] or (keyword[3] or "").replace(" ", "")
         return f"--{keyword[1]} {value}".strip()
 
-    return _KEYWORD.sub(spell, text)
+    return _KEYWORD.sub(spell, re.sub(r"^n_components\b", "-k", text))
 
 
 def say(text: str) -> None:

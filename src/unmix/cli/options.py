@@ -24,7 +24,7 @@ def flag(name: str, description: str) -> Any:
 Seed = Annotated[int, option("--seed", "N", "Seed for every random choice.", min=0)]
 Json = Annotated[bool, flag("--json", "Print the result as JSON, and nothing else.")]
 Columns = Annotated[
-    list[str] | None, option("--column -c", "COLUMN", "A column to use. Repeat it for more.")
+    list[str] | None, option("--column -c", "COLUMN", "A column to use, or several: a,b.")
 ]
 
 

@@ -29,7 +29,8 @@ _ROWS_JUDGED = 100_000
 
 def describe_gaussian(fit: GaussianFit, evidence: Evidence) -> Content:
     d, names = fit.mixture.n_features, fit.columns.labels
-    subject = ", ".join(names) if fit.columns.names and d <= 3 else counted(d, "column")
+    unnamed = "the values" if d == 1 else counted(d, "column")
+    subject = ", ".join(names) if fit.columns.names and d <= 3 else unnamed
     groups = [
         f"Group {j} holds {_share(fit, j, evidence)}."
         + "".join(f" {sentence}" for sentence in _centre(fit, j))
@@ -44,18 +45,14 @@ def describe_gaussian(fit: GaussianFit, evidence: Evidence) -> Content:
     if fit.data is not None:
         seen = fit.data.take(glimpse(len(fit.data.points), _ROWS_JUDGED))
         memberships = fit.density.memberships(seen.points), seen.weights
+    facts = [("Covariance", fit.covariance), ("Method", fit.method)]
     return _content(
         fit,
         evidence,
         title=f"{counted(fit.n_components, 'group')} in {subject}",
         groups=[*groups, *_cutoffs(evidence)],
         pictures=[Picture(caption, fit.plot)],
-        facts=[
-            ("Covariance", fit.covariance),
-            ("Method", fit.method),
-            *_clarity(memberships),
-            *_shape(evidence),
-        ],
+        facts=[*facts, *_clarity(memberships), *_shape(evidence)],
     )
 
 

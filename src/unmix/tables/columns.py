@@ -26,6 +26,10 @@ def choose_columns(
     Columns in `taken` have another part to play, such as weights.
     """
     if named:
+        # a,b stands for two columns, unless one is called that.
+        named = [
+            one for name in named for one in ([name] if table.match(name) else name.split(","))
+        ]
         columns = [table.find(name) for name in named]
         for column in columns:
             if column in taken or columns.count(column) > 1:

@@ -39,8 +39,8 @@ class Side:
         """The columns, and how to build them again. No row may have a gap in the variables."""
         from formulaic import model_matrix
 
-        frame = self._tidy(frame)
-        with _explained(self.text), np.errstate(all="ignore"):
+        columns, frame = frame.columns, self._tidy(frame)
+        with _explained(self.text, columns), np.errstate(all="ignore"):
             matrix = model_matrix(self.terms, frame, context=self.context, na_action="ignore")
             spec = matrix.model_spec
             is_constant = [term.term == "1" for term in spec.structure for _ in term.columns]
@@ -132,7 +132,7 @@ def read_formula(text: str, frame: Any, context: Mapping[str, Any]) -> tuple[Sid
             names = dict.fromkeys(name for each in _factors(terms) for name in _names(each))
         for factor in filter(_is_lookup, _factors(terms)):
             if factor.expr not in frame:
-                raise _no_such_column(factor.expr, frame)
+                raise _no_such_column(factor.expr, frame.columns)
         # Only what is named is kept, so that the result holds on to nothing else of the caller's.
         code = " ".join(each.expr for each in _factors(terms) if not _is_lookup(each))
         # The caller's own `log` function counts, but a logger must not hide formulaic's.
@@ -185,18 +185,21 @@ def _tidy_column(column: Any, is_plain: bool, is_coded: bool) -> Any:
     return column
 
 
-def _no_such_column(name: str, frame: Any) -> InputError:
-    close = difflib.get_close_matches(name, frame.columns[:2000], n=1)
-    hint = f"Did you mean {close[0]!r}?" if close else f"They have {list(frame.columns[:12])}."
+def _no_such_column(name: str, columns: Any) -> InputError:
+    close = difflib.get_close_matches(name, columns[:2000], n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"They have {list(columns[:12])}."
     return InputError(
         f"The data have no column {name!r}. {hint} A name with spaces or signs goes in `backticks`."
     )
 
 
 @contextmanager
-def _explained(text: str) -> Iterator[None]:
+def _explained(text: str, columns: Any = ()) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # the formula is the user's code, and may raise anything
+        unknown = error.__cause__.name if isinstance(error.__cause__, NameError) else None
+        if unknown and not re.search(rf"\b{unknown}[(.]", text):  # else a function or a module
+            raise _no_such_column(unknown, columns) from error
         cause = str(error).split("\n")[0]
         raise InputError(f"The formula {text!r} cannot be used: {cause}") from error
