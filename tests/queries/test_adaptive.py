@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import unmix
+from unmix.queries.adaptive.coincidence import may_coincide
 from unmix.queries.adaptive.strategy import Adaptive
 from unmix.queries.oracles import plant_vectors
 from unmix.queries.strategy import Settings
@@ -155,6 +156,50 @@ def test_exact_replies_from_vectors_of_very_different_sizes_give_numbers(seed):
     assert found.error_bound >= 0
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("limit", ["box", "binary"])
+@pytest.mark.parametrize(("n_features", "count"), [(3, 3), (5, 4), (20, 5), (60, 2), (60, 4)])
+def test_a_vector_that_only_coincides_with_replies_is_not_returned(limit, n_features, count):
+    for seed in range(3):
+        truth = plant_vectors(n_features, count, 2, rng=seed)
+        found = run(truth, 0.0, seed=seed, queries=limit)
+        assert found.status == "converged"
+        assert found.distance(truth) < found.error_bound < 1e-7
+
+
+def test_a_share_of_replies_that_depends_on_the_query_marks_a_coincidence():
+    rng = np.random.default_rng(0)
+    queries, first = rng.integers(2, size=(400, 50)).astype(float), rng.random(400) < 0.5
+    found = np.arange(50) < 4
+    assert not may_coincide(queries, np.column_stack([first, ~first]) * 1.0, found)
+    agree = queries[:, 0] == queries[:, 30]
+    assert may_coincide(queries, np.column_stack([first & agree, ~first]) * 1.0, found)
+
+
+def test_too_few_binary_replies_to_rule_out_a_coincidence_are_not_called_converged():
+    found = run(plant_vectors(10, 2, 1), 0.0, queries="binary", budget=24)
+    assert (found.status, found.error_bound) == ("budget-spent", np.inf)
+    assert "chance fit" in found.notes[0]
+
+
+def test_too_few_replies_to_count_the_vectors_are_not_called_converged():
+    found = run(plant_vectors(10, 1, 1), 0.0, n_components=None, budget=40)
+    assert found.status == "budget-spent"
+    assert "further vector" in found.notes[0]
+
+
+@pytest.mark.parametrize("limit", ["box", "binary"])
+def test_wild_replies_do_not_pass_for_a_coincidence(limit):
+    rng = np.random.default_rng(0)
+
+    def spoil(replies):
+        return np.where(rng.random(len(replies)) < 0.05, rng.normal(0, 50, len(replies)), replies)
+
+    found = run(PAIR, 0.1, spoil=spoil, queries=limit)
+    assert (found.status, found.n_queries < 600) == ("converged", True)
+    assert found.distance(PAIR) < 0.15
+
+
 def test_it_stops_at_the_first_bound_under_tol():
     found = run(PAIR, tol=0.2, budget=5000, sparsity=5, sigma=1.0)
     assert found.status == "converged"
@@ -189,7 +234,7 @@ def test_queries_keep_to_the_limit_and_the_budget(limit, n_features, budget):
     if limit == "norm":
         assert np.all((queries**2).sum(axis=1) <= n_features)
     else:
-        assert np.isin(queries, [0, 1] if limit == "binary" else [-1, 0, 1]).all()
+        assert np.isin(queries, [0, 1]).all() if limit == "binary" else np.abs(queries).max() <= 1
 
 
 def test_the_course_follows_from_the_replies_however_they_are_batched_or_looked_at():

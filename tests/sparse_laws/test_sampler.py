@@ -11,7 +11,7 @@ from scipy.stats import cauchy, multivariate_normal, norm
 from unmix.sparse.labels import update_labels
 from unmix.sparse.model import TRUST, WILD, Prior, Rows, blank_chain, support_prior
 from unmix.sparse.supports import update_support
-from unmix.sparse.sweeps import work_space
+from unmix.sparse.sweeps import run_sweeps, work_space
 from unmix.sparse.tableau import build, exclude, include
 
 
@@ -100,3 +100,14 @@ def test_labels_are_judged_by_the_other_rows_and_leave_the_laws_solved():
     for k in range(2):
         assert_allclose(laws.means[k], law(k)[0])
         assert_allclose(laws.covariances[k], law(k)[1])
+
+
+def test_exact_fits_with_more_columns_than_rows_do_not_overflow():
+    rng = np.random.default_rng(0)
+    prior = Prior(support_prior(60, 0, np.full(24, 0.9)), 0, 1.0, 1e-18, False, 3.0)
+    for _ in range(300):
+        x = rng.integers(2, size=(24, 60)).astype(float)
+        rows = Rows(x, x[np.arange(24), rng.integers(5, size=24)], np.ones(24))
+        chain = blank_chain(rows, prior, 5, rng)
+        chain.included[:], chain.variances[:] = rng.random((5, 60)) < 0.12, 1e-10
+        assert np.abs(run_sweeps(rows, prior, chain, 2, rng).draws).max() < 1e4

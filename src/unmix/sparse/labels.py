@@ -11,9 +11,9 @@ import numpy as np
 
 from unmix.numerics.arrays import Floats
 from unmix.numerics.kernel import inner, kernel
+from unmix.numerics.matrices import add_multiple
 from unmix.sparse.model import TRUST, WILD, Chain, Laws, Prior, Rows, Trace
 from unmix.sparse.supports import choose
-from unmix.sparse.tableau import add_multiple
 
 _LEAST_FREEDOM = 1e-7  # one minus the leverage, below which a row cannot be taken out accurately
 
@@ -65,7 +65,7 @@ def _visit_rows(
     loglik, log_wild_share = 0.0, math.log(chain.width_shares[WILD])
     for i in range(len(rows.y)):
         for k in range(len(gains)):
-            residuals[k], spreads[k] = _predict(rows, i, laws, k, x, gains[k])
+            residuals[k], spreads[k] = _predict(rows, i, laws, k, chain.slab[0], x, gains[k])
         old, weight = chain.labels[i], rows.weight[i]
         held = weight * TRUST[chain.widths[i]] / chain.variances[old]
         freedom = 1 - held * spreads[old]
@@ -101,10 +101,10 @@ def _visit_rows(
 
 @inner
 def _predict(
-    rows: Rows, i: int, laws: Laws, k: int, x: Floats, gain: Floats
+    rows: Rows, i: int, laws: Laws, k: int, slab: float, x: Floats, gain: Floats
 ) -> tuple[float, float]:
     """Return row i's residual and its prediction's variance; set ``gain`` to covariance @ x."""
-    size, residual, spread = laws.sizes[k], rows.y[i], 0.0
+    size, residual, spread, squared_gain = laws.sizes[k], rows.y[i], 0.0, 0.0
     for slot in range(size):
         x[slot] = rows.x[i, laws.columns[k, slot]]
         residual -= x[slot] * laws.means[k, slot]
@@ -114,7 +114,10 @@ def _predict(
             total += laws.covariances[k, slot, other] * x[other]
         gain[slot] = total
         spread += total * x[slot]
-    return residual, max(spread, 0.0)
+        squared_gain += total * total
+    # No variance exceeds the slab's, so only rounding can put the spread below this. Unchecked,
+    # that would make `_reweigh` overshoot by more each time.
+    return residual, max(spread, squared_gain / slab)
 
 
 @inner

@@ -1,4 +1,4 @@
-"""Jumps that Gibbs steps cannot make: take a component away, or cut one in two."""
+"""Jumps that Gibbs steps cannot make: remove, add, restart or cut components."""
 
 import numpy as np
 
@@ -53,6 +53,22 @@ def adopted(rows: Rows, prior: Prior, chain: Chain) -> Chain | None:
         weights=np.append(chain.weights * (1 - share), share),
         width_shares=FIRST_WIDTH_SHARES.copy(),
     )
+
+
+def relearnt(prior: Prior, chain: Chain, rng: np.random.Generator) -> Chain:
+    """Make two or more components forget their laws, and deal them their rows and the strays.
+
+    Laws that have traded parts of their rows cannot be mended one at a time.
+    """
+    count = len(chain.weights)
+    components = rng.choice(count, rng.integers(2, count + 1), replace=False)
+    fresh = chain.copy()._replace(width_shares=FIRST_WIDTH_SHARES.copy())
+    loose = np.isin(chain.labels, components) | (chain.widths >= WILD - 1)
+    fresh.labels[loose], fresh.widths[loose] = rng.choice(components, loose.sum()), 0
+    fresh.included[components, prior.n_forced :] = False
+    fresh.variances[components] = max(prior.scale**2, prior.least_variance)
+    fresh.weights[components] = chain.weights[components].mean()
+    return fresh
 
 
 def split(rows: Rows, prior: Prior, chain: Chain, k: int, rng: np.random.Generator) -> Chain:

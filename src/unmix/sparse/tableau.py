@@ -9,9 +9,12 @@ from typing import NamedTuple
 
 from unmix.numerics.arrays import Floats, Ints
 from unmix.numerics.kernel import inner
+from unmix.numerics.matrices import add_multiple
 from unmix.sparse.model import Laws, Rows
 
-_LEAST_PIVOT = 1e-9  # of a column's own precision: if it copies others, less is rounding error
+# Of a column's own precision. Pivoting on a share s leaves errors of about 1e-16 / s in the later
+# pivots, which must stay well under s itself, or they grow until they overflow.
+_LEAST_PIVOT = 1e-6
 
 
 class Tableau(NamedTuple):
@@ -142,10 +145,3 @@ def _pivot(tableau: Tableau, laws: Laws, k: int, slot: int) -> None:
         add_multiple(covariance[other, :slot], factor, covariance[slot])
         add_multiple(loadings[other], factor, new)
     mean[slot], covariance[slot, slot] = estimate, variance
-
-
-@inner
-def add_multiple(target: Floats, factor: float, source: Floats) -> None:
-    """Add ``factor * source`` to ``target``, as far as the target goes."""
-    for j in range(len(target)):
-        target[j] += factor * source[j]

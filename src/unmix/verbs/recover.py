@@ -3,7 +3,6 @@
 import dataclasses
 import os
 import warnings
-from collections.abc import Callable
 from numbers import Integral
 from pathlib import Path
 
@@ -11,6 +10,8 @@ import numpy as np
 
 from unmix.distributions.parameters import as_floats
 from unmix.errors import FitWarning, InputError
+from unmix.fitting.candidates import Progress
+from unmix.fitting.progress import reporting
 from unmix.numerics.arrays import Seed
 from unmix.queries.command import CommandOracle
 from unmix.queries.methods import start_strategy
@@ -18,8 +19,6 @@ from unmix.queries.oracles import Oracle, check_replies
 from unmix.queries.strategy import Settings, seed_from
 from unmix.results.recovery import Recovery
 from unmix.verbs.experiment import Batch, Experiment
-
-Progress = Callable[[int, int | None], None]
 
 _REPLIES = "the oracle's replies"
 
@@ -37,7 +36,7 @@ def recover(
     method: str = "adaptive",
     rng: Seed = 0,
     journal: str | os.PathLike[str] | None = None,
-    progress: Progress | None = None,
+    progress: bool | Progress = False,
     n_rows: int | None = None,
     repeats: int | None = None,
     failure_probability: float | None = None,
@@ -72,8 +71,8 @@ def recover(
     journal : str or path-like, optional
         A file that keeps every reply. After an error or an interruption, the same call goes on
         from there; so does one with another ``budget`` or ``tol``.
-    progress : callable, optional
-        Called with the number of replies so far, and the budget.
+    progress : bool or callable
+        Show a progress bar, or call ``progress(done, total)`` with the replies and the budget.
     n_rows, repeats : int, optional
         For "mazumdar-pal": the number of Gaussian queries and the replies to each, in place of
         the values derived from ``sparsity`` and ``tol``.
@@ -93,18 +92,28 @@ def recover(
     """
     if not callable(oracle):
         raise InputError(f"oracle must be a function of the queries, not {type(oracle).__name__}.")
-    if progress and not callable(progress):
-        raise InputError(f"progress must be a function of two counts, not {progress!r}.")
     settings = Settings(
-        *(n_features, n_components, sparsity, sigma, budget, tol, queries, method, seed_from(rng)),
-        *(n_rows, repeats, failure_probability, polish),
+        n_features=n_features,
+        n_components=n_components,
+        sparsity=sparsity,
+        sigma=sigma,
+        budget=budget,
+        tol=tol,
+        queries=queries,
+        method=method,
+        seed=seed_from(rng),
+        n_rows=n_rows,
+        repeats=repeats,
+        failure_probability=failure_probability,
+        polish=polish,
     )
-    progress = progress or (lambda done, total: None)
-    if journal is None:
-        found = _run_in_memory(oracle, settings, progress)
-    else:
-        run = _resume(Path(journal), settings, is_seeded=isinstance(rng, Integral))
-        found = _run_with_journal(oracle, run, progress)
+    with reporting(progress, "Querying") as report:
+        report = report or (lambda done, total: None)
+        if journal is None:
+            found = _run_in_memory(oracle, settings, report)
+        else:
+            run = _resume(Path(journal), settings, is_seeded=isinstance(rng, Integral))
+            found = _run_with_journal(oracle, run, report)
     goal = settings.tol or np.linalg.norm(found.coef, axis=1).max() / 2
     if found.status != "converged" and found.error_bound > goal:
         warnings.warn(

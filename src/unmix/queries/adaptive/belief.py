@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unmix.numerics.arrays import Bools, Floats
+from unmix.queries.adaptive.coincidence import may_coincide
 from unmix.queries.adaptive.unseen import Odds, weigh_unseen
 from unmix.queries.strategy import Settings
 from unmix.sparse.model import TRUST, WILD, Trace
@@ -26,9 +27,11 @@ class Belief:
     noise: Floats  # (k,) the standard deviation about each vector, its unfound part included
     sigma: float
     wild_share: float
+    far_share: float  # of replies that only the widest noise explains
     error_bound: float
     worth: Floats  # (p,) the fall in squared error from a unit of squared query on each feature
     has_twins: bool
+    is_confirmed: bool  # no vector may owe its fit to coincidence
     doubt: float  # from 0, when the vectors are pinned down, to 1, when nothing is known of one
 
     @property
@@ -37,7 +40,7 @@ class Belief:
 
     @property
     def is_searching(self) -> bool:
-        return self.doubt > 0.2 or self.wild_share > MOST_WILD
+        return self.doubt > 0.2 or self.wild_share > MOST_WILD or not self.is_confirmed
 
 
 def form_belief(
@@ -64,9 +67,12 @@ def form_belief(
         noise=np.sqrt(variances),
         sigma=float(np.sqrt(weights @ variances * widening)),
         wild_share=float(max(1 - shares[kept].sum(), 0.0)),
+        far_share=float(np.mean(posterior.chain.widths == WILD - 1)),
         error_bound=bound,
         worth=(weights * scale**2 / variances) @ stakes,
         has_twins=bool(twins.any()),
+        is_confirmed=settings.queries == "norm"
+        or not may_coincide(posterior.rows.x, trace.membership[:, kept], np.any(coef, axis=0)),
         doubt=bound / max(bound, float(np.linalg.norm(coef, axis=1).max())),
     )
 

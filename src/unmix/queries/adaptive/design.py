@@ -9,18 +9,22 @@ _EVEN = 0.03  # share of the energy on all features alike, in case the posterior
 _LIKELY = 0.6
 _CANDIDATES = 4
 _CLEAR_GAP = 3.5  # noise deviations between two predictions, beyond which more is of no use
-_THINNED = 0.08  # share of box queries with zeros in them
+# Shares of box queries whose entries are of any size, before and after the vectors are confirmed.
+_GRADED_FIRST, _GRADED_LATER = 0.6, 0.06
 
 
-def blind_queries(count: int, energies: Floats, limit: str, rng: np.random.Generator) -> Floats:
+def blind_queries(
+    count: int, energies: Floats, limit: str, rng: np.random.Generator, is_confirmed: bool = False
+) -> Floats:
     """Draw random queries within a limit. Under "norm", ``energies`` are their mean squares."""
     shape = count, len(energies)
     if limit == "binary":
         return rng.integers(2, size=shape).astype(np.float64)
     if limit == "box":
-        # If every entry were 1 or -1, opposite vectors along one axis could be along any.
-        kept = rng.random(shape) < np.where(rng.random((count, 1)) < _THINNED, 0.5, 1.0)
-        return (2.0 * rng.integers(2, size=shape) - 1) * kept
+        # Entries of 1 or -1 teach most, but let one feature pass for another in half the replies.
+        is_graded = rng.random((count, 1)) < (_GRADED_LATER if is_confirmed else _GRADED_FIRST)
+        entries = rng.uniform(-1, 1, shape)
+        return np.where(is_graded, entries, np.copysign(1.0, entries))
     return rng.standard_normal(shape) * np.sqrt(energies)
 
 
@@ -38,12 +42,14 @@ def aimed_queries(
     aimed = _water_fill(belief.worth, spent + 1.0, pending, horizon)
     likely, favour = belief.inclusion.sum(axis=0) + 1e-12, _LIKELY * belief.doubt
     energies = _EVEN + favour * likely / likely.mean() + (1 - _EVEN - favour) * aimed / aimed.mean()
-    queries = blind_queries(count, energies, limit, rng)
+    queries = blind_queries(count, energies, limit, rng, belief.is_confirmed)
 
     # A reply near two predictions teaches little of either. Redraw the entries that set the gaps.
     known = np.flatnonzero(belief.coef.any(axis=0))
     if len(known) and len(belief.coef) > 1:
-        options = blind_queries(_CANDIDATES * count, energies[known], limit, rng)
+        options = blind_queries(
+            _CANDIDATES * count, energies[known], limit, rng, belief.is_confirmed
+        )
         confusion = _confusion(options @ belief.coef[:, known].T, belief).reshape(-1, count)
         queries[:, known] = options[confusion.argmin(axis=0) * count + np.arange(count)]
     return queries

@@ -6,7 +6,7 @@ from unmix.numerics.arrays import Floats
 from unmix.queries.strategy import Settings
 from unmix.sparse.model import LEAST_NOISE, Prior, Rows, Trace, support_prior
 from unmix.sparse.posterior import Posterior
-from unmix.sparse.splits import adopted, split, twinned, without
+from unmix.sparse.splits import adopted, relearnt, split, twinned, without
 
 _SCALE_REPLIES = 48  # later queries are aimed, and their replies overstate the vectors' lengths
 _ABSURD = 1e120  # a reply that is surely wild, and whose square is still a number
@@ -37,6 +37,9 @@ class Tracker:
                 self._try_other_counts()
             if len(posterior.chain.weights) > 1:
                 posterior.challenge(posterior.rival(), 3)
+                if effort > 1 and self.settings.queries != "norm":  # see coincidence.py
+                    fresh = relearnt(posterior.prior, posterior.chain, posterior.rng)
+                    posterior.challenge(fresh, 4)
         posterior.prior = self._prior(rows, searching=False, largest_support=largest)
         posterior.advance(1)
         trace = posterior.sample(n_sweeps).widened()

@@ -10,42 +10,60 @@ from unmix.queries.strategy import Settings
 DEFAULT_GOAL = 0.05  # of the longest vector
 _SHORTEST_WAIT = 150  # replies, in which a vector of weight 0.05 is all but sure to answer
 _STRAYS_TO_LEARN, _LONGEST_WAIT = 80, 2_000
+_MOST_FAR = 0.03  # share of replies in the widest noise that Gaussian noise may put there
 
 
 def may_stop(belief: Belief, settings: Settings) -> bool:
     """Whether a run with a goal has met it. A budget alone is there to be spent."""
     has_goal = settings.tol is not None or settings.budget is None
-    if not has_goal or belief.error_bound > _goal(belief, settings):
+    if not has_goal or belief.error_bound > _goal(belief, settings) or not belief.is_confirmed:
         return False
-    if settings.n_components and not belief.has_twins and belief.wild_share <= MOST_WILD:
-        return True
-    # A rare vector may have been missed. Give it time to answer, and then to be recognised.
-    is_settled = not 0.9 < belief.n_wild < _STRAYS_TO_LEARN or belief.n_replies >= _LONGEST_WAIT
-    return is_settled and belief.n_replies >= _SHORTEST_WAIT
+    is_complete = settings.n_components and not belief.has_twins and belief.wild_share <= MOST_WILD
+    return bool(is_complete) or not _may_lack_a_vector(belief, settings)
 
 
 def judge(
     belief: Belief, settings: Settings, cap: int, needs_another_vector: bool
 ) -> tuple[str, float, tuple[str, ...]]:
     """Return the status, the error bound and the notes."""
-    if needs_another_vector:
+    if needs_another_vector and (belief.is_confirmed or not _is_early(belief, settings)):
         advice = "More vectors answer than were stated. Raise n_components, or set it to None."
         return "too-few-components", np.inf, (advice,)
     bound, goal, notes = belief.error_bound, _goal(belief, settings), (*_remarks(belief, settings),)
-    if belief.doubt < 0.5 and (belief.wild_share > MOST_WILD or _twin_is_suspect(belief)):
-        is_complete = settings.n_components and not belief.has_twins
+    is_sharp = belief.doubt < 0.5
+    if is_sharp and (belief.wild_share > MOST_WILD or _twin_is_suspect(belief)):
+        is_complete = settings.n_components and belief.is_confirmed and not belief.has_twins
         return "unexplained-replies", bound if is_complete else np.inf, notes
-    if bound <= goal:
+
+    if is_sharp and not belief.is_confirmed:
+        bound = np.inf
+        gap = f"The replies do not yet rule out a chance fit to {settings.queries} queries."
+    elif bound > goal:
+        named = "tol" if settings.tol else f"{DEFAULT_GOAL:.0%} of the longest vector"
+        gap = f"The error bound, {bound:.3g}, is above {named} ({goal:.3g})."
+    elif not settings.n_components and _may_lack_a_vector(belief, settings):
+        gap = "The replies are too few to rule out a further vector."
+    else:
         return "converged", bound, notes
 
-    named = "tol" if settings.tol else f"{DEFAULT_GOAL:.0%} of the longest vector"
-    status, gap = "unfinished", f"The error bound, {bound:.3g}, is above {named} ({goal:.3g})."
     if belief.n_replies >= (settings.budget or np.inf):
-        status, gap = "budget-spent", f"{gap} A larger budget would lower it."
-    elif belief.n_replies >= cap:
+        return "budget-spent", bound, (f"{gap} A larger budget would help.", *notes)
+    if belief.n_replies >= cap:
         remedy = "" if settings.budget else " State a budget to go further."
-        status, gap = "cap-reached", f"{gap} The cap is {cap:,} replies.{remedy}"
-    return status, bound, (gap, *notes)
+        return "cap-reached", bound, (f"{gap} The cap is {cap:,} replies.{remedy}", *notes)
+    return "unfinished", bound, (gap, *notes)
+
+
+def _may_lack_a_vector(belief: Belief, settings: Settings) -> bool:
+    """A rare vector needs time to answer, and then to be told from wild replies or wide noise."""
+    n_far = belief.far_share * belief.n_replies if belief.far_share > _MOST_FAR else 0.0
+    is_learning = 0.9 < belief.n_wild + n_far < _STRAYS_TO_LEARN
+    return _is_early(belief, settings) or (is_learning and belief.n_replies < _LONGEST_WAIT)
+
+
+def _is_early(belief: Belief, settings: Settings) -> bool:
+    """Whether a rare vector may not have shown yet. Binary queries hide half of its replies."""
+    return belief.n_replies < _SHORTEST_WAIT * (2 if settings.queries == "binary" else 1)
 
 
 def _goal(belief: Belief, settings: Settings) -> float:
@@ -72,6 +90,8 @@ def _remarks(belief: Belief, settings: Settings) -> Iterator[str]:
         )
     if belief.has_twins:
         yield "The replies do not tell two of the vectors apart: they are equal, or nearly so."
+        if len(belief.coef) > 2:
+            yield "Which vector is given twice is a guess, from the shares of the replies."
     nonzeros = np.count_nonzero(belief.coef, axis=1).max()
     if settings.sparsity and nonzeros > settings.sparsity:
         yield f"A vector has {nonzeros} clear nonzeros, more than was stated. All are kept."
@@ -79,5 +99,5 @@ def _remarks(belief: Belief, settings: Settings) -> Iterator[str]:
     if settings.sigma is not None and belief.noise.min() > 1.5 * least > 0:
         yield (
             f"The replies vary by about {belief.sigma:.3g}, more than the stated sigma. "
-            "The error bound allows for that."
+            "The error bound takes that for noise, though further vectors could cause it too."
         )
