@@ -60,6 +60,22 @@ def test_a_summary_has_the_obvious_sums(d):
         np.testing.assert_allclose(sums[:d, :d], scatter, atol=1e-9)
 
 
+@pytest.mark.parametrize("is_sorted", [False, True])
+@pytest.mark.parametrize("apart", [4.0, 7.0, 30.0])
+def test_wide_sums_lose_nothing_by_passing_over_far_rows(apart, is_sorted):
+    truth = planted(21, 5, 0, apart)
+    x, labels = truth.sample(1500, return_labels=True)
+    data = Observations(x[np.argsort(labels)] if is_sorted else x)
+    standard = Standard.of(data)
+    model = standard.model(5, "VVV")
+    summary = summarise_chunk(standard.pack(data), model, standard.to_theta(model, truth))
+    shares = softmax(joint_log_densities(truth, data.points), axis=1)
+    for j, sums in enumerate(summary[:-1]):
+        centred = (data.points - truth.means[j]) / standard.scale.spread
+        scatter = np.tril(centred.T * shares[:, j] @ centred)
+        np.testing.assert_allclose(sums[:21, :21], scatter, atol=1e-7 * scatter.max())
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_chunks_add_up_to_the_whole(case):
     data, standard, model, theta = set_up(*case)

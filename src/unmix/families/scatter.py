@@ -2,7 +2,9 @@
 
 from unmix.numerics.arrays import Floats
 from unmix.numerics.kernel import inner
-from unmix.numerics.packs import add_lanes, load, spread, store
+from unmix.numerics.packs import LANES, add_lanes, load, spread, store
+
+_NEGLIGIBLE = 1e-10  # of a block's total pull
 
 
 @inner
@@ -35,6 +37,31 @@ def add_scatter(x: Floats, pulls: Floats, centre: Floats, room: Floats, sums: Fl
         sums[a * crossed, a] += add_lanes(second)
     if crossed:
         _add_cross_products(room, n_packs, d, sums)
+
+
+@inner
+def close_up(x: Floats, pulls: Floats, out: Floats) -> int:
+    """Copy out the rows that pull at all, and move their pulls to match. Return their packs.
+
+    If most rows do, nothing is moved, and all the packs are returned.
+    """
+    size, flat = len(x) * LANES, pulls.flat
+    total, kept = 0.0, 0
+    for row in range(size):
+        total += flat[row]
+    for row in range(size):
+        kept += int(flat[row] > _NEGLIGIBLE * total)
+    if kept > 0.6 * size - LANES:
+        return len(x)
+    kept = 0
+    for row in range(size):
+        pull, flat[row] = flat[row], 0.0
+        if pull > _NEGLIGIBLE * total:
+            for a in range(x.shape[1]):
+                out[kept // LANES, a, kept % LANES] = x[row // LANES, a, row % LANES]
+            flat[kept] = pull
+            kept += 1
+    return -(-kept // LANES)
 
 
 @inner

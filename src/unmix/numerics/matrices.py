@@ -69,12 +69,9 @@ def whitener(matrix: Floats, out: Floats, d: int) -> float:
     log_determinant = cholesky(matrix, out, d)
     for a in range(d):
         reciprocal = 1 / out[a, a]
-        for b in range(a):
-            entry = 0.0
-            for c in range(b, a):
-                entry -= out[a, c] * out[c, b]
-            out[a, b] = entry * reciprocal
-            out[b, a] = 0.0
+        for c in range(a):  # along rows, which vectorises; entries up to c are no longer needed
+            factor, out[a, c], out[c, a] = -reciprocal * out[a, c], 0.0, 0.0
+            add_multiple(out[a, : c + 1], factor, out[c])
         out[a, a] = reciprocal
     return log_determinant
 
@@ -83,11 +80,10 @@ def whitener(matrix: Floats, out: Floats, d: int) -> float:
 def inverse_from_whitener(whiten: Floats, out: Floats, d: int) -> None:
     """Write both triangles of W'W."""
     for a in range(d):
-        for b in range(a + 1):
-            entry = 0.0
-            for c in range(a, d):
-                entry += whiten[c, a] * whiten[c, b]
-            out[a, b] = out[b, a] = entry
+        fill(out[a, : a + 1], 0.0)
+        for c in range(a, d):
+            add_multiple(out[a, : a + 1], whiten[c, a], whiten[c])
+    mirror(out, d)
 
 
 @inner

@@ -4,11 +4,15 @@ from typing import NamedTuple
 
 from unmix.families.gaussian.model import Gaussians
 from unmix.families.layout import BLOCK, Workspace
-from unmix.families.scatter import add_scatter
+from unmix.families.scatter import add_scatter, close_up
 from unmix.families.shares import share_block
 from unmix.numerics.arrays import Floats
 from unmix.numerics.kernel import inner
 from unmix.numerics.packs import load, spread, store
+
+# With so many correlated columns, most rows belong wholly to one component, and their products
+# cost more than sorting them out.
+_WORTH_CLOSING_UP = 16
 
 
 class Points(NamedTuple):
@@ -27,7 +31,12 @@ def summarise(
             squared_distances(block, work.factors[j], work.shares[j])
         share_block(work.shares, block_weights, work.offsets[0], d, model.tail, summary)
         for j in range(len(theta)):
-            add_scatter(block, work.shares[j], theta[j, -1], work.packs, summary[j])
+            own = block
+            if theta.shape[1] > _WORTH_CLOSING_UP:
+                n_packs = close_up(block, work.shares[j], work.packs[2])
+                own = work.packs[2, :n_packs] if n_packs < len(block) else block
+            if len(own):
+                add_scatter(own, work.shares[j], theta[j, -1], work.packs, summary[j])
 
 
 @inner
