@@ -74,3 +74,11 @@ def test_in_a_pipeline_and_a_grid_search():
     pipeline = make_pipeline(StandardScaler(), GaussianMixture())
     search = GridSearchCV(pipeline, {"gaussianmixture__n_components": [1, 2]}, cv=3).fit(X)
     assert search.best_params_ == {"gaussianmixture__n_components": 2}
+
+
+def test_predictions_follow_attributes_that_are_changed_in_place():
+    x = np.random.default_rng(0).normal(size=(100, 2))
+    model = GaussianMixture(1).fit(x)
+    before = model.score_samples(x)
+    model.means_ += 3
+    np.testing.assert_allclose(model.score_samples(x + 3), before)

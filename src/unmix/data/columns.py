@@ -4,7 +4,7 @@ import numpy as np
 
 from unmix.data.points import Points, describe_column
 from unmix.data.ranked import Ranked
-from unmix.data.scale import Scale, glimpse
+from unmix.data.scale import Scale, glimpse, in_order
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats
 
@@ -16,7 +16,7 @@ def usable_columns(points: Points) -> tuple[list[int], list[str]]:
     """Return the columns to fit, and notes that name the others and the doubtful."""
     values, names = points
     seen = values[glimpse(len(values))]
-    distinct = 1 + (np.diff(np.sort(seen.T)) > 0).sum(axis=1)
+    distinct = 1 + (np.diff(in_order(seen)) > 0).sum(axis=1)
     used: list[int] = []
     notes = []
     for column, count in enumerate(distinct.tolist()):
@@ -66,7 +66,7 @@ def dependent_columns(values: Floats, within_rounding: bool = False) -> list[int
 def _tolerances(values: Floats, scale: Scale, within_rounding: bool) -> Floats:
     """How much of each column, by length, the others may leave unexplained."""
     # Groups far apart look dependent too, but they leave far more than lies between neighbours.
-    gaps = np.diff(np.sort(values.T)) / scale.spread[:, None]
+    gaps = np.diff(in_order(values)) / scale.spread[:, None]
     usual_gap = np.sort(np.where(gaps > 0, gaps, np.inf))[:, gaps.shape[1] // 4]
     digits = np.clip(usual_gap, 1e-13 * (1 + np.abs(scale.centre) / scale.spread), None)
     # A total or a converted unit that was rounded keeps about a third of its step.

@@ -10,6 +10,7 @@ from unmix.numerics.arrays import Floats, Ints
 _GLIMPSE = 2048
 _GOLDEN = (5**0.5 - 1) / 2
 _TRIMMED = 0.025  # from each end: more than the strays that may be set aside
+_BLUR = 6 * np.finfo(np.float64).eps
 _LEAST_SPREAD = 1e-140
 _LEAST_STEP = 2e-13  # in standard units: float64 resolves nothing narrower
 
@@ -47,17 +48,29 @@ class Scale:
         return (values - self.centre) / self.spread
 
 
+def in_order(values: Floats) -> Floats:
+    """Each column of (n, d) as a rising row of (d, n), with NaN last."""
+    ordered = values.T.copy()
+    ordered.sort()
+    return ordered
+
+
 def _measure(values: Floats) -> Floats:
-    ordered = np.sort(values.T)  # NaN goes last
-    known = ordered == ordered
-    counts, columns = np.maximum(known.sum(axis=1), 1), np.arange(len(ordered))
+    ordered = in_order(values)
+    unknown = np.isnan(ordered)
+    counts = np.maximum(len(values) - np.count_nonzero(unknown, axis=1), 1)
     cut = np.where(counts > 4, np.ceil(_TRIMMED * counts), 0).astype(np.int64)
+    columns = np.arange(len(ordered))
     low, high = ordered[columns, cut, None], ordered[columns, counts - 1 - cut, None]
-    clipped = np.minimum(np.maximum(ordered, low), high) - low
-    mean = clipped.sum(axis=1, where=known) / counts
-    variance = np.square(clipped - mean[:, None]).sum(axis=1, where=known) / counts
+    clipped = ordered.clip(low, high)
+    clipped -= low
+    clipped[unknown] = 0.0
+    mean = clipped.sum(axis=1) / counts
+    clipped -= mean[:, None]
+    clipped[unknown] = 0.0
+    variance = np.einsum("an,an->a", clipped, clipped) / counts
     gaps = ordered[:, 1:] - ordered[:, :-1]
     # Arithmetic leaves equal values a few bits apart, which is no rounding step.
-    is_step = gaps > 8 * np.spacing(np.abs(ordered[:, 1:]))
-    step = gaps.min(axis=1, where=is_step, initial=np.inf)
+    gaps[~(gaps > _BLUR * np.abs(ordered[:, 1:]))] = np.inf
+    step = gaps.min(axis=1, initial=np.inf)
     return np.array([low[:, 0] + mean, np.sqrt(variance), np.where(step < np.inf, step, 0.0)])

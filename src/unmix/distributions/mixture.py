@@ -1,6 +1,7 @@
 """A Gaussian mixture with known parameters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,9 @@ class Mixture:
     def __init__(self, weights: ArrayLike, means: ArrayLike, covariances: ArrayLike) -> None:
         weights = check_weights(weights)
         means = check_means(means, len(weights))
-        covariances, factors = check_covariances(covariances, *means.shape)
+        self._hold(weights, means, *check_covariances(covariances, *means.shape))
+
+    def _hold(self, weights: Floats, means: Floats, covariances: Floats, factors: Floats) -> None:
         for array in (weights, means, covariances, factors):
             array.flags.writeable = False
         self._factors: Floats
@@ -54,7 +57,8 @@ class Mixture:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Mixture) and all(
-            np.array_equal(array, getattr(other, name)) for name, array in vars(self).items()
+            np.array_equal(getattr(self, each.name), getattr(other, each.name))
+            for each in fields(self)
         )
 
     @property
@@ -84,7 +88,7 @@ class Mixture:
     def logpdf(self, x: ArrayLike) -> Floats:
         """Return the log density at points of shape (..., d); in one dimension, at any array."""
         points, shape = self._points(x)
-        values = Density(self.weights, self.means, self.covariances).log_density(points)
+        values = self._density.log_density(points)
         if points.size and np.isnan(points.min()):
             values[np.isnan(points).any(axis=1)] = np.nan
         return values.reshape(shape)[()]
@@ -201,7 +205,10 @@ class Mixture:
         order = self.order()
         if (order[1:] > order[:-1]).all():
             return self
-        return Mixture(self.weights[order], self.means[order], self.covariances[order])
+        ordered = object.__new__(Mixture)  # checking many wide covariances again would be slow
+        parts = self.weights, self.means, self.covariances, self._factors
+        ordered._hold(*(part[order] for part in parts))
+        return ordered
 
     def univariate(self, purpose: str = "This") -> tuple[Floats, Floats, Floats]:
         """Return flat weights, means and variances, for a purpose that needs one dimension."""
@@ -211,6 +218,10 @@ class Mixture:
                 "columns. Choose one with .marginal(column)."
             )
         return self.weights, self.means[:, 0], self.covariances[:, 0, 0]
+
+    @cached_property
+    def _density(self) -> Density:
+        return Density(self.weights, self.means, self.covariances)
 
     def _points(self, x: ArrayLike) -> tuple[Floats, tuple[int, ...]]:
         """Return points as rows, and the shape of an answer with one number a point."""

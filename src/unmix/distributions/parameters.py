@@ -60,12 +60,14 @@ def check_covariances(values: ArrayLike, k: int, d: int) -> tuple[Floats, Floats
     if covariances.shape != (k, d, d):
         flat = f" or, as variances, ({k},)" if d == 1 else ""
         raise InputError(f"covariances must have shape {(k, d, d)}{flat}, not {covariances.shape}.")
-    sds = np.sqrt(np.abs(covariances.diagonal(axis1=1, axis2=2)))
-    lopsided = np.abs(covariances - covariances.mT) > 1e-6 * sds[:, :, None] * sds[:, None, :]
-    if lopsided.any():
-        raise InputError(f"covariances[{np.argwhere(lopsided)[0, 0]}] is not symmetric.")
+    variances = covariances.diagonal(axis1=1, axis2=2)
+    sds = np.sqrt(np.abs(variances))
+    if variances.min() > 0 and np.count_nonzero(covariances) == k * d:
+        return covariances, sds[:, :, None] * np.eye(d)
     factors = np.empty_like(covariances)
-    for component, covariance in enumerate(covariances):
+    for component, (covariance, own) in enumerate(zip(covariances, sds, strict=True)):
+        if (np.abs(covariance - covariance.T) > 1e-6 * own * own[:, None]).any():
+            raise InputError(f"covariances[{component}] is not symmetric.")
         try:
             factors[component] = np.linalg.cholesky(covariance)
         except np.linalg.LinAlgError:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -137,7 +138,7 @@ class GaussianFit(Uncertain):
     def selection(self) -> "pd.DataFrame":
         return selection_table(self.scores, "covariance")
 
-    @property
+    @cached_property
     def density(self) -> Density:
         """The fitted law of the used columns, with its tails and its background."""
         weights = self.weights * (1 - self.background_weight)

@@ -5,8 +5,24 @@ from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import validate_data
 
+from unmix.data.points import Points, check_finite
 from unmix.errors import FitWarning
+from unmix.numerics.arrays import Floats
+
+# A fit finds infinite values for itself, and names their place.
+FIT_CHECKS = {"dtype": np.float64, "ensure_min_samples": 2, "ensure_all_finite": False}
+
+
+def new_rows(estimator: Any, X: Any) -> Floats:
+    """Check rows to predict. On a plain array, scikit-learn's check would take most of the time."""
+    is_plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0
+    rows = validate_data(
+        estimator, X, reset=False, skip_check_array=is_plain, dtype=float, ensure_all_finite=False
+    )
+    check_finite(Points(rows, None), "X")
+    return rows
 
 
 def seed_of(random_state: Any) -> Any:

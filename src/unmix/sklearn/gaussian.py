@@ -17,7 +17,7 @@ from unmix.distributions.mixture import Mixture
 from unmix.families.gaussian.density import Density
 from unmix.numerics.arrays import Floats, Ints
 from unmix.sklearn import shapes
-from unmix.sklearn.conventions import seed_of, warn_of_decisions
+from unmix.sklearn.conventions import FIT_CHECKS, new_rows, seed_of, warn_of_decisions
 from unmix.verbs.fit import fit
 
 _DEFAULT_REG_COVAR = 1e-6
@@ -100,7 +100,7 @@ class GaussianMixture(mixture.GaussianMixture):
     def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the rows of X, each counted `sample_weight` times."""
         self._validate_params()
-        rows = self._rows(X, reset=True, ensure_min_samples=2)
+        rows = validate_data(self, X, **FIT_CHECKS)
         if len(rows) < self.n_components:
             raise ValueError(
                 f"Expected n_samples >= n_components but got n_components = {self.n_components}, "
@@ -129,15 +129,15 @@ class GaussianMixture(mixture.GaussianMixture):
 
     def predict(self, X: ArrayLike) -> Ints:
         """Return each row's most probable component."""
-        return self._density().labels(self._rows(X))
+        return self._density().labels(new_rows(self, X))
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Return each row's probability of each component."""
-        return self._density().memberships(self._rows(X))
+        return self._density().memberships(new_rows(self, X))
 
     def score_samples(self, X: ArrayLike) -> Floats:
         """Return each row's log-density."""
-        return self._density().log_density(self._rows(X))
+        return self._density().log_density(new_rows(self, X))
 
     def bic(self, X: ArrayLike) -> float:
         """Return the BIC on X, without rows like those that the fit set aside."""
@@ -153,23 +153,24 @@ class GaussianMixture(mixture.GaussianMixture):
         tags.input_tags.allow_nan, tags.array_api_support = True, False
         return tags
 
-    def _rows(self, X: ArrayLike, *, reset: bool = False, **checks: Any) -> Floats:
-        finite = False if reset else "allow-nan"  # a fit checks for itself
-        return validate_data(
-            self, X, reset=reset, dtype=np.float64, ensure_all_finite=finite, **checks
-        )
-
     def _density(self) -> Density:
-        """Built from the public attributes, which scikit-learn's users are used to setting."""
+        """Follows the public attributes, which scikit-learn's users are used to setting."""
+        if hasattr(self, "_stored") and self._stored[0] == self._fingerprint():
+            return self._stored[1]
         check_is_fitted(self)
-        means = np.asarray(self.means_, dtype=np.float64)
+        weights, means = np.array(self.weights_, float), np.array(self.means_, float)
         covariances = shapes.expand(self.covariances_, self.covariance_type, *means.shape)
-        return Density(np.asarray(self.weights_, dtype=np.float64), means, covariances)
+        return Density(weights, means, covariances.copy())
+
+    def _fingerprint(self) -> list[bytes]:
+        return [
+            np.asarray(own).tobytes() for own in (self.weights_, self.means_, self.covariances_)
+        ]
 
     def _modelled_scores(self, X: ArrayLike) -> Floats:
         scores = self.score_samples(X)
         if hasattr(self, "result_") and len(self.result_.set_aside):
-            return scores[self.result_.predict(self._rows(X), flag_outliers=True) >= 0]
+            return scores[self.result_.predict(new_rows(self, X), flag_outliers=True) >= 0]
         return scores
 
     def _start(self, rows: Floats) -> Mixture | None:
@@ -213,6 +214,7 @@ class GaussianMixture(mixture.GaussianMixture):
         self.precisions_, self.precisions_cholesky_ = shapes.precisions(
             self.covariances_, self.covariance_type
         )
+        self._stored: tuple[list[bytes], Density] = self._fingerprint(), self._density()
 
 
 def _in_order_of(start: Mixture, found: Mixture) -> Mixture:

@@ -3,13 +3,12 @@
 from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from unmix.numerics.arrays import Floats, Ints
-from unmix.sklearn.conventions import seed_of, warn_of_decisions
+from unmix.sklearn.conventions import FIT_CHECKS, new_rows, seed_of, warn_of_decisions
 from unmix.verbs.regress import regress
 
 
@@ -59,8 +58,7 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the rows, each counted `sample_weight` times."""
-        checks = {"ensure_min_samples": 2, "ensure_all_finite": False}  # a fit checks for itself
-        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, **checks)
+        X, y = validate_data(self, X, y, y_numeric=True, **FIT_CHECKS)
         is_wide = len(X) < X.shape[1] + 3  # an intercept and a noise level take rows too
         result = regress(
             X,
@@ -110,4 +108,4 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
 
     def _rows(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        return validate_data(self, X, dtype=np.float64, reset=False, ensure_all_finite="allow-nan")
+        return new_rows(self, X)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,11 +12,11 @@ from unmix.families.shares import log_normaliser, share_pack
 from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.numerics.elementary import log
 from unmix.numerics.kernel import kernel
-from unmix.numerics.packs import LANES, aligned_zeros, if_less, load, spread, store
+from unmix.numerics.packs import LANES, add_lanes, aligned_zeros, if_less, load, spread, store
 from unmix.numerics.threads import map_in_threads, spans
 
 _LOG_DENSITY, _NEAREST, _LABEL, _MEMBERSHIPS = range(4)
-_CELLS_PER_TASK = 400_000
+_WORTH_THREADS, _WORK_FOR_TWO_TASKS = 2e5, 4e6  # in rough nanoseconds
 _FARTHEST = 1e300  # an overflowing distance would turn every membership into NaN
 
 
@@ -68,38 +69,40 @@ class Density:
 
     def _evaluate(self, x: Floats, wanted: int) -> Floats:
         k, d = self.means.shape
-        out = np.empty((len(x), k if wanted == _MEMBERSHIPS else 1))
-        origin = self.weights @ self.means
-        factors, offsets = self._factorise(origin)
+        out, law = np.empty((len(x), k if wanted == _MEMBERSHIPS else 1)), self._factorised
 
         def run(span: slice) -> bool:
-            block, shares = aligned_zeros(BLOCK, d, LANES), aligned_zeros(k + 2, BLOCK, LANES)
-            rows = np.require(x[span], np.float64, ["C", "A"]).view()
+            rows = np.ascontiguousarray(x[span], np.float64).view()
             rows.flags.writeable = False  # one compiled version serves every input
-            tail = float(self.tail)
-            return _score(rows, origin, factors, offsets, tail, wanted, block, shares, out[span])
+            room = aligned_zeros(d + k + 2, BLOCK, LANES)
+            block = room[:d].reshape(BLOCK, d, LANES)
+            return _score(rows, *law, float(self.tail), wanted, block, room[d:], out[span])
 
-        task_rows = max(BLOCK * LANES, _CELLS_PER_TASK // (d + k))
-        if any(map_in_threads(run, spans(len(x), task_rows))):
+        work = len(x) * (d + k * (1 + 0.03 * law[1][0].size))
+        n_tasks = 2 * math.ceil(work / _WORK_FOR_TWO_TASKS) if work > _WORTH_THREADS else 1
+        if any(map_in_threads(run, spans(len(x), -(-len(x) // n_tasks) or 1))):
             for seen, rows in group_by_pattern(x):
                 out[rows] = self._marginal(seen)._evaluate(x[rows][:, seen], wanted)
         return out
 
-    def _factorise(self, origin: Floats) -> tuple[Floats, Floats]:
-        """As `prepare` does for a pass."""
-        k, d = self.means.shape
+    @cached_property
+    def _factorised(self) -> tuple[Floats, Floats, Floats]:
+        """An origin, and about it the factors and offsets that `prepare` makes for a pass."""
+        (k, d), origin = self.means.shape, self.weights @ self.means
         sds = np.sqrt(self.covariances.diagonal(axis1=1, axis2=2))
         if d and np.count_nonzero(self.covariances) == k * d:
-            factors = np.stack([1 / sds, (origin - self.means) / sds], axis=1)
+            factors = np.empty((k, 2, d))
+            factors[:, 0], factors[:, 1] = 1 / sds, (origin - self.means) / sds
         else:
             roots = np.linalg.cholesky(self.covariances / sds[:, :, None] / sds[:, None, :])
-            whiteners = np.tril(np.linalg.inv(roots)) / sds[:, None, :]
-            shifts = (origin - self.means)[:, None, :] @ whiteners.mT
-            factors = np.concatenate([whiteners, shifts], axis=1)
+            factors = np.empty((k, d + 1, d))
+            factors[:, :d] = np.linalg.inv(roots) * (np.tri(d) / sds[:, None, :])
+            factors[:, d:] = (origin - self.means)[:, None, :] @ factors[:, :d].mT
             sds = sds * roots.diagonal(axis1=1, axis2=2)
-        weights = np.maximum(np.append(self.weights, 1 - self.weights.sum()), 1e-300)
-        heights = np.append(log_normaliser(d, self.tail) - np.log(sds).sum(axis=1), self.background)
-        return np.ascontiguousarray(factors), np.log(weights) + heights
+        offsets = np.full(k + 1, self.background + math.log(max(1 - self.weights.sum(), 1e-300)))
+        offsets[:k] = np.log(np.maximum(self.weights, 1e-300)) - np.log(sds).sum(axis=1)
+        offsets[:k] += log_normaliser(d, self.tail)
+        return origin, factors, offsets
 
 
 def group_by_pattern(x: Floats) -> list[tuple[Bools, Ints]]:
@@ -126,19 +129,24 @@ def _score(
     shares: Floats,
     out: Floats,
 ) -> bool:
-    """Write what is wanted for each row. Return whether any value was NaN."""
+    """Write what is wanted for each row. Return whether any value may be NaN."""
     k, d = len(factors), x.shape[1]
     has_gaps = False
     for start in range(0, len(x), BLOCK * LANES):
         size = min(BLOCK * LANES, len(x) - start)
         rows, answers, n_packs = x[start:], out[start:], -(-size // LANES)
-        for a in range(d):
-            for i in range(size):
-                block[i // LANES, a, i % LANES] = rows[i, a] - origin[a]
-                has_gaps |= math.isnan(rows[i, a])
+        for p in range(n_packs):
+            pack = block[p]
+            for lane in range(LANES):
+                row = rows[min(p * LANES + lane, size - 1)]
+                for a in range(d):
+                    pack[a, lane] = row[a]
+            for a in range(d):
+                store(pack, a, load(pack, a) - origin[a])
         for j in range(k):
             squared_distances(block[:n_packs], factors[j], shares[j])
         for p in range(n_packs):
+            has_gaps |= math.isnan(add_lanes(load(shares, (0, p))))
             answer = spread(_FARTHEST)
             for j in range(k):
                 distance = load(shares, (j, p))
