@@ -289,3 +289,12 @@ def test_a_row_with_gaps_is_flagged_by_the_columns_that_it_has():
     rows = np.full((2, 10), np.nan)
     rows[:, 0] = found.means[0, 0] + found.mixture.sds[0, 0] * np.array([19.9, 20.1])
     assert found.predict(rows, flag_outliers=True).tolist() == [0, -1]
+
+
+@pytest.mark.filterwarnings("ignore::unmix.FitWarning")
+@pytest.mark.parametrize("seed", range(20))
+def test_a_covariance_that_is_singular_to_rounding_is_still_usable(seed):
+    x = np.zeros((9, 2))
+    x[5:] = [48, 0], [6.5e14, 0], [0, 1], [2.9e28, 8.3e14]
+    x *= np.random.default_rng(seed).uniform(0.9, 1.1, x.shape)
+    assert np.isfinite(unmix.fit(x, 1).score(x[:5]))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,14 +39,23 @@ THOROUGH = Effort(
 _BUDGET, _SAMPLE_BUDGET = 1.5e8, 4e7
 _BUDGET_IN_PASSES = 4  # over all the data, if that is more
 
+_CLEAR_BUDGET = 5e5  # in all, from a clear lead
+_PASSES_PER_ATTEMPT, _LEAST_ATTEMPTS = 12, 3
 WIDENING = 8  # from one sample to the next
-_LANES = 2  # independent searches; fixed, so that the result is the same on any number of threads
+LANES = 2  # independent searches; fixed, so that the result is the same on any number of threads
 _POOL_SIZE = 6
 _LEAST_PASSES = 25
 _CHEAP_PASS, _RIVALS_BUDGET = 3e4, 2e5  # dearer passes finish less finely, and fewer rivals
 _WIDEST, _DEAREST_WIDER_PASS = 100_000, 2e6  # past either, polishing the rivals is cheaper
 _WIDER_PASSES_PER_COMPONENT = 25
 _NO_STREAM = np.zeros(1, np.uint64)
+
+
+class Lead(NamedTuple):
+    """A start that a family found in its own way."""
+
+    theta: Floats
+    is_clear: bool  # no rival came close, so the race need only make sure
 
 
 @dataclass(frozen=True)
@@ -57,7 +67,7 @@ class Problem:
     n_rows: int  # that a pass over the whole visits
     total_weight: float
     flattery: float = 0.0  # added to BIC's price of a parameter, if the whole is itself a sample
-    hints: tuple[Floats, ...] = ()  # rough fits made on the way, to start from
+    scout: Callable[[Sample, Any, np.random.Generator], Lead | None] | None = None  # given a model
     wider: Callable[[], "Problem"] | None = None  # the same data, with a larger sample
 
 
@@ -73,21 +83,33 @@ def thorough(model: Model, n_rows: int, n_sampled: int) -> Effort:
     )
 
 
-def explore(
+def find_maxima(
     problem: Problem, model: Model, starts: Sequence[Floats], rng: np.random.Generator
-) -> list[Maximum]:
-    """Search the sample thoroughly."""
-    effort = thorough(model, problem.n_rows, problem.sample.weights.size)
-    hints = [model.adopt(theta) for theta in problem.hints if len(theta) == model.n_components]
-    if hints:
-        effort = effort._replace(fresh_starts=1)
-    return in_lanes(problem.sample, model, [*starts, *hints], effort, rng)
+) -> tuple[list[Maximum], list[Maximum]]:
+    """Return what the search of the sample found, and the maxima on all the data that it led to."""
+    sample = problem.sample
+    effort = thorough(model, problem.n_rows, sample.weights.size)
+    if problem.scout and (lead := problem.scout(sample, model, rng)):
+        cost = _PASSES_PER_ATTEMPT * model.pass_cost(sample.weights.size)
+        attempts = int((_CLEAR_BUDGET if lead.is_clear else _BUDGET) / cost)
+        is_race_futile = attempts < _LEAST_ATTEMPTS
+        if is_race_futile and problem.whole and not starts:
+            if top := climb(problem.whole, model, lead.theta, POLISHING):
+                return [top], [top]
+        elif lead.is_clear:
+            brief = effort._replace(max_attempts=attempts, fresh_starts=0)
+            found = in_lanes(sample, model, [lead.theta, *starts], brief, rng)
+            if maxima := finish(problem, model, found):
+                return found, maxima
+        starts, effort = [lead.theta, *starts], effort._replace(fresh_starts=1)
+    found = in_lanes(sample, model, starts, effort, rng)
+    return found, _settle(problem, model, found, rng)
 
 
-def settle(
+def _settle(
     problem: Problem, model: Model, found: list[Maximum], rng: np.random.Generator
 ) -> list[Maximum]:
-    """Finish what `explore` found. While a sample cannot tell rivals apart, search a larger one."""
+    """Finish what was found. While a sample cannot tell rivals apart, search a larger one."""
     while problem.wider and _is_undecided(problem, model, found):
         n_rows = min(WIDENING * problem.sample.weights.size, problem.n_rows)
         if n_rows > _WIDEST or (cost := model.pass_cost(n_rows)) > _DEAREST_WIDER_PASS:
@@ -103,10 +125,13 @@ def settle(
 
 def _is_undecided(problem: Problem, model: Model, found: Sequence[Maximum]) -> bool:
     """Whether a rival is behind by no more than a spare component could gain from noise."""
-    noise = 5 + model.n_parameters / model.n_components
-    return any(
-        0.05 < (found[0].loglik - each.loglik) / problem.sample.unit < noise for each in found
-    )
+    leads = ((found[0].loglik - each.loglik) / problem.sample.unit for each in found)
+    return any(0.05 < lead < noise(model) for lead in leads)
+
+
+def noise(model: Model) -> float:
+    """About the most log-likelihood that a spare component gains by chance."""
+    return 5 + model.n_parameters / model.n_components
 
 
 def in_lanes(
@@ -118,7 +143,7 @@ def in_lanes(
     share_starts: bool = False,
 ) -> list[Maximum]:
     """Race in independent lanes. Return their maxima, best first, with repeats."""
-    streams = new_streams(rng, _LANES if model.n_components > 1 else 1)
+    streams = new_streams(rng, LANES if model.n_components > 1 else 1)
 
     def run(lane: int) -> list[Maximum]:
         own = starts[lane :: len(streams)] if share_starts else starts
@@ -164,6 +189,8 @@ def finish(problem: Problem, model: Model, found: Sequence[Maximum]) -> list[Max
         is_new = top and all(abs(top.loglik - each.loglik) > CONVERGED_GAP for each in finished)
         if top and is_new and (top.gap < POLISHING.tolerance or top.loglik > bar):
             finished.append(top)
+    if not finished and len(found) > 1:
+        return finish(problem, model, found[1:])
     return sorted(finished, key=lambda each: -each.loglik)
 
 

@@ -17,6 +17,7 @@ Packer = Callable[[Ints | slice, Floats | None], Chunk]
 Pilot = Callable[[Sample], Floats | None]
 
 _LEAST_SAMPLE, _ROWS_PER_PARAMETER_ROW = 4000, 15
+_ROWS_PER_COMPONENT = 400  # with fewer, chance clumps outweigh real groups that overlap
 _SEARCH_ALL_UP_TO = 3  # times the sample's size
 _CHUNK_CELLS, _LEAST_CHUNKS = 1_000_000, 4
 _STRATUM_SHARE = 1 / 16  # of the sample, for each stratum of unusual rows
@@ -24,7 +25,8 @@ _STRATUM_GROWTH = 6
 
 
 def sample_size(n_components: int, n_columns: int) -> int:
-    return max(_LEAST_SAMPLE, _ROWS_PER_PARAMETER_ROW * n_components * (n_columns + 1))
+    per_component = max(_ROWS_PER_COMPONENT, _ROWS_PER_PARAMETER_ROW * (n_columns + 1))
+    return max(_LEAST_SAMPLE, n_components * per_component)
 
 
 def whole_sample(chunk: Chunk) -> Sample:

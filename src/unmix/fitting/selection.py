@@ -78,8 +78,7 @@ def _search_in_full(
     problem: Problem, candidate: Candidate, candidates: list[Candidate], rng: np.random.Generator
 ) -> None:
     starts = warm_starts(candidate, candidates)
-    candidate.found = search.explore(problem, candidate.model, starts, rng)
-    candidate.maxima = search.settle(problem, candidate.model, candidate.found, rng)
+    candidate.found, candidate.maxima = search.find_maxima(problem, candidate.model, starts, rng)
     candidate.finished = True
 
 

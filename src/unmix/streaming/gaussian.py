@@ -9,8 +9,7 @@ from unmix.data.observations import Observations, Recording
 from unmix.data.scale import Scale
 from unmix.families.gaussian.density import Density
 from unmix.families.protocol import Chunk
-from unmix.fitting.gaussian.pilot import fit_pilot
-from unmix.fitting.gaussian.problem import gaussian_problem
+from unmix.fitting.gaussian import problem as problems
 from unmix.fitting.gaussian.request import Request
 from unmix.fitting.gaussian.solve import DEFAULT_MOST
 from unmix.fitting.gaussian.standard import Standard
@@ -43,12 +42,11 @@ def rough_density(
     code = "VVI" if all(code[-1] == "I" for _, code in request.structures) else "VVV"
     standard = Standard.of(fair)
     model = standard.model(k, code)
-    sample = gaussian_problem(standard, k, code, rng).sample
-    theta = fit_pilot(standard, sample, model, rng)
+    sample = problems.gaussian_problem(standard, k, code, rng).sample
     single = Density(
         np.ones(1), standard.scale.centre[None], np.diag(standard.scale.spread**2)[None]
     )
-    density = single if theta is None else standard.to_density(model, theta)
+    density = problems.rough_density(standard, sample, model, rng) or single
     return functools.partial(_log_density, density, sieve)
 
 

@@ -110,6 +110,13 @@ class Gaussians(NamedTuple):
             matrices=np.zeros((SPARE_MATRICES + 2 * k, rows, size)),
         )
 
+    def uncorrelated(self) -> "Gaussians":
+        """The same model if its covariances are diagonal, or else one with free diagonals."""
+        if self.structure.orientation == IDENTITY:
+            return self
+        diagonal = Structure(VARYING, VARYING, IDENTITY)
+        return self._replace(structure=diagonal, least_count=diagonal.least_count(self.n_columns))
+
     def join(self, weights: Floats, means: Floats, covariances: Floats) -> Floats:
         """Build theta from shapes (m,), (m, d) and (m, d, d). Places past m are left empty."""
         theta = np.zeros(self.theta_shape)

@@ -63,6 +63,19 @@ def add_outer(slab: Floats, factor: float, vector: Floats) -> None:
 
 
 @inner
+def absorb(slab: Floats, other: Floats, gap: Floats) -> None:
+    """Give a component the weight, mean and covariance of itself and another together."""
+    d = slab.shape[1] - 1
+    share = other[-1, d] / (other[-1, d] + slab[-1, d])
+    for a in range(d):
+        gap[a] = other[-1, a] - slab[-1, a]
+        slab[-1, a] += share * gap[a]
+    blend(slab, 1 - share, other, share)
+    add_outer(slab, share * (1 - share), gap)
+    slab[-1, d] += other[-1, d]
+
+
+@inner
 def multiply(slab: Floats, vector: Floats, out: Floats) -> None:
     """out = covariance @ vector."""
     for a in range(slab.shape[1] - 1):

@@ -14,6 +14,7 @@ from unmix.numerics.kernel import inner
 from unmix.numerics.packs import LANES
 
 _BACKGROUND_START = 0.05
+_MOST_CONTENDERS = 100  # rows that compete to be a centre
 
 
 @inner
@@ -91,20 +92,13 @@ def _vacate(
         if score > best:
             leaver, keeper, best = j, neighbour, score
     if is_greedy or draws.uniform(stream) < 0.6:
-        kept, left, gap = theta[keeper], theta[leaver], work.matrices[0, -1]
-        share = left[-1, d] / (left[-1, d] + kept[-1, d])
-        for a in range(d):
-            gap[a] = left[-1, a] - kept[-1, a]
-            kept[-1, a] += share * gap[a]
-        slabs.blend(kept, 1 - share, left, share)
-        slabs.add_outer(kept, share * (1 - share), gap)
-        kept[-1, d] += left[-1, d]
+        slabs.absorb(theta[keeper], theta[leaver], work.matrices[0, -1])
     theta[leaver, -1, d] = 0.0
 
 
 @inner
 def _split(theta: Floats, place: int, is_greedy: bool, stream: Stream, work: Workspace) -> None:
-    """Divide a component, preferably a large and wide one, keeping its mean and covariance."""
+    """Divide a component, preferably a large and wide one."""
     d = theta.shape[2] - 1
     choosiness = 4.0 if is_greedy else 0.5
     chosen, best = 0, -math.inf
@@ -114,7 +108,15 @@ def _split(theta: Floats, place: int, is_greedy: bool, stream: Stream, work: Wor
             score = draws.gumbel(stream) + choosiness * math.log(size)
             if score > best:
                 chosen, best = j, score
-    old, new = theta[chosen], theta[place]
+    divide(theta[chosen], theta[place], 0.5 + 0.4 * draws.uniform(stream), is_greedy, stream, work)
+
+
+@inner
+def divide(
+    old: Floats, new: Floats, reach: float, is_greedy: bool, stream: Stream, work: Workspace
+) -> None:
+    """Cut a component in two that together have its mean and covariance, `reach` sds from it."""
+    d = old.shape[1] - 1
 
     # A few steps of power iteration lean the cut towards the longest axis.
     probe, axis = work.matrices[0, -1, :d], work.matrices[1, -1, :d]
@@ -123,7 +125,7 @@ def _split(theta: Floats, place: int, is_greedy: bool, stream: Stream, work: Wor
     for _ in range(6 if is_greedy else 1 + draws.below(stream, 3)):
         matrices.copy(axis, probe)
         slabs.multiply(old, probe, axis)
-    reach = (0.5 + 0.4 * draws.uniform(stream)) / math.sqrt(matrices.dot(probe, axis))
+    reach /= math.sqrt(matrices.dot(probe, axis))
     share = 0.5 if is_greedy or draws.uniform(stream) < 0.3 else 0.05 + 0.45 * draws.uniform(stream)
 
     slabs.add_outer(old, -(reach**2), axis)
@@ -160,7 +162,7 @@ def _pick_row(
 ) -> tuple[int, int]:
     """Draw a row with odds of distance ** eagerness. Return it, and its nearest component."""
     trust_in_weights = draws.uniform(stream)  # a sample's light rows are its unusual ones
-    wanted = 8 + 2 * len(theta) if eagerness else 3
+    wanted = min(8 + 2 * len(theta), _MOST_CONTENDERS) if eagerness else 3
     chosen, host, best = 0, 0, -math.inf
     for _ in range(wanted):
         row = draws.below(stream, weights.size)

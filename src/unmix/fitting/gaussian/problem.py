@@ -7,43 +7,60 @@ import numpy as np
 
 from unmix.data.observations import Observations
 from unmix.engine.race import Sample
-from unmix.engine.search import Problem
+from unmix.engine.search import Lead, Problem
+from unmix.families.gaussian.density import Density
+from unmix.families.gaussian.model import Gaussians
 from unmix.families.protocol import Chunk
-from unmix.fitting.gaussian.pilot import fit_pilot
+from unmix.fitting.gaussian.regrouping import regroup
 from unmix.fitting.gaussian.standard import Standard
 from unmix.fitting.problems import build_problem, in_chunks, sample_size, whole_sample
 from unmix.numerics.arrays import Floats, Ints
 
 _GROUP_ABOVE = 3000  # rows of one column
-_WORTH_A_PILOT = 5e5  # the cost of a pass, from which a good start saves more than it costs
+_WORTH_THREADS = 5e5  # the cost of a pass, from which one climb is better shared among them
+_LEAST_ROWS = 1000  # with fewer, rival maxima differ by a few rows, which only the race explores
+_WORTH_REGROUPING = 1e4  # the cost of a pass, from which the race cannot try every move
 
 
 def gaussian_problem(standard: Standard, k: int, code: str, rng: np.random.Generator) -> Problem:
     """Prepare to fit up to k components; `code` is the richest structure that will be tried."""
+    return replace(_lay_out(standard, k, code, rng), scout=_scout)
+
+
+def rough_density(
+    standard: Standard, sample: Sample, model: Gaussians, rng: np.random.Generator
+) -> Density | None:
+    """A quick fit, which tells usual rows from unusual ones."""
+    lead = regroup(sample, model, rng, most_rounds=1)
+    return standard.to_density(model, lead.theta) if lead else None
+
+
+def _scout(sample: Sample, model: Gaussians, rng: np.random.Generator) -> Lead | None:
+    is_free = model.n_components > 1 and not len(model.fixed)
+    n_rows = sample.weights.size
+    is_dear = n_rows >= _LEAST_ROWS and model.pass_cost(n_rows) > _WORTH_REGROUPING
+    return regroup(sample, model, rng) if is_free and is_dear else None
+
+
+def _lay_out(standard: Standard, k: int, code: str, rng: np.random.Generator) -> Problem:
     data = standard.observations
     n, d = data.points.shape
 
     def pack(rows: Ints | slice, weights: Floats | None) -> Chunk:
         return standard.pack(replace(data, points=data.points[rows], weights=weights))
 
-    hints: list[Floats] = []
-
     def pilot(sample: Sample) -> Floats | None:
-        model = standard.model(k, code)
-        if (theta := fit_pilot(standard, sample, model, rng)) is None:
-            return None
-        hints.append(theta)
-        return standard.to_density(model, theta).log_density(data.points)
+        rough = rough_density(standard, sample, standard.model(k, code), rng)
+        return rough.log_density(data.points) if rough else None
 
     if data.bins is not None or (d == 1 and n <= _GROUP_ABOVE and data.recording.is_exact):
         return Problem(whole_sample(standard.pack(data)), None, n, data.total_weight)
     if d > 1:
         size = sample_size(k, 1 if code == "VVI" else d)
         problem = build_problem(pack, pilot, data.weights, (n, d), size, rng)
-        if problem.whole is None and standard.model(k, code).pass_cost(n) > _WORTH_A_PILOT:
-            pilot(problem.sample)
-        return replace(problem, hints=tuple(hints))
-
+        if problem.whole is None and standard.model(k, code).pass_cost(n) > _WORTH_THREADS:
+            return replace(problem, whole=in_chunks(pack, data.weights, n, d))
+        return problem
     caps = np.array([cap for cap in data.recording.censored if math.isfinite(cap)])
     means, totals, is_lossless = data.ranked.fine_groups(caps)
     sample = whole_sample(standard.pack(Observations(means[:, None], totals, data.recording)))

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from unmix.data.observations import Observations
-from unmix.data.scale import glimpse
+from unmix.data.scale import glimpse, in_order
 from unmix.engine.search import Problem
 from unmix.errors import InputError
 from unmix.families.gaussian.density import Density
@@ -108,8 +108,9 @@ def _boundary_margin(standard: Standard) -> float | None:
     """
     data, scale = standard.observations, standard.scale
     is_coarse = scale.step > _COARSE_STEP * scale.spread
-    if data.weights is None:  # few values are far apart even if exact; rounded ones also repeat
-        is_coarse &= (np.diff(np.sort(data.points[glimpse(len(data.points))].T)) == 0).any(axis=1)
+    # Few values are far apart even if exact; rounded ones also repeat.
+    if data.weights is None and is_coarse.any():
+        is_coarse &= (np.diff(in_order(data.points[glimpse(len(data.points))])) == 0).any(axis=1)
     if not (coarse := int(is_coarse.sum())):
         return None
     return 2 * _LATTICE_GAIN * coarse * data.total_weight + 10 * (len(scale.step) + 1)

@@ -112,14 +112,15 @@ class Standard:
         """In the user's units, with the components in theta's order."""
         (weights, means, covariances), spread = split(theta), self.scale.spread
         background = model.background - float(np.log(spread).sum())
-        means, covariances = (
-            means * spread + self.scale.centre,
-            covariances * np.outer(spread, spread),
-        )
+        means = means * spread + self.scale.centre
+        covariances *= np.outer(spread, spread)
+        if theta.shape[1] > 2:  # one that is only just positive definite must stay so in any units
+            np.einsum("jaa->ja", covariances)[:] *= 1 + _ROUNDING * len(spread)
         return Density(weights, means, covariances, model.tail, background)
 
 
 FIRST_TAIL = 4.0  # degrees of freedom that a search for Student t components runs at
+_ROUNDING = 8 * np.finfo(np.float64).eps
 _NOTHING_FIXED = np.empty((0, 0, 0))
 
 

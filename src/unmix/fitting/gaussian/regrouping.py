@@ -1,0 +1,119 @@
+"""Find a good start by fitting twice as many components as are wanted, and merging the spare.
+
+A move of the race mends one misplaced component, and costs a climb. A round of regrouping tries
+to split every component and to merge every pair, for the price of two climbs. It also shows
+whether the groups are clear: whether any merge left undone would lose far more than any split
+was seen to gain.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from unmix.engine import search
+from unmix.engine.optimiser import WHEN_SLOW, Goal
+from unmix.engine.pool import Maximum
+from unmix.engine.race import Sample
+from unmix.engine.search import THOROUGH, Lead
+from unmix.families.gaussian.merging import Merged, merge_down, split_up
+from unmix.families.gaussian.model import VARYING, Gaussians
+from unmix.numerics.arrays import Floats
+from unmix.numerics.draws import Stream, new_streams
+from unmix.numerics.threads import map_in_threads
+
+_DIAGONAL_FROM = 16  # columns: a first round is then several times cheaper without correlations
+_ROWS_PER_LEAST_COUNT = 2  # that each component of the larger model has, on average
+_SPLITTING_PASSES, _SETTLING_PASSES = 7, 4
+_INSERTED_EVERY = 3  # components: a group that its neighbours have shared out shows in no split
+_MOST_ROUNDS = 8
+_LEAST_RATIO, _AMPLE_RATIO = 2.0, 15.0
+
+
+class _Round(NamedTuple):
+    top: Maximum
+    is_clear: bool
+
+
+def regroup(
+    sample: Sample, model: Gaussians, rng: np.random.Generator, most_rounds: int = _MOST_ROUNDS
+) -> Lead | None:
+    """Go on until the groups are clear, or a round gains no more than noise would.
+
+    Returns None if the rows are too few for a larger model, or every start collapsed.
+    """
+    model, streams = model._replace(bounded=True), new_streams(rng, search.LANES)
+    first = model.uncorrelated() if model.n_columns >= _DIAGONAL_FROM else model
+    if (best := _best_round(sample, first, None, streams)) is None:
+        return None
+    if best.is_clear and _has_free_covariances(model):
+        return Lead(model.adopt(best.top.theta), True)
+    if first.structure != model.structure:
+        if not (top := _climb(sample, model, best.top.theta, _SETTLING_PASSES, streams[0])):
+            return None
+        best = _Round(top, False)
+    for _ in range(most_rounds - 1):
+        if (new := _best_round(sample, model, best.top.theta, streams)) is None:
+            break
+        gain = (new.top.loglik - best.top.loglik) / sample.unit
+        best = new if gain > -1 else best
+        if best.is_clear or gain < search.noise(model) / 2:
+            break
+    return Lead(best.top.theta, best.is_clear and _has_free_covariances(model))
+
+
+def _has_free_covariances(model: Gaussians) -> bool:
+    """Merges are priced for those, so say too little of the other structures."""
+    volume, shape, _ = model.structure
+    return volume == VARYING and (shape == VARYING or model.n_columns == 1)
+
+
+def _best_round(
+    sample: Sample, model: Gaussians, start: Floats | None, streams: Stream
+) -> _Round | None:
+    """A split can fail to take, so groups are clear only if each lane that found them agrees."""
+    rounds = map_in_threads(lambda stream: _round(sample, model, start, stream), streams)
+    if not (found := [each for each in rounds if each]):
+        return None
+    top = max((each.top for each in found), key=lambda each: each.loglik)
+    bar = top.loglik - search.noise(model) * sample.unit
+    return _Round(top, all(each.is_clear for each in found if each.top.loglik > bar))
+
+
+def _round(sample: Sample, model: Gaussians, start: Floats | None, stream: Stream) -> _Round | None:
+    """Split the start's components or, without one, scatter twice as many."""
+    k, n_rows = model.n_components, sample.evidence.sum()
+    least = _ROWS_PER_LEAST_COUNT * max(model.least_count, 2.5)
+    if start is None:
+        size = min(2 * k + 2, int(n_rows / least))
+    else:
+        start = split_up(
+            model, start, np.flatnonzero(start[:, -1, -1] * n_rows > 2 * least), stream
+        )
+        size = len(start) + k // _INSERTED_EVERY
+    larger = model._replace(n_components=size)
+    if size <= k or not (split := _climb(sample, larger, start, _SPLITTING_PASSES, stream)):
+        return None
+    merged = merge_down(larger, split.theta, sample.rows.x, sample.weights / sample.unit, k)
+    if not (top := _climb(sample, model, merged.theta, _SETTLING_PASSES, stream)):
+        return None
+    return _Round(top, _is_clear(model, merged))
+
+
+def _is_clear(model: Gaussians, merged: Merged) -> bool:
+    # A loss well above the noise means more groups than components, which can combine in many ways.
+    noise = search.noise(model)
+    ratio = min(_LEAST_RATIO + merged.dearest_loss / noise, _AMPLE_RATIO)
+    return merged.next_loss > ratio * merged.dearest_loss + noise
+
+
+def _climb(
+    sample: Sample, model: Gaussians, start: Floats | None, passes: int, stream: Stream
+) -> Maximum | None:
+    """Take a few steps from the start, or from one that the family proposes."""
+    effort = THOROUGH._replace(
+        max_attempts=int(start is None), optimism=math.inf, goal=Goal(0.5, 1, passes, WHEN_SLOW)
+    )
+    starts = [] if start is None else [model.adopt(start)]
+    found = search.run_lane(sample, model, starts, effort, stream).pool.maxima()
+    return found[0] if found else None
