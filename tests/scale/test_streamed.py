@@ -10,6 +10,8 @@ from scipy.stats import multivariate_normal
 from sorted_groups import assert_same_maximum, sorted_groups, sorted_laws
 
 import unmix
+from unmix.fitting.regression.standard import Standard
+from unmix.streaming import regression
 from unmix.streaming.passes import Rows
 from unmix.streaming.reservoir import Reservoir, draw_keys
 
@@ -210,6 +212,14 @@ def test_regression_on_mapped_arrays(rng):
     assert_same_maximum(fit, unmix.regress(frame.x, frame.y, 2))
     assert fit.set_aside.tolist() == [7, 33_333, 50_000]
     np.testing.assert_array_equal(fit.predict_labels(x, y), fit.predict_labels(frame.x, frame.y))
+
+
+def test_a_streamed_law_is_less_sure_far_out_among_the_predictors(rng):
+    x, noise = rng.normal(size=(2, 1000))
+    fit = unmix.regress(x, 2 * x + noise, 1)
+    rows = np.array([[0, 60], [5000, 10_060], [5000, 20_000], [np.nan, 60]])
+    far = regression.are_far(fit.laws, Standard.of(fit.data, fit.request), 1000, rows)
+    assert far.tolist() == [True, False, True, False]
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "csv"])

@@ -65,7 +65,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     result = read_document(path, savable_classes())
     try:
-        result.summary()  # reads the fields together, so fails if they do not belong together
+        # These read the fields together, so fail if they do not belong together.
+        result.summary(), [getattr(result, name) for name in result.derived]
     except Exception as error:
         raise InputError(f"{path} is damaged: its parts do not make a result.") from error
     return result

@@ -9,10 +9,10 @@ from unmix.data.cases import Cases
 from unmix.engine import search
 from unmix.families.protocol import Chunk
 from unmix.families.regression.laws import Laws
+from unmix.fitting.regression import screening
 from unmix.fitting.regression.request import LawRequest
 from unmix.fitting.regression.solve import DEFAULT_MOST, PILOT, regression_problem
 from unmix.fitting.regression.standard import Standard
-from unmix.fitting.strays import STRAY_SDS
 from unmix.numerics.arrays import Bools, Floats
 from unmix.numerics.draws import new_streams
 from unmix.streaming.digest import LogDensity
@@ -52,9 +52,9 @@ def rough_density(fair: Cases, request: LawRequest, rng: np.random.Generator) ->
     )
 
 
-def are_far(laws: Laws, values: Floats) -> Bools:
-    """With so many rows, the laws' own uncertainty needs no allowing for."""
-    return laws.distances(as_cases(values, None, laws.coef.shape[1])).min(axis=1) > STRAY_SDS**2
+def are_far(laws: Laws, standard: Standard, total_weight: float, values: Floats) -> Bools:
+    cases = as_cases(values, None, standard.n_predictors)
+    return screening.are_far(laws, standard, total_weight, cases)
 
 
 def _log_density(laws: Laws, values: Floats) -> Floats:

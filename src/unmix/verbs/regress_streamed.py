@@ -171,5 +171,6 @@ class _Job:
         if request.outliers != "aside":
             return solve_rows(cases), None
         solution, strays = solve_without_strays(cases, request, solve_rows)
-        are_far = functools.partial(regression.are_far, solution.laws)
+        fitted = solution.laws, solution.standard, solution.problem.total_weight
+        are_far = functools.partial(regression.are_far, *fitted)
         return solution, Strays.like(sample.values, strays, are_far, solution.standard.spread)

@@ -13,7 +13,7 @@ from unmix.families.rule import FEW_ROWS_PER_COEFFICIENT
 from unmix.fitting import strays
 from unmix.fitting.regression.request import LawRequest
 from unmix.fitting.regression.solve import Solution
-from unmix.fitting.regression.standard import measure_columns
+from unmix.fitting.regression.standard import Standard, measure_columns
 from unmix.fitting.regression.starts import least_squares
 from unmix.numerics.arrays import Bools, Floats, Ints
 
@@ -35,6 +35,17 @@ def solve_without_strays(
         least_count=cases.x.shape[1] + request.intercept + 1.5,
     )
     return judged.solution, rows
+
+
+def are_far(laws: Laws, standard: Standard, total_weight: float, cases: Cases) -> Bools:
+    """Far out among the predictors, a law is itself uncertain, and that is allowed for."""
+    far = laws.nearest(cases) > strays.STRAY_SDS**2
+    cases, moments = cases.take(far), standard.moments
+    design = standard.design(cases.x)
+    spanned = np.linalg.solve(moments + 1e-12 * np.eye(len(moments)), design.T)
+    widening = 1 + np.einsum("na,an->n", design, spanned)[:, None] / (laws.weights * total_weight)
+    far[far] = (laws.distances(cases) / widening).min(axis=1) > strays.STRAY_SDS**2
+    return far
 
 
 def wild_rows(cases: Cases) -> Ints:
@@ -62,13 +73,8 @@ class _Judged:
         return np.flatnonzero(nearest > strays.SUSPECT_SDS**2)
 
     def are_far(self, rows: Ints) -> Bools:
-        """Far out among the predictors, a law is itself uncertain, and that is allowed for."""
-        laws, moments = self.solution.laws, self.solution.standard.moments
-        design = self.solution.standard.design(self.cases.x[rows])
-        spanned = np.linalg.solve(moments + 1e-12 * np.eye(len(moments)), design.T)
-        counts = laws.weights * self.solution.problem.total_weight
-        widening = 1 + np.einsum("na,an->n", design, spanned)[:, None] / counts
-        return (laws.distances(self.cases.take(rows)) / widening).min(axis=1) > strays.STRAY_SDS**2
+        own = self.solution
+        return are_far(own.laws, own.standard, own.problem.total_weight, self.cases.take(rows))
 
     def positions(self, rows: Ints) -> Floats:
         """Predictors and residual. Rows that follow a law of their own share one position."""
