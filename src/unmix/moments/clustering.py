@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from unmix.distributions.mixture import Mixture
 from unmix.errors import InputError
 from unmix.moments.estimate import BOUNDARY, POOR_FIT, Estimate
-from unmix.moments.rows import handful, mean_and_covariance
+from unmix.moments.rows import drawn_rows, mean_and_covariance
 from unmix.numerics.arrays import Floats, Ints
 
 FORMS = ("spectral", "random")
@@ -24,7 +24,7 @@ def cluster(
     points: Floats, weights: Floats | None, k: int, rng: np.random.Generator, form: str = "spectral"
 ) -> Estimate:
     """Assign each row to its nearest centre; return each cluster's share, mean and covariance."""
-    rows = handful(points, weights, max(_ROWS_TO_SEARCH, 40 * k), rng)
+    rows = drawn_rows(points, weights, max(_ROWS_TO_SEARCH, 40 * k), rng)
     origin, units = rows.mean(axis=0), _local_scales(rows, k)
     # Once there are clusters, their own spread is a better unit, and the search is run again.
     for _ in range(2):
@@ -60,11 +60,10 @@ def _centres(rows: Floats, shadow: Floats, k: int) -> Floats:
     """Return the tightest clusters' means, trying smaller neighbourhoods for rarer clusters."""
     distances = cdist(shadow, shadow, "sqeuclidean")
     sizes = sorted({max(int(share * len(rows) / k), 2) for share in _SMALLEST_SHARES})
-    nearest = np.argpartition(distances, np.array(sizes) - 1, axis=1)
-    options = []
+    ordered, options = np.sort(distances, axis=1), []
     for size in sizes:
-        radii = distances[np.arange(len(rows)), nearest[:, size - 1]]
-        centres = rows[nearest[_peaks(distances, radii, k), :size]].mean(axis=1)
+        peaks = _peaks(distances, ordered[:, size - 1], k)
+        centres = rows[np.argpartition(distances[peaks], size - 1, axis=1)[:, :size]].mean(axis=1)
         # The mean of a few neighbours is noisy in many dimensions; its cluster's mean is less so.
         for _ in range(2):
             members = _nearest(rows, centres) == np.arange(k)[:, None]
@@ -79,8 +78,7 @@ def _peaks(distances: Floats, radii: Floats, k: int) -> Ints:
 
     The paper retires a fixed number of rows around each centre, which needs equal weights.
     """
-    densest_first = np.argsort(radii, kind="stable")
-    ranks = np.argsort(densest_first)
+    ranks = np.argsort(np.argsort(radii, kind="stable"))
     isolation = np.where(ranks[None, :] < ranks[:, None], distances, np.inf).min(axis=1)
     return np.argsort(-isolation / (radii + np.median(radii) + 1e-12), kind="stable")[:k]
 
@@ -94,7 +92,8 @@ def _describe(points: Floats, counts: Floats, labels: Ints, k: int, units: Float
     if not totals.all():
         found = np.count_nonzero(totals)
         raise InputError(f"The rows fall into only {found} clusters, not {k}. Ask for fewer.")
-    parts = [mean_and_covariance(points[labels == j], counts[labels == j]) for j in range(k)]
+    members = (np.flatnonzero(labels == j) for j in range(k))
+    parts = [mean_and_covariance(points[rows], counts[rows]) for rows in members]
     means, covariances = (np.array(part) for part in zip(*parts, strict=True))
     scaled = covariances / np.outer(units, units)
     is_flat = np.linalg.eigvalsh(scaled)[:, 0] < 1e-9

@@ -1,8 +1,10 @@
 """What every method in this package returns."""
 
+import warnings
 from dataclasses import dataclass, replace
 
 from unmix.distributions.mixture import Mixture
+from unmix.errors import FitWarning
 
 # Not "converged", which promises a maximum of the likelihood.
 ESTIMATED = "estimated"
@@ -37,3 +39,8 @@ class Estimate:
         shown = "a single Gaussian" if found == 1 else f"only {found} components"
         note = f"The data show {shown} to this method, so one component is repeated."
         return self.doubting(FEWER_COMPONENTS, note)
+
+    def warn_of_doubts(self, stacklevel: int = 2) -> None:
+        """Raise the notes as a warning, if any is a doubt. ``stacklevel`` is the caller's."""
+        if self.status != ESTIMATED:
+            warnings.warn(" ".join(self.notes), FitWarning, stacklevel=stacklevel + 1)

@@ -15,8 +15,9 @@ from unmix.moments.estimate import Estimate
 from unmix.moments.power_sums import power_sums
 from unmix.moments.standardised import standardise_sums
 from unmix.moments.tails import peel_tails
-from unmix.moments.univariate import check_variance, orders, solve_moments
+from unmix.moments.univariate import Variance, check_variance, orders, solve_moments
 from unmix.numerics.arrays import Floats
+from unmix.numerics.blas import one_blas_thread
 
 METHODS = ("pearson", "moments", "projection", "tails", "clustering")
 
@@ -29,9 +30,10 @@ class Method:
 
     name: str
     n_components: int
-    variance: float | str | None = None
+    variance: Variance = None
     form: str = ""
 
+    @one_blas_thread()
     def estimate(self, data: Observations, rng: np.random.Generator) -> Estimate:
         """Estimate from complete rows, or from bins."""
         if data.bins is None or data.weights is None:
@@ -53,7 +55,7 @@ class Method:
         self, points: Floats, weights: Floats | None, step: float, rng: np.random.Generator
     ) -> Estimate:
         k, values = self.n_components, points[:, 0]
-        if self.name == "projection" and points.shape[1] == 1:  # its own only projection
+        if self.name == "projection" and points.shape[1] == 1:  # the column is its only projection
             along = Method("pearson" if self.form == "nearby" else "moments", k)
             return along._from_points(points, weights, step, rng)
         if self.name == "projection":

@@ -1,6 +1,6 @@
 """Mixtures in many dimensions from one-dimensional fits (Kalai, Moitra and Valiant 2010)."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from unmix.moments.free_variances import match_moments, moments_used
 from unmix.moments.lifting import lift_by_nearby_fits, lift_linearly
 from unmix.moments.pearson import pearson
 from unmix.moments.power_sums import power_sums
-from unmix.moments.rows import handful, mean_and_covariance
+from unmix.moments.rows import drawn_rows, mean_and_covariance
 from unmix.moments.single import is_single
 from unmix.moments.standardised import Components, standardise_sums
 from unmix.numerics.arrays import Floats
@@ -26,8 +26,6 @@ _ROWS_TO_CHOOSE_BY = 20_000
 _FIRST_DIRECTIONS = 3
 _MOST_TURNS = 3
 _VISIBLY_WORSE = 0.05  # in log density a row
-
-Lift = Callable[[Floats, Floats, Floats, Components], tuple[Floats, Floats]]
 
 
 class Attempt(NamedTuple):
@@ -46,7 +44,7 @@ def project(
     factor = _factor(covariance)
     whitened = (points - mean) @ np.linalg.inv(factor).T
     counts = np.ones(len(points)) if weights is None else weights
-    judges = handful(whitened, weights, _ROWS_TO_CHOOSE_BY, rng)
+    judges = drawn_rows(whitened, weights, _ROWS_TO_CHOOSE_BY, rng)
 
     def attempt(direction: Floats, form: str = "linear") -> Attempt:
         estimate = _estimate_along(whitened, counts, direction, k, form, rng)
@@ -60,12 +58,12 @@ def project(
         directions.append(most_separating(rough, rng))
 
     # The likelihood only chooses among directions. It never moves an estimate.
-    attempts = sorted(map(attempt, directions), key=_rank)
+    attempts = _best_first(map(attempt, directions))
     for _ in range(min(k, _MOST_TURNS) if k > 1 else 0):
         turned = attempt(most_separating(attempts[0].estimate.mixture, rng))
-        attempts = sorted([*attempts, turned], key=_rank)
+        attempts = _best_first([*attempts, turned])
     if form == "nearby":
-        attempts = sorted((attempt(tried.direction, form) for tried in attempts[:3]), key=_rank)
+        attempts = _best_first(attempt(tried.direction, form) for tried in attempts[:3])
     score, _, estimate = attempts[0]
     # Clusters are fitted to these very rows, which flatters them by about one for each parameter.
     flattery = k * (len(mean) + 1) * (len(mean) + 2) / 2 / len(judges)
@@ -76,8 +74,8 @@ def project(
     return replace(estimate, mixture=mixture.sorted(), rivals=())
 
 
-def _rank(attempt: Attempt) -> float:
-    return -attempt.score
+def _best_first(attempts: Iterable[Attempt]) -> list[Attempt]:
+    return sorted(attempts, key=lambda attempt: -attempt.score)
 
 
 def _standard_normal(copies: int, d: int) -> Mixture:
@@ -100,7 +98,7 @@ def _estimate_along(
     along = pearson(target) if form == "nearby" else match_moments(target, k, rng)
     line = Components(*along.mixture.univariate())
     is_nearby = form == "nearby" and along.status != FEWER_COMPONENTS
-    lift: Lift = lift_by_nearby_fits if is_nearby else lift_linearly
+    lift = lift_by_nearby_fits if is_nearby else lift_linearly
     means, covariances = lift(points, counts / counts.sum(), direction, line)
     covariances, was_mended = _positive_definite(covariances)
     estimate = replace(along, mixture=Mixture(line.weights, means, covariances))

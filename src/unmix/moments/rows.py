@@ -1,4 +1,4 @@
-"""Weighted rows: their spread, and a fair handful of them."""
+"""Weighted rows: their spread, and a fair draw of them."""
 
 import numpy as np
 
@@ -13,7 +13,9 @@ def mean_and_covariance(points: Floats, weights: Floats | None) -> tuple[Floats,
     return mean, offsets.T @ offsets
 
 
-def handful(points: Floats, weights: Floats | None, size: int, rng: np.random.Generator) -> Floats:
+def drawn_rows(
+    points: Floats, weights: Floats | None, size: int, rng: np.random.Generator
+) -> Floats:
     """Return at most ``size`` equally weighted rows that stand for them all."""
     if weights is None:
         if len(points) <= size:

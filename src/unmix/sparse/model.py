@@ -85,15 +85,24 @@ def support_prior(n_columns: int, n_forced: int, odds: Floats) -> Floats:
     return np.concatenate([np.zeros(n_forced + 1), np.cumsum(steps)])
 
 
+def response_size(rows: Rows, prior: Prior) -> float:
+    """Return the noise of a component that knows nothing. Aimed queries raise it above the scale.
+
+    Given less, its first sweep would let hundreds of columns in, each at the cost of a pass.
+    """
+    return max(prior.scale, float(np.quantile(np.abs(rows.y), 0.75, method="lower")) / 1.15)
+
+
 def blank_chain(rows: Rows, prior: Prior, n_components: int, rng: np.random.Generator) -> Chain:
     """Return a state that knows nothing: random labels, no free column, noise that explains all."""
     included = np.zeros((n_components, rows.x.shape[1]), dtype=np.bool_)
     included[:, : prior.n_forced] = True
+    size = response_size(rows, prior)
     return Chain(
         labels=rng.integers(n_components, size=len(rows.y)),
-        widths=np.where(np.abs(rows.y) > 10 * prior.scale, WILD, 0),
+        widths=np.where(np.abs(rows.y) > 10 * size, WILD, 0),
         included=included,
-        variances=np.full(n_components, max(prior.scale**2, prior.least_variance)),
+        variances=np.full(n_components, max(size**2, prior.least_variance)),
         weights=np.full(n_components, 1 / n_components),
         width_shares=FIRST_WIDTH_SHARES.copy(),
         slab=np.array([prior.scale**2 / 4]),

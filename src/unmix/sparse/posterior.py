@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from unmix.numerics.arrays import Floats, Ints
+from unmix.sparse.jumps import adopted, split, without
 from unmix.sparse.model import WILD, Chain, Prior, Rows, Trace, blank_chain
-from unmix.sparse.splits import adopted, split, without
 from unmix.sparse.sweeps import run_sweeps
 
 _SHORTLIST = 64  # outsiders that stay in play between two sweeps over every column

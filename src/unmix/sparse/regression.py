@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unmix.numerics.arrays import Bools, Floats, Ints
+from unmix.numerics.blas import one_blas_thread
 from unmix.sparse.model import LEAST_NOISE, Chain, Prior, Rows, Trace, support_prior
 from unmix.sparse.posterior import Posterior
 from unmix.sparse.refit import refit
@@ -34,13 +35,12 @@ class SampledFit:
     set_aside: Ints  # rows that took no part in the refit or the log-likelihood
     loglik: float
     n_parameters: int
-    criterion: (
-        float  # BIC plus twice the log of the number of supports of each size; lower is better
-    )
+    criterion: float  # BIC plus twice the log of the number of supports of those sizes
     converged: bool
     exact: Bools  # (k,) fits its rows without error, so that loglik has no meaning
 
 
+@one_blas_thread()
 def sample_regression(
     x: Floats,
     y: Floats,
@@ -113,9 +113,8 @@ def _are_far(rows: Rows, trace: Trace) -> Bools:
     used = trace.coef.any(axis=0)
     x, counts = rows.x[:, used], np.maximum(rows.weight @ trace.membership, 1.0)
     variances = trace.variances * (1 + x**2 @ trace.inclusion[:, used].T / counts)
-    return ((rows.y[:, None] - x @ trace.coef[:, used].T) ** 2 / variances).min(
-        axis=1
-    ) > _STRAY_SDS**2
+    residuals = rows.y[:, None] - x @ trace.coef[:, used].T
+    return (residuals**2 / variances).min(axis=1) > _STRAY_SDS**2
 
 
 class _Units(NamedTuple):
@@ -144,14 +143,15 @@ def _standardise(x: Floats, y: Floats, weight: Floats, intercept: bool) -> tuple
     counted, shares = weight > 0, weight / weight.sum()
     used = np.any(x[counted] != (x[counted.argmax()] if intercept else 0.0), axis=0)
     x_centre = shares @ x if intercept else np.zeros(x.shape[1])
-    x = x - x_centre
-    x_scale = np.where(used, np.sqrt(shares @ x**2), 1.0)
-    x /= x_scale
+    design = np.ones((len(y), int(intercept) + int(used.sum())))
+    varying, x_scale = design[:, int(intercept) :], np.ones(x.shape[1])
+    np.subtract(x if used.all() else x[:, used], x_centre[used], out=varying)
+    x_scale[used] = np.sqrt(np.einsum("i,ij,ij->j", shares, varying, varying))
+    varying /= x_scale[used]
     # Quantiles, so that a gross outlier does not set the scale of the prior.
     y_centre = float(np.median(y[counted])) if intercept else 0.0
     sizes = np.abs(y[counted] - y_centre)
     y_scale = float(np.quantile(sizes, 0.9) / 1.645 or sizes.max() or 1.0)
-    design = np.ascontiguousarray(np.hstack([np.ones((len(y), int(intercept))), x[:, used]]))
     units = _Units(int(intercept), used, x_centre, x_scale, y_centre, y_scale)
     return Rows(design, (y - y_centre) / y_scale, weight), units
 

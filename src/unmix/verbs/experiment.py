@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -180,11 +180,9 @@ class Experiment:
         ids = self._current().told()
         return self.lookup(ids), self._ledger.replies(ids)
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self) -> AbstractContextManager[None]:
         """Keep other writers out over several calls. Each call alone is already safe."""
-        with self._journal.locked():
-            yield
+        return self._journal.locked()
 
     def __repr__(self) -> str:
         return f"<Experiment {self._journal.path}: {self.n_replies} of {self.n_asked} answered>"

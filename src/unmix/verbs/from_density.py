@@ -1,6 +1,5 @@
 """Recover a one-dimensional mixture from its density alone."""
 
-import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -9,10 +8,9 @@ from numpy.typing import ArrayLike
 from unmix.data.arguments import check_count
 from unmix.distributions.mixture import Mixture
 from unmix.distributions.parameters import as_finite, as_floats
-from unmix.errors import FitWarning, InputError
+from unmix.errors import InputError
 from unmix.limits import MAX_MOMENT_COMPONENTS
 from unmix.moments.density_tails import peel_density
-from unmix.moments.estimate import ESTIMATED
 from unmix.numerics.arrays import Floats
 
 
@@ -59,6 +57,5 @@ def from_density(
         return heights
 
     estimate = peel_density(checked, k, bounds)
-    if estimate.status != ESTIMATED:
-        warnings.warn(" ".join(estimate.notes), FitWarning, stacklevel=2)
+    estimate.warn_of_doubts()
     return estimate.mixture

@@ -1,6 +1,5 @@
 """Recover a one-dimensional mixture from its moments alone."""
 
-import warnings
 from dataclasses import replace
 
 from numpy.typing import ArrayLike
@@ -8,10 +7,9 @@ from numpy.typing import ArrayLike
 from unmix.data.arguments import check_count, check_rng
 from unmix.distributions.mixture import Mixture
 from unmix.distributions.parameters import as_finite
-from unmix.errors import FitWarning, InputError
+from unmix.errors import InputError
 from unmix.limits import MAX_MOMENT_COMPONENTS
 from unmix.moments.accumulator import MomentAccumulator
-from unmix.moments.estimate import ESTIMATED
 from unmix.moments.pearson import pearson
 from unmix.moments.standardised import Standardised, standardise_raw, standardise_sums
 from unmix.moments.univariate import Variance, check_variance, orders, solve_moments
@@ -56,8 +54,7 @@ def from_moments(
         estimate = pearson(target)
     else:
         estimate = solve_moments(target, k, variance, generator)
-    if estimate.status != ESTIMATED:
-        warnings.warn(" ".join(estimate.notes), FitWarning, stacklevel=2)
+    estimate.warn_of_doubts()
     return [estimate.mixture, *estimate.rivals]
 
 

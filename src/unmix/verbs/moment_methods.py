@@ -1,6 +1,5 @@
 """`unmix.fit` by the methods that need no starting point."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,17 +9,18 @@ import numpy as np
 
 from unmix.data.observations import OPEN, Observations
 from unmix.data.points import extremes
-from unmix.data.scale import Scale, glimpse
+from unmix.data.scale import glimpse
 from unmix.distributions.mixture import Mixture
-from unmix.errors import FitWarning, InputError
+from unmix.errors import InputError
 from unmix.families.gaussian.density import Density
 from unmix.fitting.gaussian.request import Request
 from unmix.fitting.gaussian.screening import find_pile_ups, solve_without_strays
 from unmix.fitting.gaussian.solve import check_distinct
 from unmix.fitting.gaussian.standard import Standard
 from unmix.fitting.strays import SUSPECT_SDS
-from unmix.moments.estimate import ESTIMATED, Estimate
+from unmix.moments.estimate import Estimate
 from unmix.moments.methods import Method, check_method
+from unmix.numerics.threads import map_in_threads, spans
 from unmix.results.gaussian import Alternative, GaussianFit
 from unmix.results.selection import adjusted_rand_index, list_rows
 from unmix.verbs.fit_input import Input
@@ -62,10 +62,8 @@ def fit_by_moments(
         given = given.without(piled).noting(*notes)
         solution, strays = solve_without_strays(given.data, solve)
         given = given.without_strays(strays)
-    estimate = solution.estimate
-    if estimate.status != ESTIMATED:
-        warnings.warn(" ".join(estimate.notes), FitWarning, stacklevel=3)
-    return _build_fit(given, method, estimate, request.outliers, pile_ups)
+    solution.estimate.warn_of_doubts(stacklevel=3)
+    return _build_fit(given, method, solution.estimate, request.outliers, pile_ups)
 
 
 def _check_method(given: Input, request: Request, name: str, variance: Any, form: Any) -> Method:
@@ -111,10 +109,12 @@ def _is_plainly_clean(data: Observations, solve: Callable[[Observations], _Solut
     """Say whether a glimpse and the extremes show that many rows need no screening."""
     if len(data.points) <= _MANY_ROWS:
         return False
-    seen, ends = data.take(glimpse(len(data.points), _GLIMPSED)), np.array(extremes(data.points))
+    seen = data.take(glimpse(len(data.points), _GLIMPSED))
     if find_pile_ups(seen)[1]:
         return False
-    if np.abs(Scale.of(data.points).standardise(ends)).max() < SUSPECT_SDS:
+    pieces = [data.points[span] for span in spans(len(data.points), _MANY_ROWS)]
+    ends = np.array(extremes(np.concatenate(map_in_threads(extremes, pieces))))
+    if np.abs(data.scale.standardise(ends)).max() < SUSPECT_SDS:
         return True
     if ends.shape[1] > 1 or len(np.unique(seen.points)) < _GLIMPSED / 100:
         return False

@@ -14,12 +14,14 @@ from unmix.errors import InputError
 from unmix.limits import MAX_PLANNED_PARAMETERS
 from unmix.moments.regimes import name_regime
 from unmix.numerics.arrays import Floats
+from unmix.numerics.blas import one_blas_thread
 from unmix.results.sample_plan import SamplePlan
 
 _PARAMETERS = ("weight", "mean", "sd")
 _ABSURD = 1e50
 
 
+@one_blas_thread()
 def plan_sample(
     mixture: Any, precision: float | Mapping[str, float], *, level: float = 0.95
 ) -> SamplePlan:

@@ -7,6 +7,7 @@ import numpy as np
 from unmix import limits
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats
+from unmix.numerics.blas import one_blas_thread
 from unmix.queries.adaptive.belief import Belief, form_belief
 from unmix.queries.adaptive.design import aimed_queries, blind_queries, to_full_length
 from unmix.queries.adaptive.tracker import Tracker
@@ -64,6 +65,7 @@ class Adaptive:
             belief is not None and may_stop(belief, self.settings)
         )
 
+    @one_blas_thread()
     def estimate(self) -> Estimate:
         belief = self._catch_up()
         history = list(self._history)
@@ -103,6 +105,7 @@ class Adaptive:
             self._checkpoint = min(count + step, self._cap) if count < self._cap else count + step
         return self._belief
 
+    @one_blas_thread()
     def _update(
         self, tracker: Tracker | None, count: int, is_final: bool
     ) -> tuple[Tracker, Belief]:

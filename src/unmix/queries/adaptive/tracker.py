@@ -4,9 +4,9 @@ import numpy as np
 
 from unmix.numerics.arrays import Floats
 from unmix.queries.strategy import Settings
+from unmix.sparse.jumps import adopted, relearnt, split, twinned, without
 from unmix.sparse.model import LEAST_NOISE, Prior, Rows, Trace, support_prior
 from unmix.sparse.posterior import Posterior
-from unmix.sparse.splits import adopted, relearnt, split, twinned, without
 
 _SCALE_REPLIES = 48  # later queries are aimed, and their replies overstate the vectors' lengths
 _ABSURD = 1e120  # a reply that is surely wild, and whose square is still a number
@@ -38,7 +38,7 @@ class Tracker:
             if len(posterior.chain.weights) > 1:
                 posterior.challenge(posterior.rival(), 3)
                 if effort > 1 and self.settings.queries != "norm":  # see coincidence.py
-                    fresh = relearnt(posterior.prior, posterior.chain, posterior.rng)
+                    fresh = relearnt(rows, posterior.prior, posterior.chain, posterior.rng)
                     posterior.challenge(fresh, 4)
         posterior.prior = self._prior(rows, searching=False, largest_support=largest)
         posterior.advance(1)

@@ -15,9 +15,7 @@ from unmix.numerics.arrays import Floats
 
 _SCALES = 2.0 ** np.arange(-2, 4)  # in standard errors
 _COUNTS = 3.0 ** np.arange(6)
-_IGNORABLE = (
-    0.05  # a chance of a tail that the error bound does not see, so is hardly worth lowering
-)
+_IGNORABLE = 0.05  # a chance of a tail that the error bound does not see
 _GROWTH = 2.0  # in number, for each halving: sorted magnitudes that fall as 1/j
 
 

@@ -7,9 +7,7 @@ import numpy as np
 
 from unmix.numerics.arrays import Floats
 from unmix.queries.mazumdar_pal.alignment import align_exactly
-from unmix.queries.mazumdar_pal.decoding import (
-    decode_exactly,
-)
+from unmix.queries.mazumdar_pal.decoding import decode_exactly
 from unmix.queries.mazumdar_pal.repeating import ONE_VECTOR, Finding, RepeatedQueries
 
 _SAME_REPLY = 1e-9  # noiseless replies that differ by less, relative to the largest, are one value

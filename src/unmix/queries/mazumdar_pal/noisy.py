@@ -7,12 +7,8 @@ import numpy as np
 
 from unmix.numerics.arrays import Floats
 from unmix.queries.mazumdar_pal.alignment import align_by_gaps
-from unmix.queries.mazumdar_pal.decoding import (
-    Pool,
-    decode,
-    polish,
-    responsibilities,
-)
+from unmix.queries.mazumdar_pal.decoding import decode
+from unmix.queries.mazumdar_pal.polishing import Pool, polish, responsibilities
 from unmix.queries.mazumdar_pal.repeating import ONE_VECTOR, Finding, RepeatedQueries
 from unmix.queries.mazumdar_pal.two_means import choose_estimator, estimate_means
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from unmix.numerics.arrays import Floats, Ints
 from unmix.numerics.kernel import kernel
-from unmix.sparse.model import FIRST_WIDTH_SHARES, WILD, Chain, Prior, Rows
+from unmix.sparse.model import FIRST_WIDTH_SHARES, WILD, Chain, Prior, Rows, response_size
 
 _CANDIDATES = 100  # columns among which pairs are tried
 _MOST_ROWS = 2_000
@@ -55,7 +55,7 @@ def adopted(rows: Rows, prior: Prior, chain: Chain) -> Chain | None:
     )
 
 
-def relearnt(prior: Prior, chain: Chain, rng: np.random.Generator) -> Chain:
+def relearnt(rows: Rows, prior: Prior, chain: Chain, rng: np.random.Generator) -> Chain:
     """Make two or more components forget their laws, and deal them their rows and the strays.
 
     Laws that have traded parts of their rows cannot be mended one at a time.
@@ -66,7 +66,7 @@ def relearnt(prior: Prior, chain: Chain, rng: np.random.Generator) -> Chain:
     loose = np.isin(chain.labels, components) | (chain.widths >= WILD - 1)
     fresh.labels[loose], fresh.widths[loose] = rng.choice(components, loose.sum()), 0
     fresh.included[components, prior.n_forced :] = False
-    fresh.variances[components] = max(prior.scale**2, prior.least_variance)
+    fresh.variances[components] = max(response_size(rows, prior) ** 2, prior.least_variance)
     fresh.weights[components] = chain.weights[components].mean()
     return fresh
 
