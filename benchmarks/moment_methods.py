@@ -121,8 +121,10 @@ def targets():
     yield "Two components from six exact moments, to 1e-6", "100%", recovered_share(2, 1000)
     yield "Three components from nine exact moments, to 1e-6", "95%", recovered_share(3, 100)
     x = unmix.Mixture([0.4, 0.6], [-1, 1], [0.5, 1.5]).sample(10_000_000)
-    ratio, times = race(lambda: unmix.fit(x, 2, method="pearson"), x.var)
-    yield "Pearson on 10,000,000 values, over `numpy.var`", "at most 3x", f"{ratio:.1f}x {times}"
+    for values in (x, x.astype(np.float32)):
+        ratio, times = race(partial(unmix.fit, values, 2, method="pearson"), values.var)
+        name = f"Pearson on 10,000,000 {values.dtype} values, over `numpy.var`"
+        yield name, "at most 3x", f"{ratio:.1f}x {times}"
     for n, d, k in [(1_000_000, 1, 3), (200_000, 8, 8), (50_000, 32, 10)]:
         peer = GaussianMixture(k, max_iter=1).fit(np.random.default_rng(0).normal(size=(2000, d)))
         mixture = unmix.Mixture(peer.weights_, peer.means_, peer.covariances_)

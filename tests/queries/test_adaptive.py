@@ -131,6 +131,13 @@ def test_too_few_components_are_reported():
     assert (found.status, found.error_bound) == ("too-few-components", np.inf)
 
 
+@pytest.mark.parametrize(("limit", "seed"), [("box", 1), ("box", 11), ("norm", 12)])
+def test_a_vector_that_passes_for_wide_noise_is_not_called_converged(limit, seed):
+    oracle = unmix.SimulatedOracle(plant_vectors(30, 3, 3, seed), 0.2, rng=seed)
+    found = unmix.recover(oracle, 30, 2, queries=limit, budget=800)
+    assert found.status in ("too-few-components", "unexplained-replies")
+
+
 def test_a_vector_that_passes_for_wild_replies_is_reported():
     found = run(plant_vectors(20, 3, 2), 0.0, [0.45, 0.45, 0.1], n_components=2, budget=300)
     assert found.status == "too-few-components"

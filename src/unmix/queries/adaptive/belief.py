@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unmix.numerics.arrays import Bools, Floats
+from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.queries.adaptive.coincidence import may_coincide
 from unmix.queries.adaptive.unseen import Odds, weigh_unseen
 from unmix.queries.strategy import Settings
@@ -12,6 +12,7 @@ from unmix.sparse.model import TRUST, WILD, Trace
 from unmix.sparse.posterior import Posterior
 
 MOST_WILD = 0.15  # share of replies that may fit no vector, before that is suspect
+_MOST_FAR = 0.03  # share of replies that Gaussian noise may put in the widest width
 _CONFIDENCE = 0.95
 _SCENARIOS = 2_000
 
@@ -26,8 +27,7 @@ class Belief:
     weights: Floats  # (k,)
     noise: Floats  # (k,) the standard deviation about each vector, its unfound part included
     sigma: float
-    wild_share: float
-    far_share: float  # of replies that only the widest noise explains
+    wild_share: float  # of the replies that fit no vector
     error_bound: float
     worth: Floats  # (p,) the fall in squared error from a unit of squared query on each feature
     has_twins: bool
@@ -66,8 +66,7 @@ def form_belief(
         weights=weights,
         noise=np.sqrt(variances),
         sigma=float(np.sqrt(weights @ variances * widening)),
-        wild_share=float(max(1 - shares[kept].sum(), 0.0)),
-        far_share=float(np.mean(posterior.chain.widths == WILD - 1)),
+        wild_share=_wild_share(float(shares[kept].sum()), posterior.chain.widths),
         error_bound=bound,
         worth=(weights * scale**2 / variances) @ stakes,
         has_twins=bool(twins.any()),
@@ -75,6 +74,12 @@ def form_belief(
         or not may_coincide(posterior.rows.x, trace.membership[:, kept], np.any(coef, axis=0)),
         doubt=bound / max(bound, float(np.linalg.norm(coef, axis=1).max())),
     )
+
+
+def _wild_share(explained: float, widths: Ints) -> float:
+    """A vector that is not yet learnt hides in the widest noise as readily as among the wild."""
+    far = float(np.mean(widths == WILD - 1))
+    return max(1 - explained, 0.0) + (far if far > _MOST_FAR else 0.0)
 
 
 def _uncertainty(

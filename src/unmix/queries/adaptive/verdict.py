@@ -10,7 +10,6 @@ from unmix.queries.strategy import Settings
 DEFAULT_GOAL = 0.05  # of the longest vector
 _SHORTEST_WAIT = 150  # replies, in which a vector of weight 0.05 is all but sure to answer
 _STRAYS_TO_LEARN, _LONGEST_WAIT = 80, 2_000
-_MOST_FAR = 0.03  # share of replies in the widest noise that Gaussian noise may put there
 
 
 def may_stop(belief: Belief, settings: Settings) -> bool:
@@ -55,9 +54,8 @@ def judge(
 
 
 def _may_lack_a_vector(belief: Belief, settings: Settings) -> bool:
-    """A rare vector needs time to answer, and then to be told from wild replies or wide noise."""
-    n_far = belief.far_share * belief.n_replies if belief.far_share > _MOST_FAR else 0.0
-    is_learning = 0.9 < belief.n_wild + n_far < _STRAYS_TO_LEARN
+    """A rare vector needs time to answer, and then to be told from wild replies."""
+    is_learning = 0.9 < belief.n_wild < _STRAYS_TO_LEARN
     return _is_early(belief, settings) or (is_learning and belief.n_replies < _LONGEST_WAIT)
 
 
