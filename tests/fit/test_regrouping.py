@@ -89,3 +89,18 @@ def test_a_far_clump_wins_a_component_from_clear_groups_if_that_is_likelier(n):
     x = rng.normal(size=(n, 3)) + 7 * np.eye(3)[rng.integers(3, size=n)]
     x[:40] = rng.normal(size=(40, 3)) + 3000
     assert unmix.fit(x, 3, covariance="full").weights[-1] == pytest.approx(40 / n)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_open_choice_finds_every_unlike_group_in_many_columns(seed):
+    truth = cigars(16, 6, 20 + seed, 1.2)
+    fit = unmix.fit(truth.sample(20_000, seed), covariance=["diag", "full"])
+    assert (fit.n_components, fit.covariance) == (6, "full")
+
+
+@pytest.mark.parametrize("covariance", ["tied", "spherical", "EVV"])
+def test_constrained_fits_of_clear_groups_end_as_high_as_em_from_the_truth(covariance):
+    truth = planted(20, 4, 1, apart=12.0)
+    x = truth.sample(5000)
+    best = unmix.fit(x, 4, covariance=covariance, init=truth, method="em").loglik
+    assert unmix.fit(x, 4, covariance=covariance).loglik > best - 0.01

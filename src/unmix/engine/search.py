@@ -58,6 +58,10 @@ class Lead(NamedTuple):
     is_clear: bool  # no rival came close, so the race need only make sure
 
 
+def no_scout(sample: Sample, model: Any, rng: np.random.Generator) -> Lead | None:
+    return None
+
+
 @dataclass(frozen=True)
 class Problem:
     """Data in standard units."""
@@ -67,7 +71,7 @@ class Problem:
     n_rows: int  # that a pass over the whole visits
     total_weight: float
     flattery: float = 0.0  # added to BIC's price of a parameter, if the whole is itself a sample
-    scout: Callable[[Sample, Any, np.random.Generator], Lead | None] | None = None  # given a model
+    scout: Callable[[Sample, Any, np.random.Generator], Lead | None] = no_scout
     wider: Callable[[], "Problem"] | None = None  # the same data, with a larger sample
 
 
@@ -89,7 +93,7 @@ def find_maxima(
     """Return what the search of the sample found, and the maxima on all the data that it led to."""
     sample = problem.sample
     effort = thorough(model, problem.n_rows, sample.weights.size)
-    if problem.scout and (lead := problem.scout(sample, model, rng)):
+    if lead := problem.scout(sample, model, rng):
         cost = _PASSES_PER_ATTEMPT * model.pass_cost(sample.weights.size)
         attempts = int((_CLEAR_BUDGET if lead.is_clear else _BUDGET) / cost)
         is_race_futile = attempts < _LEAST_ATTEMPTS
@@ -98,7 +102,7 @@ def find_maxima(
                 return [top], [top]
         elif lead.is_clear:
             brief = effort._replace(max_attempts=attempts, fresh_starts=0)
-            found = in_lanes(sample, model, [lead.theta, *starts], brief, rng)
+            found = in_lanes(sample, model, [lead.theta, *starts], brief, rng, attempts < 1)
             if maxima := finish(problem, model, found):
                 return found, maxima
         starts, effort = [lead.theta, *starts], effort._replace(fresh_starts=1)

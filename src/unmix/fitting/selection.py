@@ -34,21 +34,26 @@ def select(
     `boundary_margin` is given, and must then win by that much.
     """
     report = progress or (lambda *_: None)
+
+    def beyond(best: Candidate) -> list[Candidate]:
+        most = max(each.model.n_components for each in candidates)
+        at_the_end = best.maxima and best.model.n_components >= most - 1
+        candidates.extend(added := more(most + 1) if more and at_the_end else [])
+        return added
+
     fresh = list(candidates)
     while fresh:
-        for candidate in fresh:
-            price = math.log(problem.total_weight) + problem.flattery
-            candidate.penalty = candidate.model.n_parameters * price
+        while fresh:
+            for candidate in fresh:
+                price = math.log(problem.total_weight) + problem.flattery
+                candidate.penalty = candidate.model.n_parameters * price
+            if len(candidates) > 1:
+                screen(problem, fresh, candidates, rng, report)
+            fresh = beyond(best_of(candidates))
         if len(candidates) > 1:
-            screen(problem, fresh, candidates, rng, report)
-        best, most = best_of(candidates), max(each.model.n_components for each in candidates)
-        at_the_end = best.maxima and best.model.n_components >= most - 1
-        fresh = more(most + 1) if more and at_the_end else []
-        candidates += fresh
-
-    if len(candidates) > 1:
-        look_again(problem, candidates, rng)
-    best = _search_leaders(problem, candidates, rng)
+            look_again(problem, candidates, rng)
+        best = _search_leaders(problem, candidates, rng)
+        fresh = beyond(best)
     if not best.maxima or boundary_margin is not None:
         best = _try_boundaries(problem, candidates, best, boundary_margin or CLOSE, rng)
     report(len(candidates), len(candidates))

@@ -28,8 +28,11 @@ _SCREENING = THOROUGH._replace(
     optimism=10.0,
     goal=Goal(tolerance=0.02, patience=2, max_passes=60, acceleration=WHEN_SLOW),
 )
-_SECOND_LOOK = THOROUGH._replace(patience=3, per_rival=2.0, max_attempts=15, fresh_starts=1)
+_SECOND_LOOK = THOROUGH._replace(
+    patience=3, per_rival=2.0, max_attempts=15, max_passes=600, fresh_starts=1
+)
 _CONTENDERS, _MOST_SPARE = 4, 3
+_DEAR_PASS = 5e5  # in the units of `Model.pass_cost`
 CLOSE = 10.0  # in BIC
 
 
@@ -72,7 +75,9 @@ def screen_one(
             starts.append(model.adopt(min(peers, key=lambda entry: entry[0])[1].found[0].theta))
     lowest = min((bic for bic, _ in scored), default=math.inf)
     effort = _SCREENING._replace(bar=candidate.bar(lowest + CLOSE) * problem.sample.unit)
-    if not starts or k <= 3:
+    if starts and _is_dear(problem, candidate):
+        effort = effort._replace(max_attempts=0)
+    elif not starts or k <= 3:
         effort = effort._replace(patience=3, max_attempts=3 if k > 1 else 1)
     candidate.found = search.run_lane(problem.sample, model, starts, effort, stream).pool.maxima()
     if problem.whole is None:
@@ -90,27 +95,40 @@ def score(problem: Problem, candidate: Candidate, lowest_bic: float) -> None:
 def look_again(problem: Problem, candidates: list[Candidate], rng: np.random.Generator) -> None:
     """Search harder for the leaders, each starting from the others' solutions."""
     seen: set[Candidate] = set()
-    while True:
-        leaders = sorted((each for each in candidates if each.maxima), key=lambda each: each.bic)
-        # Screening may have met only duplicates or collapses, where a smaller model should win.
-        penalty = leaders[0].penalty if leaders else 0.0
-        unfitted = [each for each in candidates if not each.maxima and each.penalty < penalty]
-        hopefuls = leaders[:_CONTENDERS] + unfitted[:_CONTENDERS]
-        contenders = [each for each in hopefuls if each not in seen]
-        if not contenders:
-            return
-        starts = [warm_starts(each, candidates) for each in contenders]
-        jobs = zip(contenders, starts, new_streams(rng, len(contenders)), strict=True)
-        lanes = map_in_threads(
-            lambda job: search.run_lane(
-                problem.sample, job[0].model, job[1], _SECOND_LOOK._replace(max_passes=600), job[2]
-            ),
-            jobs,
-        )
+    while contenders := [each for each in _hopefuls(problem, candidates) if each not in seen]:
+        best, jobs = best_of(candidates), []
+        for candidate, stream in zip(contenders, new_streams(rng, len(contenders)), strict=True):
+            starts, effort = warm_starts(candidate, candidates), _SECOND_LOOK
+            # No later step improves on the start of a candidate that is larger than the best.
+            needs_scout = is_one_fewer(best, candidate) or _is_dear(problem, candidate)
+            if needs_scout and (lead := problem.scout(problem.sample, candidate.model, rng)):
+                starts = [lead.theta, *starts]
+            if _is_dear(problem, candidate):
+                starts, effort = starts[:1], _SCREENING._replace(max_attempts=0)
+            jobs.append((problem.sample, candidate.model, starts, effort, stream))
+        lanes = map_in_threads(lambda job: search.run_lane(*job), jobs)
+        lowest_bic = best.bic
         for candidate, lane in zip(contenders, lanes, strict=True):
             candidate.found = lane.pool.maxima() or candidate.found
-            score(problem, candidate, leaders[0].bic)
+            score(problem, candidate, lowest_bic)
         seen.update(contenders)
+
+
+def _hopefuls(problem: Problem, candidates: list[Candidate]) -> list[Candidate]:
+    """The leaders, and those for which screening may have met only duplicates or collapses."""
+    best = best_of(candidates)
+    if not best.maxima:
+        return []
+    leaders = sorted((each for each in candidates if each.maxima), key=lambda each: each.bic)
+    hopefuls = [each for each in leaders[:_CONTENDERS] if not _is_dear(problem, each)]
+    hopefuls += [each for each in leaders if is_one_fewer(best, each) and each not in hopefuls]
+    unfitted = [
+        each
+        for each in candidates
+        if not each.maxima
+        and (each.penalty < best.penalty or each.model.n_components == best.model.n_components)
+    ]
+    return hopefuls + unfitted[:_CONTENDERS]
 
 
 def spread(
@@ -144,6 +162,12 @@ def spread(
             break
         try_starts(smaller, without_one(larger.found[0].theta))
         larger = smaller
+
+
+def _is_dear(problem: Problem, candidate: Candidate) -> bool:
+    """Whether a few more starts would cost more than a full search by the family's scout."""
+    cost = candidate.model.pass_cost(problem.sample.weights.size)
+    return problem.scout is not search.no_scout and cost > _DEAR_PASS
 
 
 def _sample_bic(problem: Problem, candidate: Candidate) -> float:

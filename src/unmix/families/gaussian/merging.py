@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unmix.families.gaussian import slabs
-from unmix.families.gaussian.model import Gaussians
+from unmix.families.gaussian.model import VARYING, Gaussians
 from unmix.families.gaussian.points import squared_distances
 from unmix.families.gaussian.starts import divide
 from unmix.families.gaussian.update import prepare
@@ -47,6 +47,7 @@ class _Pairs(NamedTuple):
     weights: Floats  # of those rows
     seen: Floats  # (k,): how many rows each component rests on, whatever they weigh
     least_count: float
+    own_shapes: bool  # each component's covariance was fitted to its own rows
     total: float
     pooled: Floats  # a slab with the average covariance
 
@@ -79,6 +80,7 @@ def merge_down(
         weights * (total / weights.sum()),
         np.zeros(k),
         model.least_count,
+        model.structure.shape == VARYING,
         total,
         np.average(theta, axis=0, weights=theta[:, -1, -1]),
     )
@@ -143,7 +145,7 @@ def _height(slab: Floats, seen: float, pairs: _Pairs, spare: Floats) -> float:
     slabs.blend(spare[0], 0.0, slab, seen / (seen + _SPARE_ROWS))
     slabs.blend(spare[0], 1.0, pairs.pooled, _SPARE_ROWS / (seen + _SPARE_ROWS))
     log_determinant = slabs.factorise(spare[0], spare[1])
-    for a in range(slab.shape[1] - 1):
+    for a in range(slab.shape[1] - 1 if pairs.own_shapes else 0):
         # A variance given the columns before it is too small by the rows that their slopes use up.
         left = max(seen - 1 - slabs.row_of(slab, a), 0.0)
         log_determinant -= math.log((left + _SPARE_ROWS) / (seen + _SPARE_ROWS))

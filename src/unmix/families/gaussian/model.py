@@ -111,10 +111,8 @@ class Gaussians(NamedTuple):
         )
 
     def uncorrelated(self) -> "Gaussians":
-        """The same model if its covariances are diagonal, or else one with free diagonals."""
-        if self.structure.orientation == IDENTITY:
-            return self
-        diagonal = Structure(VARYING, VARYING, IDENTITY)
+        """The same model with diagonal covariances."""
+        diagonal = self.structure._replace(orientation=IDENTITY)
         return self._replace(structure=diagonal, least_count=diagonal.least_count(self.n_columns))
 
     def join(self, weights: Floats, means: Floats, covariances: Floats) -> Floats:

@@ -17,7 +17,7 @@ from unmix.engine.pool import Maximum
 from unmix.engine.race import Sample
 from unmix.engine.search import THOROUGH, Lead
 from unmix.families.gaussian.merging import Merged, merge_down, split_up
-from unmix.families.gaussian.model import VARYING, Gaussians
+from unmix.families.gaussian.model import Gaussians
 from unmix.numerics.arrays import Floats
 from unmix.numerics.draws import Stream, new_streams
 from unmix.numerics.threads import map_in_threads
@@ -46,7 +46,7 @@ def regroup(
     first = model.uncorrelated() if model.n_columns >= _DIAGONAL_FROM else model
     if (best := _best_round(sample, first, None, streams)) is None:
         return None
-    if best.is_clear and _has_free_covariances(model):
+    if best.is_clear:
         return Lead(model.adopt(best.top.theta), True)
     if first.structure != model.structure:
         if not (top := _climb(sample, model, best.top.theta, _SETTLING_PASSES, streams[0])):
@@ -59,13 +59,7 @@ def regroup(
         best = new if gain > -1 else best
         if best.is_clear or gain < search.noise(model) / 2:
             break
-    return Lead(best.top.theta, best.is_clear and _has_free_covariances(model))
-
-
-def _has_free_covariances(model: Gaussians) -> bool:
-    """Merges are priced for those, so say too little of the other structures."""
-    volume, shape, _ = model.structure
-    return volume == VARYING and (shape == VARYING or model.n_columns == 1)
+    return Lead(best.top.theta, best.is_clear)
 
 
 def _best_round(
