@@ -80,6 +80,13 @@ def test_the_number_of_vectors_is_found(count):
     assert found.distance(truth) < 0.05 * np.linalg.norm(truth, axis=1).max()
 
 
+def test_replies_that_vary_by_more_than_sigma_are_searched_for_a_further_vector():
+    truth = np.array([[-0.9], [-0.6]])
+    for seed in range(4):
+        found = run(truth, 0.1, [0.3, 0.7], seed=seed, n_components=None, sigma=0.1)
+        assert (found.n_components, found.status) == (2, "converged")
+
+
 def test_a_rare_vector_is_waited_for():
     found = run(PAIR, 0.1, [0.93, 0.07], n_components=None)
     assert found.distance(PAIR) < 0.2

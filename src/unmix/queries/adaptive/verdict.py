@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from unmix.numerics.arrays import Bools
 from unmix.queries.adaptive.belief import MOST_WILD, Belief
 from unmix.queries.strategy import Settings
 
@@ -54,9 +55,15 @@ def judge(
 
 
 def _may_lack_a_vector(belief: Belief, settings: Settings) -> bool:
-    """A rare vector needs time to answer, and then to be told from wild replies."""
-    is_learning = 0.9 < belief.n_wild < _STRAYS_TO_LEARN
-    return _is_early(belief, settings) or (is_learning and belief.n_replies < _LONGEST_WAIT)
+    """A vector needs time to answer, and then to be told from wild replies or from a near one."""
+    has_signs = 0.9 < belief.n_wild < _STRAYS_TO_LEARN or _are_too_noisy(belief, settings).any()
+    return _is_early(belief, settings) or bool(has_signs and belief.n_replies < _LONGEST_WAIT)
+
+
+def _are_too_noisy(belief: Belief, settings: Settings) -> Bools:
+    """Mark the vectors whose replies vary by clearly more than a stated sigma, and rounding."""
+    stated = np.inf if settings.sigma is None else settings.sigma
+    return belief.noise > 1.4 * (max(stated, 1e-6 * float(np.abs(belief.coef).max())) or np.inf)
 
 
 def _is_early(belief: Belief, settings: Settings) -> bool:
@@ -93,8 +100,7 @@ def _remarks(belief: Belief, settings: Settings) -> Iterator[str]:
     nonzeros = np.count_nonzero(belief.coef, axis=1).max()
     if settings.sparsity and nonzeros > settings.sparsity:
         yield f"A vector has {nonzeros} clear nonzeros, more than was stated. All are kept."
-    least = max(settings.sigma or 0.0, 1e-6 * float(np.abs(belief.coef).max()))
-    if settings.sigma is not None and belief.noise.min() > 1.5 * least > 0:
+    if _are_too_noisy(belief, settings).all():
         yield (
             f"The replies vary by about {belief.sigma:.3g}, more than the stated sigma. "
             "The error bound takes that for noise, though further vectors could cause it too."
