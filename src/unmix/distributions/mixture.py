@@ -21,6 +21,7 @@ from unmix.errors import InputError
 from unmix.families.gaussian.density import Density
 from unmix.limits import MAX_MOMENT_ORDER, MAX_SAMPLE_VALUES
 from unmix.numerics.arrays import Floats, Ints, Seed
+from unmix.numerics.quantiles import mixture_quantiles
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -108,26 +109,12 @@ class Mixture:
 
     def ppf(self, q: ArrayLike) -> Floats:
         """Return the quantiles of a one-dimensional mixture: the inverse of `cdf`."""
-        from scipy.optimize.elementwise import find_root
-        from scipy.special import ndtr, ndtri
-
         weights, means, variances = self.univariate("ppf")
-        shares, sds = as_floats("q", q), np.sqrt(variances)
+        shares = as_floats("q", q)
         if (outside := shares[(shares < 0) | (shares > 1)]).size:
             raise InputError(f"q must lie between 0 and 1, not {outside[0]:g}.")
-
-        def excess(x: Floats, side: Floats, tail: Floats) -> Floats:
-            return ndtr(side[..., None] * (x[..., None] - means) / sds) @ weights - tail
-
-        quantiles = np.array(ndtri(shares))  # already right at 0, 1 and NaN
-        inside = np.isfinite(quantiles)
-        # The components' own quantiles bracket the mixture's. The nearer tail keeps the digits.
-        own, shares = means + sds * quantiles[inside][:, None], shares[inside]
-        bracket = (own - sds).min(axis=1), (own + sds).max(axis=1)
-        tails = np.where(shares > 0.5, -1.0, 1.0), np.minimum(shares, 1 - shares)
-        tolerances = {"xatol": 1e-15 * sds.min()}
-        quantiles[inside] = find_root(excess, bracket, args=tails, tolerances=tolerances).x
-        return quantiles[()]
+        quantiles = mixture_quantiles(shares.ravel(), weights, means, np.sqrt(variances))
+        return quantiles.reshape(shares.shape)[()]
 
     def sample(self, n_samples: int = 1, rng: Seed = 0, *, return_labels: bool = False) -> Any:
         """Draw independent points.

@@ -9,9 +9,9 @@ import numpy as np
 from unmix.data.cases import Cases
 from unmix.families.shares import log_normaliser
 from unmix.numerics.arrays import Floats, Ints
+from unmix.numerics.quantiles import mixture_quantiles
 from unmix.numerics.threads import spans
 
-_BISECTIONS = 60
 _PIECE = 16_384  # rows
 
 
@@ -85,20 +85,9 @@ class Laws:
         return np.where(labels < len(self.weights), labels, -1)
 
     def quantile(self, x: Floats, z: Floats, probability: float) -> Floats:
-        """Of the response, among the laws. It lies between their own quantiles."""
-        from scipy import special
-
-        is_normal = self.tail == math.inf
-        means, priors = self.means(x), np.exp(self.log_priors(z))
-        unit = special.ndtri(probability) if is_normal else special.stdtrit(self.tail, probability)
-        low, high = (means + unit * self.sigma).min(axis=1), (means + unit * self.sigma).max(axis=1)
-        for _ in range(_BISECTIONS):
-            middle = (low + high) / 2
-            scaled = (middle[:, None] - means) / self.sigma
-            below = special.ndtr(scaled) if is_normal else special.stdtr(self.tail, scaled)
-            is_short = (priors * below).sum(axis=1) < probability
-            low, high = np.where(is_short, middle, low), np.where(is_short, high, middle)
-        return np.where(np.isnan(priors[:, 0]), np.nan, (low + high) / 2)
+        """Of each row's response, among the laws."""
+        shares, priors = np.full(len(x), probability), np.exp(self.log_priors(z))
+        return mixture_quantiles(shares, priors, self.means(x), self.sigma, self.tail)
 
     def sample(self, x: Floats, z: Floats, rng: np.random.Generator) -> tuple[Floats, Ints]:
         """A response for each row, and the law that gave it."""

@@ -1,0 +1,45 @@
+"""Quantiles of mixtures of one standard law, shifted and scaled."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from unmix.numerics.arrays import Floats
+from unmix.numerics.threads import map_in_threads, spans
+
+_CELLS_PER_TASK = 100_000
+
+
+def mixture_quantiles(
+    shares: Floats, weights: Floats, means: Floats, sds: Floats, tail: float = math.inf
+) -> Floats:
+    """One quantile for each share, of shape (n,), from Gaussians or Student t components.
+
+    `weights` and `means` are of shape (k,), or (n, k) if each share has its own mixture.
+    """
+    from scipy import special
+    from scipy.optimize.elementwise import find_root
+
+    is_normal = tail == math.inf
+    cdf = special.ndtr if is_normal else partial(special.stdtr, tail)
+    weights, means = (np.broadcast_to(own, (len(shares), len(sds))) for own in (weights, means))
+    # The nearer tail keeps the digits.
+    sides, nearer = np.where(shares > 0.5, -1.0, 1.0), np.minimum(shares, 1 - shares)
+    scores = special.ndtri(shares) if is_normal else special.stdtrit(tail, shares)
+
+    def excess(x: Floats, rows: Floats) -> Floats:
+        at = rows.astype(np.int64)
+        below = cdf(sides[at, None] * (x[:, None] - means[at]) / sds)
+        return np.einsum("nk,nk->n", below, weights[at]) - nearer[at]
+
+    def solve(span: slice) -> None:
+        rows = span.start + np.flatnonzero(np.isfinite(scores[span]))  # else 0, 1 or NaN
+        own = means[rows] + sds * scores[rows, None]  # the components' bracket the mixture's
+        bracket = (own - sds).min(axis=1), (own + sds).max(axis=1)
+        found = find_root(excess, bracket, args=(rows,), tolerances={"xatol": 1e-15 * sds.min()})
+        quantiles[rows] = found.x
+
+    quantiles = scores.copy()
+    map_in_threads(solve, spans(len(shares), max(1000, _CELLS_PER_TASK // len(sds))))
+    return quantiles
