@@ -212,3 +212,15 @@ def test_one_law_in_few_rows_is_seldom_taken_for_several(n_rows, n_predictors):
 def test_a_selection_finds_what_a_stated_number_does(seed):
     x, y, _, _ = planted(600, 4, [0.2] * 5, 0.2, seed)
     assert unmix.regress(x, y).bic < unmix.regress(x, y, 5).bic + 0.1
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_changing_the_arrays_afterwards_leaves_the_intervals_alone(sparse):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 3))
+    y = np.where(rng.random(300) < 0.6, 2 * X[:, 0], 3 - X[:, 1]) + 0.2 * rng.normal(size=300)
+    expected = unmix.regress(X, y, 2, sparse=sparse).intervals()
+    fit = unmix.regress(X, y, 2, sparse=sparse)
+    X *= 10
+    y[:] = 0
+    assert fit.intervals().equals(expected)

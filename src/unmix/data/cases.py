@@ -28,5 +28,10 @@ class Cases:
         weights = None if self.weights is None else self.weights[rows]
         return Cases(self.x[rows], self.y[rows], self.z[rows], weights)
 
+    def copy(self) -> "Cases":
+        """Rows of its own, which the user cannot change later."""
+        weights = None if self.weights is None else self.weights.copy()
+        return Cases(self.x.copy(), self.y.copy(), self.z.copy(), weights)
+
     def without(self, rows: Ints) -> "Cases":
         return self.take(np.delete(np.arange(len(self.y)), rows)) if rows.size else self

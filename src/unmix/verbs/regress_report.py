@@ -47,7 +47,7 @@ def build_fit(given: Input, request: LawRequest, solution: Solution) -> Regressi
         set_aside=given.set_aside,
         scores=tuple(Score.of(candidate, shift) for candidate in solution.candidates),
         alternatives=_alternatives(solution, shift),
-        data=given.cases,
+        data=given.cases.copy(),
     )
 
 

@@ -48,7 +48,7 @@ def regress_sparsely(
         scores=scores,
         inclusion=fit.inclusion,
         support_penalty=fit.criterion + 2 * fit.loglik - fit.n_parameters * math.log(n_samples),
-        data=kept.cases,
+        data=kept.cases.copy(),
     )
     is_plain = request.outliers in ("aside", "keep") and not kept.cases.z.size
     return result if is_plain else _refit_on_supports(result, kept, rng)
