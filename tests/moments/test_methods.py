@@ -186,3 +186,12 @@ def test_binned_likelihood_is_that_of_the_intervals():
     assert_allclose(fit.loglik, counts @ np.log(np.diff(fit.mixture.cdf(edges))))
     with pytest.raises(InputError, match="open-ended"):
         unmix.fit(unmix.Bins.from_edges([0, 1, 2, 3, np.inf], [9, 5, 9, 9]), method="pearson")
+
+
+def test_rows_that_change_after_a_large_fit_are_not_taken_for_its_data():
+    x = unmix.Mixture([0.4, 0.6], [0, 4], [1, 1]).sample(200_000)
+    fit = unmix.fit(x, method="pearson")
+    x += 1
+    for late in (lambda: fit.loglik, fit.intervals):
+        with pytest.raises(unmix.InputError, match="changed since they were fitted"):
+            late()

@@ -69,10 +69,8 @@ def check_range(name: str, value: Any) -> tuple[float, float]:
         return -math.inf, math.inf
     try:
         low, high = value
-        low, high = (
-            float(-math.inf if low is None else low),
-            float(math.inf if high is None else high),
-        )
+        low = float(-math.inf if low is None else low)
+        high = float(math.inf if high is None else high)
     except (TypeError, ValueError):
         low = high = math.nan
     if not low < high:

@@ -7,11 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from unmix.data.bins import Bins
+from unmix.data.points import extremes
 from unmix.data.ranked import Ranked
 from unmix.data.scale import Scale, glimpse
+from unmix.errors import InputError
 from unmix.numerics.arrays import Bools, Floats, Ints
+from unmix.numerics.threads import map_in_threads, spans
 
 OPEN = (-math.inf, math.inf)
+_CELLS_PER_TASK = 200_000
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class Observations:
     weights: Floats | None = None
     recording: Recording = Recording()
     bins: Bins | None = None
+    witness: Floats | None = None  # a glimpse of points that are still the user's own memory
 
     @classmethod
     def of_bins(cls, bins: Bins, recording: Recording = Recording()) -> "Observations":
@@ -54,8 +59,17 @@ class Observations:
         return float(len(self.points) if self.weights is None else self.weights.sum())
 
     @cached_property
+    def extremes(self) -> Floats:
+        """Each column's least and greatest value, of shape (2, d). A gap makes both NaN."""
+        size = max(1, _CELLS_PER_TASK // self.points.shape[1])
+        ends = map_in_threads(
+            lambda span: extremes(self.points[span]), spans(len(self.points), size)
+        )
+        return np.array(ends[0] if len(ends) == 1 else extremes(np.concatenate(ends)))
+
+    @cached_property
     def has_gaps(self) -> bool:
-        return math.isnan(self.points.min())
+        return math.isnan(self.extremes.min())
 
     @cached_property
     def scale(self) -> Scale:
@@ -82,6 +96,15 @@ class Observations:
         """Rows of its own, which the user cannot change later, and nothing cached."""
         weights = None if self.weights is None else self.weights.copy()
         return replace(self, points=self.points.copy(), weights=weights)
+
+    def borrow(self) -> "Observations":
+        """As `copy`, for rows so many that copying them would take longer than the fit did."""
+        return replace(self, witness=self.points[glimpse(len(self.points))].copy())
+
+    def check_unchanged(self) -> None:
+        seen = self.points[glimpse(len(self.points))]
+        if self.witness is not None and not np.array_equal(seen, self.witness, equal_nan=True):
+            raise InputError("The data have been changed since they were fitted. Fit them again.")
 
     def without(self, rows: Ints) -> "Observations":
         if not rows.size:

@@ -58,10 +58,11 @@ def extremes(values: Floats) -> tuple[Floats, Floats]:
     return low.min(axis=0), high.max(axis=0)
 
 
-def check_finite(points: Points, name: str = "data") -> bool:
-    """Refuse infinite values. Return whether any value is missing."""
+def check_finite(points: Points, name: str = "data", ends: Floats | None = None) -> bool:
+    """Refuse infinite values. Return whether any is missing. Known extremes save a pass."""
     values = points.values
-    if values.min() > -_LARGEST and values.max() < _LARGEST:
+    ends = values if ends is None else ends
+    if ends.min() > -_LARGEST and ends.max() < _LARGEST:
         return False
     if (unusable := np.abs(values) >= _LARGEST).any():
         row, column = np.argwhere(unusable)[0]

@@ -42,7 +42,7 @@ _BUDGET_IN_PASSES = 4  # over all the data, if that is more
 _CLEAR_BUDGET = 5e5  # in all, from a clear lead
 _PASSES_PER_ATTEMPT, _LEAST_ATTEMPTS = 12, 3
 WIDENING = 8  # from one sample to the next
-LANES = 2  # independent searches; fixed, so that the result is the same on any number of threads
+_LANES = 2  # independent searches; fixed, so that the result is the same on any number of threads
 _POOL_SIZE = 6
 _LEAST_PASSES = 25
 _CHEAP_PASS, _RIVALS_BUDGET = 3e4, 2e5  # dearer passes finish less finely, and fewer rivals
@@ -138,6 +138,10 @@ def noise(model: Model) -> float:
     return 5 + model.n_parameters / model.n_components
 
 
+def lane_streams(model: Model, rng: np.random.Generator) -> Stream:
+    return new_streams(rng, _LANES if model.n_components > 1 else 1)
+
+
 def in_lanes(
     sample: Sample,
     model: Model,
@@ -147,7 +151,7 @@ def in_lanes(
     share_starts: bool = False,
 ) -> list[Maximum]:
     """Race in independent lanes. Return their maxima, best first, with repeats."""
-    streams = new_streams(rng, LANES if model.n_components > 1 else 1)
+    streams = lane_streams(model, rng)
 
     def run(lane: int) -> list[Maximum]:
         own = starts[lane :: len(streams)] if share_starts else starts

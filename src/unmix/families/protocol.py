@@ -117,7 +117,7 @@ def _dispatch(request: Callable[..., Any], by_type: dict[type, Callable[..., Any
 _dispatch(
     summarise,
     {
-        points.Points: points.summarise,
+        points.Exact: points.summarise,
         intervals.Intervals: intervals.summarise,
         incomplete.Incomplete: incomplete.summarise,
         responses.Responses: responses.summarise,

@@ -5,6 +5,8 @@ if each component has enough rows, duplicates no other, is no narrower than the 
 and, where it has few rows, is not a sliver inside another component.
 """
 
+import math
+
 from unmix.families.layout import BACKGROUND_COUNT, TOTAL_WEIGHT
 from unmix.numerics.arrays import Floats
 from unmix.numerics.kernel import inner
@@ -12,9 +14,12 @@ from unmix.numerics.kernel import inner
 FEW_ROWS_PER_COEFFICIENT = 5  # a component with under 5 (d + 1) rows has few
 LEAST_VARIANCE_RATIO = 1e-3  # of such a component to one that it overlaps
 LEAST_SEPARATION = 1e-3  # closer components are duplicates
+STRAY_SDS = 20.0  # a row so far from every component may be set aside
+MOST_STRAYS = 0.02  # of the rows: more than that is structure
 CLEAR = 1 + 1e-6  # a component held on the boundary must not pass by rounding
 # A climb is given up once a component is this far past the boundary: it would not come back.
 HOPELESS_SHARE = 0.4
+FIRST_BACKGROUND = 0.05  # the share of the rows that a uniform component starts with
 _LEAST_BACKGROUND = 1e-12  # of the rows: it is what the weights leave, so must not round to zero
 
 
@@ -44,3 +49,13 @@ def set_weights(
     for j in range(k):
         is_fixed = len(fixed) > 0 and fixed[j, -1, -1] >= 0
         theta[j, -1, -1] = fixed[j, -1, -1] if is_fixed else max(counts[j] * per_row, least)
+
+
+@inner
+def set_first_weights(theta: Floats, background: float) -> None:
+    """Scale a start's weights to sum to 1, less the share of any background."""
+    total = 0.0
+    for j in range(len(theta)):
+        total += theta[j, -1, -1]
+    for j in range(len(theta)):
+        theta[j, -1, -1] *= (1 - FIRST_BACKGROUND * (background > -math.inf)) / total

@@ -1,7 +1,7 @@
 """The models in a selection, and the starts that they lend each other."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,8 +13,6 @@ from unmix.numerics.arrays import Floats
 
 CONVERGED, NOT_CONVERGED, BOUNDARY = "converged", "not converged", "boundary"
 SCREENED, INADMISSIBLE = "screened", "no admissible fit"
-
-Progress = Callable[[int, int | None], None]  # told how much is done, and of how much
 
 
 @dataclass(eq=False)

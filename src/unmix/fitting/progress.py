@@ -1,10 +1,11 @@
 """The `progress` argument of whatever may take long."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from unmix.errors import InputError
-from unmix.fitting.candidates import Progress
+
+Progress = Callable[[int, int | None], None]  # told how much is done, and of how much
 
 
 @contextmanager

@@ -8,13 +8,8 @@ import numpy as np
 from unmix.engine import search
 from unmix.engine.search import Problem
 from unmix.errors import InputError
-from unmix.fitting.candidates import (
-    Candidate,
-    Progress,
-    best_of,
-    is_one_fewer,
-    warm_starts,
-)
+from unmix.fitting.candidates import Candidate, best_of, is_one_fewer, warm_starts
+from unmix.fitting.progress import Progress
 from unmix.fitting.shortlist import CLOSE, look_again, score, screen, screen_one, spread
 from unmix.numerics.draws import new_streams
 

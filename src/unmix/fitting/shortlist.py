@@ -7,14 +7,8 @@ import numpy as np
 from unmix.engine import search
 from unmix.engine.optimiser import WHEN_SLOW, Goal
 from unmix.engine.search import THOROUGH, Problem
-from unmix.fitting.candidates import (
-    Candidate,
-    Progress,
-    best_of,
-    is_one_fewer,
-    warm_starts,
-    without_one,
-)
+from unmix.fitting.candidates import Candidate, best_of, is_one_fewer, warm_starts, without_one
+from unmix.fitting.progress import Progress
 from unmix.numerics.arrays import Floats
 from unmix.numerics.draws import Stream, new_streams
 from unmix.numerics.threads import map_in_threads

@@ -7,11 +7,10 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from unmix.data.scale import glimpse
+from unmix.families.rule import MOST_STRAYS
 from unmix.numerics.arrays import Bools, Floats, Ints
 
-STRAY_SDS = 20.0
 SUSPECT_SDS = 8.0  # from a rough fit, whose components the strays may have merged or widened
-MOST_STRAYS = 0.02
 TRIMMED_SHARE = 0.03  # of the rows, left out of that rough fit
 
 _NEAR_SDS, _NEAR_SHARE = 4.0, 0.05  # neighbours: within 4 sds, or 5% of the way back to the data

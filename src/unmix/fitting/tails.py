@@ -8,6 +8,7 @@ from unmix.engine.search import Problem
 from unmix.fitting.candidates import Candidate
 
 LEAST_TAIL, MOST_TAIL = 1.0, 200.0
+FIRST_TAIL = 4.0  # degrees of freedom that a search for Student t components runs at
 
 
 def fit_tail(problem: Problem, candidate: Candidate) -> None:

@@ -42,10 +42,8 @@ class WeightChart:
         return self._all(point)[: self.k]
 
     def slope(self, point: Floats, counts: Floats, background_count: float) -> Floats:
-        counts, weights = (
-            np.append(counts, background_count)[self.free],
-            self._all(point)[self.free],
-        )
+        counts = np.append(counts, background_count)[self.free]
+        weights = self._all(point)[self.free]
         return (counts - weights / weights.sum() * counts.sum())[:-1]
 
     def _all(self, point: Floats) -> Floats:

@@ -16,7 +16,7 @@ import numpy as np
 from unmix.engine import search
 from unmix.engine.batch import BRISK, Batch
 from unmix.engine.race import Effort
-from unmix.fitting.candidates import Progress
+from unmix.fitting.progress import Progress
 from unmix.inference.refit import Refits, block_sizes, refit, take_sets
 from unmix.numerics.arrays import Floats
 from unmix.numerics.draws import Stream, new_streams

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from unmix.errors import InputError
-from unmix.fitting.candidates import Progress
+from unmix.fitting.progress import Progress
 from unmix.inference.information import Curvature
 from unmix.inference.quantities import Quantities
 from unmix.inference.subject import Subject

@@ -15,7 +15,7 @@ from unmix.report.content import Content, Grid, Picture, counted, number
 from unmix.report.evidence import Evidence
 from unmix.results.gaussian import GaussianFit
 from unmix.results.regression import RegressionFit
-from unmix.results.selection import rival_sentence
+from unmix.results.summaries import rival_sentence
 
 Fit = GaussianFit | RegressionFit
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from unmix.numerics.arrays import Floats, Ints
 from unmix.results.base import Result
+from unmix.results.text import with_notes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -51,4 +52,4 @@ class SparseSolution(Result):
             f"l1 norm {self.l1_norm:.10g}, duality gap {self.gap:.2g}",
             f"residual {self.residual_norm:.6g}, radius {self.radius:.6g}",
         ]
-        return "\n".join(lines + [f"Note: {note}" for note in self.notes])
+        return with_notes(lines, self.notes)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from unmix.results.base import Result
-from unmix.results.text import printable
+from unmix.results.text import with_notes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -49,5 +49,4 @@ class ComponentTest(Result):
             f"{self.n_replicates:,} bootstrap replicates",
             f"p = {self.p_value:.3g}{least}",
         ]
-        remarks = [f"Note: {printable(note)}" for note in self.notes]
-        return "\n".join([*lines, *([""] if remarks else []), *remarks])
+        return with_notes(lines, self.notes)

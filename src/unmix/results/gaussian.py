@@ -30,9 +30,9 @@ from unmix.moments.methods import Method
 from unmix.numerics.arrays import Floats, Ints, Seed
 from unmix.results.columns import Columns
 from unmix.results.deferred import deferred
-from unmix.results.gaussian_summary import summarise
 from unmix.results.goodness_of_fit import GoodnessOfFit
 from unmix.results.selection import Score, selection_table
+from unmix.results.summaries import summarise_gaussians
 from unmix.results.uncertainty import Keepsake, Uncertain, table_of
 
 if TYPE_CHECKING:
@@ -231,10 +231,8 @@ class GaussianFit(Uncertain):
                 f"Cut-offs are for one column, but this fit has {self.mixture.n_features}. "
                 "Use predict() to group rows, or fit the column alone."
             )
-        level, spread = (
-            check_probability("level", level),
-            self._spread(method, n_replicates, rng, None),
-        )
+        level = check_probability("level", level)
+        spread = self._spread(method, n_replicates, rng, None)
         columns, notes = tabulate_cutoffs(self._quantities(), spread, level)
         return table_of(columns, spread, level, notes)
 
@@ -266,6 +264,8 @@ class GaussianFit(Uncertain):
         return gaussian_quantities(self)
 
     def _subject(self) -> Subject:
+        if self.data:
+            self.data.check_unchanged()
         return gaussian_subject(self, self.data or stand_ins(self, self._keepsake.sketch))
 
     def _sketch(self) -> Sketch:
@@ -273,7 +273,7 @@ class GaussianFit(Uncertain):
         return sketch_of(self.data)
 
     def summary(self) -> str:
-        return summarise(self)
+        return summarise_gaussians(self)
 
     def _variables(self) -> tuple[tuple[str, ...], None]:
         """The columns to read from files, if they have names; and that there is no formula."""

@@ -10,6 +10,7 @@ from unmix.errors import InputError
 from unmix.inference.gaussian.goodness import LEAST_EXPECTED, count_cells
 from unmix.numerics.arrays import Floats
 from unmix.results.base import Result
+from unmix.results.text import with_notes
 
 if TYPE_CHECKING:
     from unmix.results.gaussian import GaussianFit
@@ -91,4 +92,4 @@ class GoodnessOfFit(Result):
             f"{self.edges[worst + 1]:g}: {self.observed[worst]:,.6g} observed, "
             f"{self.expected[worst]:,.1f} expected",
         ]
-        return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
+        return with_notes(lines, self.notes)

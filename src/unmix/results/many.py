@@ -15,7 +15,7 @@ from unmix.numerics.arrays import Floats, Ints
 from unmix.results.base import Result
 from unmix.results.columns import Columns
 from unmix.results.gaussian import GaussianFit
-from unmix.results.text import aligned, printable, to_precision
+from unmix.results.text import aligned, printable, to_precision, with_notes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -149,7 +149,7 @@ class ManyFits(Result):
             notes += [f"{self.names[place]}: {note}" for note in self.remarks[place].notes]
         if len(self.remarks) > _SERIES_SHOWN:
             notes.append(f"{len(self.remarks) - _SERIES_SHOWN:,} more series have notes.")
-        return "\n".join([*lines, *[""] * bool(notes), *(f"Note: {printable(n)}" for n in notes)])
+        return with_notes(lines, notes)
 
     @property
     def _suffixes(self) -> list[str]:

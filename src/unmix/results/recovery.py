@@ -13,6 +13,7 @@ from unmix.numerics.arrays import Floats, Ints
 from unmix.numerics.matching import match_rows
 from unmix.queries.strategy import Estimate
 from unmix.results.base import Result
+from unmix.results.text import with_notes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -129,9 +130,7 @@ class Recovery(Result):
         for number, (weight, vector) in enumerate(zip(self.weights, self.coef, strict=True)):
             heading = f"vector {number}: weight {weight:.3f}, nonzeros {np.count_nonzero(vector):,}"
             lines += ["", heading, *_largest_entries(vector)]
-        if self.notes:
-            lines += ["", *(f"Note: {note}" for note in self.notes)]
-        return "\n".join(lines)
+        return with_notes(lines, self.notes)
 
 
 def _signal_to_noise(coef: Floats, sigma: float) -> float:

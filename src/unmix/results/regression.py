@@ -11,9 +11,9 @@ from unmix.data.cases import Cases
 from unmix.data.rowwise import rowwise
 from unmix.errors import InputError
 from unmix.families.regression.laws import Laws
+from unmix.families.rule import STRAY_SDS
 from unmix.fitting.regression.request import HeldLaws as HeldLaws  # a saved request holds these
 from unmix.fitting.regression.request import LawRequest
-from unmix.fitting.strays import STRAY_SDS
 from unmix.inference.quantities import Quantities
 from unmix.inference.regression.simulate import sketch_of, stand_ins
 from unmix.inference.regression.subjects import (
@@ -25,15 +25,13 @@ from unmix.inference.simulation import Sketch
 from unmix.inference.subject import Subject
 from unmix.numerics.arrays import Floats, Ints, Seed
 from unmix.results.regression_design import Design, labels
-from unmix.results.selection import Score, lay_out_summary, selection_table
-from unmix.results.text import printable
+from unmix.results.selection import Score, selection_table
+from unmix.results.summaries import summarise_laws
 from unmix.results.uncertainty import Keepsake, Uncertain
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
-
-_COEFFICIENTS_SHOWN = 40
 
 
 class _HasLaws:
@@ -243,11 +241,7 @@ class RegressionFit(_HasLaws, Uncertain):
         return plot_laws(self, self.data if data is None else self._cases(data, y, None), ax)
 
     def summary(self) -> str:
-        k, tail = self.n_components, self.degrees_of_freedom
-        kind = "sparse" if self.inclusion is not None else "linear"
-        noise = "" if tail == math.inf else f" (Student t, {tail:.3g} degrees of freedom)"
-        laws = f"{k} {kind} law{'s' * (k > 1)} for {printable(self.response_name)}"
-        return lay_out_summary(self, f"{laws}, {self.noise} noise{noise}", self._table())
+        return summarise_laws(self)
 
     @property
     def _caveats(self) -> tuple[str, ...]:
@@ -278,21 +272,3 @@ class RegressionFit(_HasLaws, Uncertain):
         if y is None and not self.design.has_response(X):
             raise InputError(f"This needs the response, {self.response_name}. Pass it as y.")
         return self.design.cases(X, y, gate)
-
-    def _table(self) -> list[list[str]]:
-        """Components across the page. Predictors that no law uses are not listed."""
-        used, names = np.flatnonzero(self.coef.any(axis=0)), self.feature_names
-        rows = [("intercept", self.intercept)] * self.request.intercept
-        rows += [(names[column], self.coef[:, column]) for column in used[:_COEFFICIENTS_SHOWN]]
-        if len(used) > _COEFFICIENTS_SHOWN:
-            rows.append((f"({len(used) - _COEFFICIENTS_SHOWN} more)", np.empty(0)))
-        rows.append(("sigma", self.sigma))
-        if self.gate_names:
-            odds = zip(self.gate_names, self.gate_coef.T, strict=True)
-            rows += [(f"gate {n}", own) for n, own in [("intercept", self.gate_intercept), *odds]]
-        blank = [""] * self.n_components
-        return [
-            ["component", *map(str, range(self.n_components))],
-            ["weight", *(f"{weight:.4f}" for weight in self.weights)],
-            *([printable(name), *([f"{v:.5g}" for v in own] or blank)] for name, own in rows),
-        ]

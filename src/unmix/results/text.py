@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from unmix.numerics.arrays import Ints
+
 
 def to_precision(value: float, scale: float) -> str:
     """Show the digits of a value that matter beside a spread of `scale`."""
@@ -25,3 +27,16 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
 def printable(text: str) -> str:
     """A user's text, without the control characters that a terminal would act on."""
     return "".join(char if char.isprintable() else " " for char in text)
+
+
+def with_notes(lines: Sequence[str], notes: Sequence[str]) -> str:
+    """A summary's lines, and below them its notes."""
+    remarks = [f"Note: {printable(note)}" for note in notes]
+    return "\n".join([*lines, "", *remarks] if remarks else lines)
+
+
+def count_rows(rows: Ints, most: int = 8) -> str:
+    """Say in a note how many rows there are, and which."""
+    shown = ", ".join(map(str, rows[:most].tolist()))
+    rest = f" and {len(rows) - most:,} more" if len(rows) > most else ""
+    return f"{len(rows):,} ({'row' if len(rows) == 1 else 'rows'} {shown}{rest}, counting from 0)"

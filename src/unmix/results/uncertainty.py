@@ -10,8 +10,7 @@ import numpy as np
 
 from unmix.data.arguments import check_choice, check_count, check_probability, check_rng
 from unmix.errors import InputError
-from unmix.fitting.candidates import Progress
-from unmix.fitting.progress import reporting
+from unmix.fitting.progress import Progress, reporting
 from unmix.inference.quantities import Quantities
 from unmix.inference.spread import (
     AUTO,

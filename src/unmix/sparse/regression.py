@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unmix.families.rule import MOST_STRAYS, STRAY_SDS
 from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.numerics.blas import one_blas_thread
 from unmix.sparse.model import LEAST_NOISE, Chain, Prior, Rows, Trace, support_prior
@@ -19,7 +20,6 @@ _SWEEPS, _LEAST_SWEEPS = 200, 30  # many rows leave little doubt to average over
 # lead somewhere. The verdict's odds are a power of the number of columns, since the more there
 # are, the better some fit by chance.
 _SEARCH_ODDS, _VERDICT_POWER = 0.9, -0.4
-_STRAY_SDS, _STRAY_SHARE = 20.0, 0.02
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def sample_regression(
 
 
 def _are_few(rows: Bools | Ints, weight: Floats) -> bool:
-    return bool(weight[rows].sum() <= max(1, _STRAY_SHARE * weight.sum()))
+    return bool(weight[rows].sum() <= max(1, MOST_STRAYS * weight.sum()))
 
 
 def _are_far(rows: Rows, trace: Trace) -> Bools:
@@ -114,7 +114,7 @@ def _are_far(rows: Rows, trace: Trace) -> Bools:
     x, counts = rows.x[:, used], np.maximum(rows.weight @ trace.membership, 1.0)
     variances = trace.variances * (1 + x**2 @ trace.inclusion[:, used].T / counts)
     residuals = rows.y[:, None] - x @ trace.coef[:, used].T
-    return (residuals**2 / variances).min(axis=1) > _STRAY_SDS**2
+    return (residuals**2 / variances).min(axis=1) > STRAY_SDS**2
 
 
 class _Units(NamedTuple):

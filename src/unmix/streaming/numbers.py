@@ -11,7 +11,7 @@ from unmix.data.elsewhere import is_dask
 from unmix.data.partitions import aligned_partitions, mapped_parts, split
 from unmix.data.points import as_points, check_finite
 from unmix.errors import InputError
-from unmix.fitting.candidates import Progress
+from unmix.fitting.progress import Progress
 from unmix.numerics.arrays import Floats
 from unmix.streaming.passes import Dataset
 

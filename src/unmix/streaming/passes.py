@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from unmix.fitting.candidates import Progress
+from unmix.fitting.progress import Progress
 from unmix.numerics.arrays import Floats, Ints
 from unmix.numerics.threads import spans, stream_in_threads
 

@@ -6,10 +6,9 @@ from typing import Any
 
 from unmix.data.arguments import check_count, check_rng
 from unmix.errors import InputError
-from unmix.fitting.candidates import Progress
 from unmix.fitting.gaussian import request as gaussian
 from unmix.fitting.gaussian.solve import check_distinct
-from unmix.fitting.progress import reporting
+from unmix.fitting.progress import Progress, reporting
 from unmix.fitting.regression import request as regression
 from unmix.inference.gaussian.hypotheses import gaussian_hypotheses
 from unmix.inference.likelihood_ratio import Hypotheses, default_starts, run_test

@@ -1,6 +1,5 @@
 """`unmix.fit`."""
 
-import math
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,24 +10,21 @@ import numpy as np
 from unmix.data.arguments import check_choice, check_component_counts, check_rng
 from unmix.data.elsewhere import is_streamed
 from unmix.data.observations import Observations
-from unmix.distributions.mixture import Mixture
 from unmix.errors import FitWarning, InputError
-from unmix.families.gaussian.density import Density
-from unmix.fitting.candidates import Progress
 from unmix.fitting.gaussian import request as requests
-from unmix.fitting.gaussian.request import Held, Request
-from unmix.fitting.gaussian.screening import find_pile_ups, solve_without_strays
+from unmix.fitting.gaussian.request import Request
+from unmix.fitting.gaussian.screening import solve_without_strays
 from unmix.fitting.gaussian.solve import Solution, solve
 from unmix.fitting.gaussian.textbook import solve_by_textbook_em
-from unmix.fitting.progress import reporting
+from unmix.fitting.progress import Progress, reporting
+from unmix.fitting.request import OUTLIER_RULES
 from unmix.moments.methods import METHODS
 from unmix.numerics.arrays import Seed
-from unmix.results.gaussian import Alternative, GaussianFit
-from unmix.results.selection import WARNINGS, Score, adjusted_rand_index
+from unmix.results.gaussian import GaussianFit
+from unmix.results.selection import WARNINGS
 from unmix.verbs.fit_input import Input, check_input, check_recording
+from unmix.verbs.fit_report import build_fit
 from unmix.verbs.moment_methods import fit_by_moments
-
-_ROWS_COMPARED = 2048  # to say how differently a rival groups the data
 
 Limits = tuple[float | None, float | None]
 
@@ -106,7 +102,7 @@ def fit(
         If the status is neither "converged" nor "estimated".
     """
     check_choice("method", method, ("likelihood", "em", *METHODS))
-    check_choice("outliers", outliers, requests.OUTLIER_RULES)
+    check_choice("outliers", outliers, OUTLIER_RULES)
     counts, generator = check_component_counts(n_components), check_rng(rng)
     recording = check_recording(resolution, censored, truncated)
     asked = counts, covariance, fixed, init, outliers
@@ -145,12 +141,9 @@ def fit_likelihood(
 
     if request.outliers != "aside" or given.data.bins is not None:
         return build_fit(given, request, solve_rows(given.data))
-    piled, notes = find_pile_ups(given.data)
-    pile_ups = tuple(np.unique(given.data.points[piled, 0]).tolist()) if notes else ()
-    given = given.without(piled).noting(*notes)
+    given = given.without_pile_ups()
     solution, strays = solve_without_strays(given.data, solve_rows)
-    given = given.without_strays(strays)
-    return replace(build_fit(given, request, solution), pile_ups=pile_ups)
+    return build_fit(given.without_strays(strays), request, solution)
 
 
 def check_request(
@@ -173,53 +166,3 @@ def check_request(
     if outliers in ("background", "heavy") and not (data.bins is None and data.recording.is_exact):
         raise InputError(f"outliers={outliers!r} needs exact values, not bins or intervals.")
     return Request(sizes, requests.check_structures(covariance, d), held, starts, outliers)
-
-
-def build_fit(given: Input, request: Request, solution: Solution) -> GaussianFit:
-    """Report a solution in the user's units, with its components in the documented order."""
-    best, density, shift = solution.best, solution.density, solution.standard.loglik_shift
-    unordered, held = _as_mixture(density), request.held
-    if held is not None:
-        held = Held(*(values[unordered.order()] for values in vars(held).values()))
-    has_background = density.background > -math.inf
-    return GaussianFit(
-        mixture=unordered.sorted(),
-        covariance=best.name,
-        loglik=best.maxima[0].loglik + shift,
-        n_samples=solution.problem.total_weight,
-        n_parameters=int(best.model.n_parameters),
-        status=best.status,
-        columns=given.columns,
-        notes=given.notes + ((WARNINGS[best.status],) if best.status in WARNINGS else ()),
-        set_aside=given.set_aside,
-        scores=tuple(Score.of(candidate, shift) for candidate in solution.candidates),
-        alternatives=_alternatives(given.data, solution),
-        recording=given.data.recording,
-        held=held,
-        outliers=request.outliers,
-        degrees_of_freedom=density.tail,
-        background_weight=float(1 - density.weights.sum()) if has_background else 0.0,
-        background_log_density=density.background,
-        data=given.data.copy(),
-    )
-
-
-def _as_mixture(density: Density) -> Mixture:
-    return Mixture(density.weights / density.weights.sum(), density.means, density.covariances)
-
-
-def _alternatives(data: Observations, solution: Solution) -> tuple[Alternative, ...]:
-    rivals, standard = solution.best.maxima[1:], solution.standard
-    if not rivals:
-        return ()
-    seen = data.handful(_ROWS_COMPARED)
-    labels = solution.density.labels(seen.points)
-    densities = [standard.to_density(solution.model, rival.theta) for rival in rivals]
-    return tuple(
-        Alternative(
-            _as_mixture(density).sorted(),
-            rival.loglik + standard.loglik_shift,
-            adjusted_rand_index(labels, density.labels(seen.points), seen.weights),
-        )
-        for rival, density in zip(rivals, densities, strict=True)
-    )

@@ -1,7 +1,7 @@
-"""Check the data of a Gaussian fit, and keep account of the rows and columns that are left out."""
+"""Check the data of a Gaussian fit."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,41 +12,36 @@ from unmix.data.observations import OPEN, Observations, Recording
 from unmix.data.points import Points, as_points, check_finite
 from unmix.data.weights import check_sample_weight
 from unmix.errors import InputError
+from unmix.fitting.gaussian.screening import find_pile_ups
 from unmix.limits import MAX_COLUMNS
 from unmix.numerics.arrays import Ints
 from unmix.results.columns import Columns
-from unmix.results.selection import list_rows
+from unmix.verbs.account import Account
 
 
 @dataclass(frozen=True)
-class Input:
+class Input(Account):
     """The observations still in play."""
 
     data: Observations
     columns: Columns
-    notes: tuple[str, ...] = ()
-    numbers: Ints | None = None  # of those rows in the user's data, once any has gone
-    set_aside: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    pile_ups: tuple[float, ...] = ()
 
-    def noting(self, *notes: str) -> "Input":
-        return replace(self, notes=(*self.notes, *notes))
+    source = "component"
 
-    def numbered(self, rows: Ints) -> Ints:
-        return rows if self.numbers is None else self.numbers[rows]
+    @property
+    def n_rows(self) -> int:
+        return len(self.data.points)
 
-    def without(self, rows: Ints, *, listed: bool = True) -> "Input":
-        if not rows.size:
+    def _dropping(self, rows: Ints) -> Self:
+        return replace(self, data=self.data.without(rows))
+
+    def without_pile_ups(self) -> Self:
+        rows, notes = find_pile_ups(self.data)
+        if not notes:
             return self
-        numbers = np.delete(self.numbered(np.arange(len(self.data.points))), rows)
-        set_aside = np.union1d(self.set_aside, self.numbered(rows)) if listed else self.set_aside
-        return replace(self, data=self.data.without(rows), numbers=numbers, set_aside=set_aside)
-
-    def without_strays(self, rows: Ints) -> "Input":
-        note = (
-            f"Set aside as gross outliers, far from every component: {len(rows):,} "
-            f"({list_rows(self.numbered(rows))}). outliers='keep' fits them."
-        )
-        return self.without(rows).noting(note) if rows.size else self
+        values = tuple(np.unique(self.data.points[rows, 0]).tolist())
+        return replace(self.without(rows).noting(*notes), pile_ups=values)
 
 
 def check_recording(resolution: Any, censored: Any, truncated: Any) -> Recording:
@@ -61,9 +56,9 @@ def check_input(data: Any, sample_weight: Any, recording: Recording) -> Input:
     n, d = points.values.shape
     if d > MAX_COLUMNS:
         raise InputError(f"data has {d:,} columns, above the limit of {MAX_COLUMNS:,}.")
-    has_gaps = check_finite(points)
     weights, notes = check_sample_weight(sample_weight, n)
     given = Input(Observations(points.values, weights, recording), Columns(d, points.names, ()))
+    has_gaps = check_finite(points, ends=given.data.extremes)
     if weights is not None:
         given = given.without(np.flatnonzero(weights == 0), listed=False)
 
@@ -82,12 +77,10 @@ def check_input(data: Any, sample_weight: Any, recording: Recording) -> Input:
 def _without_empty_rows(given: Input) -> Input:
     missing = np.isnan(given.data.points)
     is_empty = missing.all(axis=1)
-    if (empty := np.flatnonzero(is_empty)).size:
-        rows = list_rows(given.numbered(empty))
-        given = given.noting(f"Set aside for having no values: {len(empty):,} ({rows}).")
+    given = given.setting_aside(np.flatnonzero(is_empty), "for having no values")
     if partial := int((missing.any(axis=1) & ~is_empty).sum()):
-        given = given.noting(f"Rows with some values missing, fitted on the rest: {partial:,}.")
-    return given.without(empty)
+        return given.noting(f"Rows with some values missing, fitted on the rest: {partial:,}.")
+    return given
 
 
 def check_recorded(given: Input) -> None:

@@ -15,14 +15,13 @@ from unmix.data.observations import Recording
 from unmix.data.partitions import aligned_partitions
 from unmix.data.scale import Scale
 from unmix.errors import FitWarning, InputError
-from unmix.fitting.candidates import CONVERGED, Progress
+from unmix.fitting.candidates import CONVERGED
 from unmix.fitting.gaussian.request import Request, check_structures
-from unmix.fitting.gaussian.screening import find_pile_ups
 from unmix.fitting.gaussian.solve import check_distinct
 from unmix.fitting.many.choice import choose
 from unmix.fitting.many.screening import are_plain, may_have_strays
 from unmix.fitting.many.stack import Stack
-from unmix.fitting.progress import reporting
+from unmix.fitting.progress import Progress, reporting
 from unmix.limits import MAX_COLUMNS, MAX_STACKED_ENTRIES
 from unmix.numerics.arrays import Seed
 from unmix.numerics.draws import new_streams
@@ -217,10 +216,7 @@ class _Job:
         """A series without its empty rows and pile-ups, if that leaves one that can be stacked."""
         try:
             given = self._check(place)
-            is_aside = self.request.outliers == "aside"
-            piled, notes = find_pile_ups(given.data) if is_aside else (np.empty(0, np.int64), [])
-            pile_ups = tuple(np.unique(given.data.points[piled, 0]).tolist())
-            given = given.without(piled).noting(*notes)
+            given = given.without_pile_ups() if self.request.outliers == "aside" else given
             check_distinct(given.data, self.fewest, self.fewest)
             Scale.of(given.data.points)
         except InputError:
@@ -228,7 +224,7 @@ class _Job:
         n, d = given.data.points.shape
         if given.data.has_gaps or d < self.series.n_columns or n <= d + 1:
             return None
-        return given, Remarks(given.notes, given.set_aside, pile_ups)
+        return given, Remarks(given.notes, given.set_aside, given.pile_ups)
 
     def _fit_alone(self, place: int) -> Part:
         try:

@@ -12,7 +12,6 @@ from unmix.data.elsewhere import is_files
 from unmix.data.observations import Observations, Recording
 from unmix.data.points import Points
 from unmix.errors import FitWarning, InputError
-from unmix.fitting.candidates import Progress
 from unmix.fitting.gaussian.request import Request
 from unmix.fitting.gaussian.screening import (
     are_far,
@@ -21,7 +20,7 @@ from unmix.fitting.gaussian.screening import (
     solve_without_strays,
 )
 from unmix.fitting.gaussian.solve import Solution, solve
-from unmix.fitting.progress import reporting
+from unmix.fitting.progress import Progress, reporting
 from unmix.limits import MAX_COLUMNS
 from unmix.results.columns import Columns
 from unmix.results.gaussian import GaussianFit
@@ -34,8 +33,9 @@ from unmix.streaming.passes import Rows
 from unmix.streaming.sieve import KEPT, MISSING, PILED, Census, Sieve, Strays, take_census
 from unmix.streaming.survey import Survey, take_survey
 from unmix.verbs import streamed
-from unmix.verbs.fit import build_fit, check_request, fit_likelihood
+from unmix.verbs.fit import check_request, fit_likelihood
 from unmix.verbs.fit_input import Input, check_input, check_recorded
+from unmix.verbs.fit_report import build_fit
 
 
 def fit_streamed(
@@ -127,7 +127,7 @@ class _Job:
             self.stream, self.survey, census, len(digest.places)
         )
         given = Input(
-            sample, self.columns, tuple(notes), set_aside=self.survey.numbered(census.places)
+            sample, self.columns, notes=tuple(notes), set_aside=self.survey.numbered(census.places)
         )
         result = build_fit(given, request, replace(solution, best=finalists[0]))
         excess = shift - solution.standard.loglik_shift  # that was the sample's

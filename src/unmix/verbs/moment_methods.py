@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from unmix.data.observations import OPEN, Observations
-from unmix.data.points import extremes
 from unmix.data.scale import glimpse
 from unmix.distributions.mixture import Mixture
 from unmix.errors import InputError
@@ -20,9 +19,8 @@ from unmix.fitting.gaussian.standard import Standard
 from unmix.fitting.strays import SUSPECT_SDS
 from unmix.moments.estimate import Estimate
 from unmix.moments.methods import Method, check_method
-from unmix.numerics.threads import map_in_threads, spans
+from unmix.numerics.matching import adjusted_rand_index
 from unmix.results.gaussian import Alternative, GaussianFit
-from unmix.results.selection import adjusted_rand_index, list_rows
 from unmix.verbs.fit_input import Input
 
 # Above this, a sort or a pass of the likelihood would cost several times the estimate itself.
@@ -52,18 +50,15 @@ def fit_by_moments(
         _check_rows(data, method.n_components)
         return _Solution(method.checked(data, np.random.default_rng(seed)), Standard.of(data))
 
-    pile_ups: tuple[float, ...] = ()
     keeps_all = request.outliers == "keep" or given.data.bins is not None
     if keeps_all or _is_plainly_clean(given.data, solve):
         solution = solve(given.data)
     else:
-        piled, notes = find_pile_ups(given.data)
-        pile_ups = tuple(np.unique(given.data.points[piled, 0]).tolist())
-        given = given.without(piled).noting(*notes)
+        given = given.without_pile_ups()
         solution, strays = solve_without_strays(given.data, solve)
         given = given.without_strays(strays)
     solution.estimate.warn_of_doubts(stacklevel=3)
-    return _build_fit(given, method, solution.estimate, request.outliers, pile_ups)
+    return _build_fit(given, method, solution.estimate, request.outliers)
 
 
 def _check_method(given: Input, request: Request, name: str, variance: Any, form: Any) -> Method:
@@ -92,10 +87,8 @@ def _complete_rows(given: Input) -> Input:
         return given
     rows = np.flatnonzero(np.isnan(given.data.points).any(axis=1))
     notes = [note for note in given.notes if not note.startswith("Rows with some values missing")]
-    return replace(given.without(rows), notes=tuple(notes)).noting(
-        f"Set aside for a missing value, which only the default method can work around: "
-        f"{len(rows):,} ({list_rows(given.numbered(rows))})."
-    )
+    reason = "for a missing value, which only the default method can work around"
+    return replace(given, notes=tuple(notes)).setting_aside(rows, reason)
 
 
 def _check_rows(data: Observations, k: int) -> None:
@@ -112,8 +105,7 @@ def _is_plainly_clean(data: Observations, solve: Callable[[Observations], _Solut
     seen = data.take(glimpse(len(data.points), _GLIMPSED))
     if find_pile_ups(seen)[1]:
         return False
-    pieces = [data.points[span] for span in spans(len(data.points), _MANY_ROWS)]
-    ends = np.array(extremes(np.concatenate(map_in_threads(extremes, pieces))))
+    ends = data.extremes
     if np.abs(data.scale.standardise(ends)).max() < SUSPECT_SDS:
         return True
     if ends.shape[1] > 1 or len(np.unique(seen.points)) < _GLIMPSED / 100:
@@ -123,14 +115,13 @@ def _is_plainly_clean(data: Observations, solve: Callable[[Observations], _Solut
     return not strays.size and solution.density.nearest(ends).max() < SUSPECT_SDS**2
 
 
-def _build_fit(
-    given: Input, method: Method, estimate: Estimate, outliers: str, pile_ups: tuple[float, ...]
-) -> GaussianFit:
-    data, mixture = replace(given.data), estimate.mixture  # without its cached copies of the rows
+def _build_fit(given: Input, method: Method, estimate: Estimate, outliers: str) -> GaussianFit:
+    is_large, mixture = given.n_rows > _MANY_ROWS, estimate.mixture
+    data = given.data.borrow() if is_large else given.data.copy()
 
     def figure(function: Callable[..., float], *mixtures: Mixture) -> Any:
         pending = partial(function, data, *mixtures)
-        return pending if len(data.points) > _MANY_ROWS else pending()
+        return pending if is_large else pending()
 
     return GaussianFit(
         mixture=mixture,
@@ -144,14 +135,14 @@ def _build_fit(
         estimator=method,
         notes=given.notes + estimate.notes,
         set_aside=given.set_aside,
-        pile_ups=pile_ups,
+        pile_ups=given.pile_ups,
         alternatives=tuple(
             Alternative(rival, figure(_loglik, rival), _agreement(data, mixture, rival))
             for rival in estimate.rivals
         ),
         recording=data.recording,
         outliers=outliers,
-        data=data if len(data.points) > _MANY_ROWS else data.copy(),
+        data=data,
     )
 
 
@@ -161,6 +152,7 @@ def _density(mixture: Mixture) -> Density:
 
 def _loglik(data: Observations, mixture: Mixture) -> float:
     """Return the likelihood that the default method maximises, so that the two compare."""
+    data.check_unchanged()
     if data.bins is None and data.recording.is_exact:
         logs = _density(mixture).log_density(data.points)
     else:

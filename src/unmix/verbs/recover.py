@@ -10,8 +10,7 @@ import numpy as np
 
 from unmix.distributions.parameters import as_floats
 from unmix.errors import FitWarning, InputError
-from unmix.fitting.candidates import Progress
-from unmix.fitting.progress import reporting
+from unmix.fitting.progress import Progress, reporting
 from unmix.numerics.arrays import Seed
 from unmix.queries.command import CommandOracle
 from unmix.queries.methods import start_strategy

@@ -12,13 +12,12 @@ from unmix.data.arguments import check_choice, check_component_counts, check_rng
 from unmix.data.cases import Cases
 from unmix.data.elsewhere import is_streamed
 from unmix.errors import FitWarning, InputError
-from unmix.fitting.candidates import Progress
-from unmix.fitting.gaussian.request import OUTLIER_RULES
-from unmix.fitting.progress import reporting
+from unmix.fitting.progress import Progress, reporting
 from unmix.fitting.regression import request as requests
 from unmix.fitting.regression.request import LawRequest
 from unmix.fitting.regression.screening import solve_without_strays
 from unmix.fitting.regression.solve import Solution, solve
+from unmix.fitting.request import OUTLIER_RULES
 from unmix.limits import MAX_COLUMNS, MAX_PREDICTORS
 from unmix.numerics.arrays import Seed
 from unmix.results.regression import RegressionFit

@@ -1,8 +1,8 @@
-"""Check the data of a regression, and keep account of the rows and columns that are left out."""
+"""Check the data of a regression."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -17,39 +17,27 @@ from unmix.fitting.regression.standard import varying_columns
 from unmix.numerics.arrays import Floats, Ints
 from unmix.results.columns import Columns
 from unmix.results.regression_design import Design
-from unmix.results.selection import list_rows
+from unmix.verbs.account import Account
 
 _NAMED_IN_NOTES = 8
 
 
 @dataclass(frozen=True)
-class Input:
+class Input(Account):
     """The rows still in play."""
 
     cases: Cases
     design: Design
     intercept: bool  # False if the formula removes it
-    numbers: Ints  # of those rows in the user's data
-    set_aside: Ints
-    notes: tuple[str, ...] = ()
 
-    def noting(self, *notes: str) -> "Input":
-        return replace(self, notes=(*self.notes, *notes))
+    source = "law"
 
-    def setting_aside(self, rows: Ints, reason: str, advice: str = "") -> "Input":
-        if not rows.size:
-            return self
-        numbers = self.numbers[rows]
-        return replace(
-            self,
-            cases=self.cases.without(rows),
-            numbers=np.delete(self.numbers, rows),
-            set_aside=np.union1d(self.set_aside, numbers),
-        ).noting(f"Set aside {reason}: {len(rows):,} ({list_rows(numbers)}).{advice}")
+    @property
+    def n_rows(self) -> int:
+        return len(self.cases.y)
 
-    def without_strays(self, rows: Ints) -> "Input":
-        reason = "as gross outliers, far from every law"
-        return self.setting_aside(rows, reason, " outliers='keep' fits them.")
+    def _dropping(self, rows: Ints) -> Self:
+        return replace(self, cases=self.cases.without(rows))
 
 
 class _Part(NamedTuple):
@@ -92,7 +80,7 @@ def check_input(X: Any, y: Any, gate: Any, sample_weight: Any, context: Mapping[
     notes += [_unportable_note(each) for each in readers if getattr(each, "code", None)]
     design = replace(Design(*readers), formula=formula)  # type: ignore[arg-type]
     cases = cases.take(numbers) if len(numbers) < n else cases
-    given = Input(cases, design, parts["X"].has_intercept, numbers, numbers[:0], tuple(notes))
+    given = Input(cases, design, parts["X"].has_intercept, numbers=numbers, notes=tuple(notes))
     return _without_gaps(given) if any(has_gaps) else given
 
 

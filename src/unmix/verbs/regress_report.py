@@ -11,8 +11,9 @@ from unmix.families.regression.laws import Laws
 from unmix.fitting.regression.request import HeldLaws, LawRequest
 from unmix.fitting.regression.solve import Solution
 from unmix.numerics.arrays import Bools
+from unmix.numerics.matching import adjusted_rand_index
 from unmix.results.regression import RegressionFit, RivalLaws
-from unmix.results.selection import WARNINGS, Score, adjusted_rand_index
+from unmix.results.selection import WARNINGS, Score
 from unmix.verbs.regress_input import Input
 
 EXACT = "exact fit"

@@ -8,7 +8,8 @@ import numpy as np
 from unmix.data.cases import Cases
 from unmix.errors import InputError
 from unmix.families.regression.laws import Laws
-from unmix.fitting.candidates import BOUNDARY, CONVERGED, NOT_CONVERGED, Progress
+from unmix.fitting.candidates import BOUNDARY, CONVERGED, NOT_CONVERGED
+from unmix.fitting.progress import Progress
 from unmix.fitting.regression.grain import Grain
 from unmix.fitting.regression.request import HeldLaws, LawRequest
 from unmix.fitting.regression.screening import wild_rows

@@ -13,8 +13,7 @@ from unmix.data.elsewhere import is_files
 from unmix.data.points import column_names
 from unmix.data.renumbering import renumbering
 from unmix.errors import FitWarning, InputError
-from unmix.fitting.candidates import Progress
-from unmix.fitting.progress import reporting
+from unmix.fitting.progress import Progress, reporting
 from unmix.fitting.regression.request import LawRequest
 from unmix.fitting.regression.screening import solve_without_strays
 from unmix.fitting.regression.solve import Solution, solve

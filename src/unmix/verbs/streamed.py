@@ -7,11 +7,13 @@ import numpy as np
 
 from unmix.fitting.candidates import Candidate
 from unmix.limits import MAX_LISTED_ROWS
-from unmix.results.selection import Score, list_rows
+from unmix.results.selection import Score
+from unmix.results.text import count_rows
 from unmix.streaming.digest import digest_size
 from unmix.streaming.numbers import Stream
 from unmix.streaming.sieve import STRAY, Census
 from unmix.streaming.survey import Survey
+from unmix.verbs.account import stray_note
 
 SAMPLED = "compared on a sample"
 
@@ -29,8 +31,7 @@ def is_small(survey: Survey) -> bool:
 def count_aside(census: Census, survey: Survey, reason: int) -> str:
     """How many rows went for a reason, and the first of them."""
     rows = survey.numbered(census.places[census.reasons == reason])
-    is_whole = len(rows) == census.counts[reason]
-    return f"{census.counts[reason]:,}" + (f" ({list_rows(rows)})" if is_whole else "")
+    return count_rows(rows) if len(rows) == census.counts[reason] else f"{census.counts[reason]:,}"
 
 
 def closing_notes(stream: Stream, survey: Survey, census: Census, sampled: int) -> list[str]:
@@ -57,6 +58,4 @@ def all_scores(
 
 
 def stray_notes(census: Census, survey: Survey, what: str) -> list[str]:
-    counted = count_aside(census, survey, STRAY)
-    note = f"Set aside as gross outliers, far from every {what}: {counted}."
-    return [f"{note} outliers='keep' fits them."] if census.counts[STRAY] else []
+    return [stray_note(count_aside(census, survey, STRAY), what)] if census.counts[STRAY] else []

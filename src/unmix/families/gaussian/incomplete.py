@@ -66,10 +66,8 @@ def _summarise_block(
         offsets[k] -= model.background * len(gaps) / d
     for j in range(k):
         filled = work.packs[2 + j, :n_packs]
-        precision, unknown = (
-            work.matrices[SPARE_MATRICES + j],
-            work.matrices[SPARE_MATRICES + k + j],
-        )
+        precision = work.matrices[SPARE_MATRICES + j]
+        unknown = work.matrices[SPARE_MATRICES + k + j]
         log_determinant = _condition(precision, gaps, unknown, work.matrices[0])
         offsets[j] = work.offsets[0, j] + change - 0.5 * log_determinant
         _fill_gaps(x, gaps, theta[j, -1], precision, unknown, filled, work.packs[0, 0])

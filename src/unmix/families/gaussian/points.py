@@ -15,13 +15,13 @@ from unmix.numerics.packs import load, spread, store
 _WORTH_CLOSING_UP = 16
 
 
-class Points(NamedTuple):
+class Exact(NamedTuple):
     x: Floats  # (packs, d, LANES)
 
 
 @inner
 def summarise(
-    rows: Points, weights: Floats, model: Gaussians, theta: Floats, summary: Floats, work: Workspace
+    rows: Exact, weights: Floats, model: Gaussians, theta: Floats, summary: Floats, work: Workspace
 ) -> None:
     d = rows.x.shape[1]
     for start in range(0, len(weights), BLOCK):

@@ -7,13 +7,13 @@ from unmix.families.gaussian.admissibility import least_variance, separation
 from unmix.families.gaussian.model import Gaussians
 from unmix.families.gaussian.update import FREE, K_MEANS, POOLED, SHRUNK, UNCORRELATED
 from unmix.families.layout import NO_EASING, Workspace
+from unmix.families.rule import set_first_weights
 from unmix.numerics import draws, matrices
 from unmix.numerics.arrays import Floats
 from unmix.numerics.draws import Stream
 from unmix.numerics.kernel import inner
 from unmix.numerics.packs import LANES
 
-_BACKGROUND_START = 0.05
 _MOST_CONTENDERS = 100  # rows that compete to be a centre
 
 
@@ -52,11 +52,7 @@ def propose(
                 _insert(model, x, weights, theta, j, stream)
                 if draws.uniform(stream) < (d - 1) / (d + 1):
                     easing = SHRUNK
-    total = 0.0
-    for j in range(k):
-        total += theta[j, -1, -1]
-    for j in range(k):
-        theta[j, -1, -1] *= (1 - _BACKGROUND_START * (model.background > -math.inf)) / total
+    set_first_weights(theta, model.background)
     return easing, share_of_rows
 
 

@@ -12,6 +12,7 @@ from unmix.families.regression.model import ORIGIN, TRIED, VARIANCE, WEIGHT, Reg
 from unmix.families.regression.rows import linear
 from unmix.families.regression.squares import mean_square_gap, solve_step
 from unmix.families.regression.update import POOLED, SHRUNK
+from unmix.families.rule import set_first_weights
 from unmix.numerics import draws, matrices
 from unmix.numerics.arrays import Floats
 from unmix.numerics.draws import Stream
@@ -19,7 +20,6 @@ from unmix.numerics.elementary import exp, log
 from unmix.numerics.kernel import inline, inner
 from unmix.numerics.packs import LANES, Pack, add_lanes, load, spread, store
 
-_BACKGROUND_START = 0.05
 _MOST_FOR_SUBSETS = 12  # predictors; with more, a random subset hardly ever follows one law
 
 
@@ -55,11 +55,8 @@ def propose(
                 _split(model, theta[host, 0], theta[j, 0], stream, work)
             else:
                 _insert(model, x, weights, theta, host, j, stream, work)
-    total = 0.0
+    set_first_weights(theta, model.background)
     for j in range(k):
-        total += theta[j, 0, WEIGHT]
-    for j in range(k):
-        theta[j, 0, WEIGHT] *= (1 - _BACKGROUND_START * (model.background > -math.inf)) / total
         for a in range(p + 1, theta.shape[2] - 2):
             theta[j, 0, a] *= 0.5  # a sharp gate would keep every row where it is
     return easing, share_of_rows

@@ -10,11 +10,10 @@ from unmix.engine.race import Sample
 from unmix.engine.search import Lead, Problem
 from unmix.families.gaussian.density import Density
 from unmix.families.gaussian.model import Gaussians
-from unmix.families.protocol import Chunk
 from unmix.fitting.gaussian.regrouping import regroup
 from unmix.fitting.gaussian.standard import Standard
 from unmix.fitting.problems import build_problem, in_chunks, sample_size, whole_sample
-from unmix.numerics.arrays import Floats, Ints
+from unmix.numerics.arrays import Floats
 
 _GROUP_ABOVE = 3000  # rows of one column
 _WORTH_THREADS = 5e5  # the cost of a pass, from which one climb is better shared among them
@@ -45,9 +44,7 @@ def _scout(sample: Sample, model: Gaussians, rng: np.random.Generator) -> Lead |
 def _lay_out(standard: Standard, k: int, code: str, rng: np.random.Generator) -> Problem:
     data = standard.observations
     n, d = data.points.shape
-
-    def pack(rows: Ints | slice, weights: Floats | None) -> Chunk:
-        return standard.pack(replace(data, points=data.points[rows], weights=weights))
+    pack = standard.pack_own
 
     def pilot(sample: Sample) -> Floats | None:
         rough = rough_density(standard, sample, standard.model(k, code), rng)

@@ -19,7 +19,7 @@ from unmix.engine.search import THOROUGH, Lead
 from unmix.families.gaussian.merging import Merged, merge_down, split_up
 from unmix.families.gaussian.model import Gaussians
 from unmix.numerics.arrays import Floats
-from unmix.numerics.draws import Stream, new_streams
+from unmix.numerics.draws import Stream
 from unmix.numerics.threads import map_in_threads
 
 _DIAGONAL_FROM = 16  # columns: a first round is then several times cheaper without correlations
@@ -42,7 +42,7 @@ def regroup(
 
     Returns None if the rows are too few for a larger model, or every start collapsed.
     """
-    model, streams = model._replace(bounded=True), new_streams(rng, search.LANES)
+    model, streams = model._replace(bounded=True), search.lane_streams(model, rng)
     first = model.uncorrelated() if model.n_columns >= _DIAGONAL_FROM else model
     if (best := _best_round(sample, first, None, streams)) is None:
         return None

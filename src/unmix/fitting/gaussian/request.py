@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from unmix.distributions.mixture import Mixture
-from unmix.distributions.parameters import as_floats
 from unmix.errors import InputError
+from unmix.fitting.request import check_held_weights, held_count, held_entries, holds_any, listed
 from unmix.numerics.arrays import Floats
 
 UNIT_FREE = ("EEI", "VEI", "EVI", "VVI", "EEE", "VEE", "EVV", "VVV")
 ALL = ("EII", "VII", *UNIT_FREE[:6], "EVE", "VVE", "EEV", "VEV", "EVV", "VVV")
 ALIASES = {"full": "VVV", "tied": "EEE", "diag": "VVI", "spherical": "VII"}
-OUTLIER_RULES = ("aside", "keep", "background", "heavy")
 
 _UNIVARIATE = {"E": "tied", "V": "full"}
 
@@ -67,16 +66,12 @@ def _code(name: Any, n_columns: int) -> str:
 
 def check_held(fixed: Any, counts: tuple[int, ...] | None, d: int) -> Held | None:
     """Read ``{"weights": ..., "means": ..., "sds" or "variances" or "covariances": ...}``."""
-    if fixed is None or (isinstance(fixed, Mapping) and not fixed):
-        return None
     keys = ("weights", "means", "sds", "variances", "covariances")
-    if not isinstance(fixed, Mapping) or not set(fixed) <= set(keys):
-        raise InputError(f"fixed must be a dict whose keys are among {', '.join(keys)}.")
-    if counts is None or len(counts) > 1:
-        raise InputError("fixed= needs one stated number of components.")
+    if not holds_any(fixed, keys):
+        return None
+    k = held_count(counts)
     if len(set(fixed) & set(keys[2:])) > 1:
         raise InputError("In fixed, give only one of sds, variances and covariances.")
-    k = counts[0]
     weights, means = held_entries(fixed, "weights", k, ()), held_entries(fixed, "means", k, (d,))
     covariances = held_entries(fixed, "covariances", k, (d, d))
     for key, power in (("sds", 2), ("variances", 1)):
@@ -94,39 +89,10 @@ def check_held(fixed: Any, counts: tuple[int, ...] | None, d: int) -> Held | Non
     return Held(weights, means, covariances)
 
 
-def held_entries(fixed: Mapping[str, Any], key: str, k: int, shape: tuple[int, ...]) -> Floats:
-    """One entry a component, from a list with None for the free, a dict by number, or one value."""
-    given, entries = fixed.get(key, {}), np.full((k, *shape), np.nan)
-    if not isinstance(given, Mapping):
-        given = [given] * k if np.isscalar(given) or given is None else list(given)
-        if len(given) != k:
-            raise InputError(f"fixed[{key!r}] needs {k} entries, with None for a free one.")
-        given = dict(enumerate(given))
-    for j, entry in given.items():
-        values = as_floats(f"fixed[{key!r}]", entry)
-        if j not in range(k) or values.shape not in ((), shape, shape[:1] * (values.size == 1)):
-            raise InputError(f"fixed[{key!r}][{j!r}] is no entry of shape {shape} among {k}.")
-        if np.isinf(values).any() or (key == "sds" and (values <= 0).any()):
-            raise InputError(f"fixed[{key!r}][{j}] is {entry}, which is out of range.")
-        entries[j] = values
-    return entries
-
-
-def check_held_weights(weights: Floats) -> None:
-    total, all_held = np.nansum(weights), not np.isnan(weights).any()
-    if (weights <= 0).any() or (abs(total - 1) > 1e-3 if all_held else total >= 1):
-        raise InputError(
-            "Fixed weights must be above zero, and sum to 1 if all are fixed or else to less."
-        )
-    if all_held:
-        weights /= total
-
-
 def check_starts(init: Any, d: int) -> tuple[Mixture, ...]:
     """Accept a Mixture, a fit, a dict of Mixture's arguments, or a list of those."""
-    given = [] if init is None else list(init) if isinstance(init, list | tuple) else [init]
     starts = []
-    for start in given:
+    for start in listed(init):
         if isinstance(start, Mapping) and set(start) == {"weights", "means", "covariances"}:
             start = Mixture(**start)
         start = getattr(start, "mixture", start)

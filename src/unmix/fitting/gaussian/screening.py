@@ -7,8 +7,8 @@ from typing import Generic, Protocol, TypeVar
 import numpy as np
 
 from unmix.data.observations import Observations
-from unmix.data.points import extremes
 from unmix.families.gaussian.density import Density
+from unmix.families.rule import MOST_STRAYS, STRAY_SDS
 from unmix.fitting import strays
 from unmix.fitting.gaussian.standard import Standard
 from unmix.numerics.arrays import Bools, Floats, Ints
@@ -69,20 +69,18 @@ def solve_without_strays(
 def are_far(density: Density, points: Floats) -> Bools:
     """Whether each row is beyond STRAY_SDS of every component, in the columns that it has."""
     nearest = density.nearest(points)
-    far = nearest > strays.STRAY_SDS**2
+    far = nearest > STRAY_SDS**2
     counts, kinds = np.unique((~np.isnan(points[far])).sum(axis=1), return_inverse=True)
-    reaches = np.array([strays.squared_reach(strays.STRAY_SDS, d) for d in counts.tolist()])
+    reaches = np.array([strays.squared_reach(STRAY_SDS, d) for d in counts.tolist()])
     far[far] = nearest[far] > reaches[kinds]
     return far
 
 
 def _obvious(data: Observations) -> Ints:
     scale = data.scale
-    low, high = (
-        scale.centre - _OBVIOUS_SPREADS * scale.spread,
-        scale.centre + _OBVIOUS_SPREADS * scale.spread,
-    )
-    least, greatest = extremes(data.points)
+    low = scale.centre - _OBVIOUS_SPREADS * scale.spread
+    high = scale.centre + _OBVIOUS_SPREADS * scale.spread
+    least, greatest = data.extremes
     if (least > low).all() and (greatest < high).all():
         return np.empty(0, np.int64)
     rows = np.flatnonzero(((data.points < low) | (data.points > high)).any(axis=1))
@@ -146,8 +144,8 @@ class _Judged(Generic[Solution]):
     def _hides_nothing(self) -> bool:
         """Strays widen their component, but are too few to bring themselves nearer than this."""
         density = self.solution.density
-        share = max(strays.MOST_STRAYS, 1 / self.data.total_weight) / density.weights.min()
-        return bool(density.nearest(self.data.points).max() < 0.8 / (share + strays.STRAY_SDS**-2))
+        share = max(MOST_STRAYS, 1 / self.data.total_weight) / density.weights.min()
+        return bool(density.nearest(self.data.points).max() < 0.8 / (share + STRAY_SDS**-2))
 
     def _rough_refit(self) -> tuple[Density, bool]:
         """One M-step without the worst-fitting rows, and whether they held most of a component."""
@@ -160,7 +158,7 @@ class _Judged(Generic[Solution]):
         kept = strays.best_fitting(density.log_density(seen.points), weights)
         points = seen.points[kept]
         pulls = (density.memberships(points) * weights[kept, None]).T
-        for j in np.flatnonzero(density.weights <= strays.MOST_STRAYS):
+        for j in np.flatnonzero(density.weights <= MOST_STRAYS):
             if _may_be_strays(points, pulls[j]):
                 pulls[j] = 0.0
         counts = pulls.sum(axis=1)

@@ -12,11 +12,12 @@ from unmix.engine.search import Problem
 from unmix.errors import InputError
 from unmix.families.gaussian.density import Density
 from unmix.families.gaussian.model import FLOOR, IDENTITY, Gaussians, Structure, split
-from unmix.families.rule import FEW_ROWS_PER_COEFFICIENT
-from unmix.fitting.candidates import Candidate, Progress, best_of
+from unmix.families.rule import FEW_ROWS_PER_COEFFICIENT, set_first_weights
+from unmix.fitting.candidates import Candidate, best_of
 from unmix.fitting.gaussian.problem import gaussian_problem
 from unmix.fitting.gaussian.request import Request
 from unmix.fitting.gaussian.standard import Standard
+from unmix.fitting.progress import Progress
 from unmix.fitting.selection import select
 from unmix.fitting.tails import fit_tail
 from unmix.limits import MAX_COMPONENTS, MAX_PARAMETERS
@@ -95,9 +96,8 @@ def build_candidate(
         )
     starts = [standard.to_theta(model, each) for each in request.starts if each.n_components == k]
     for start in starts:
-        start[:, -1, -1] = np.maximum(start[:, -1, -1], 1e-6) * (
-            1 - 0.05 * math.isfinite(model.background)
-        )
+        start[:, -1, -1] = np.maximum(start[:, -1, -1], 1e-6)
+        set_first_weights(start, model.background)
     return Candidate(name, model, starts)
 
 

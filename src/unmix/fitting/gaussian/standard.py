@@ -1,25 +1,28 @@
 """Translate between the user's observations and parameters, and the engine's standard units."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from unmix.data.bins import Bins
 from unmix.data.observations import Observations
-from unmix.data.points import extremes
 from unmix.data.scale import Scale
 from unmix.distributions.mixture import Mixture
 from unmix.families.gaussian.density import Density, group_by_pattern
 from unmix.families.gaussian.incomplete import Incomplete
 from unmix.families.gaussian.intervals import Intervals
 from unmix.families.gaussian.model import Gaussians, Structure, split
-from unmix.families.gaussian.points import Points
+from unmix.families.gaussian.points import Exact
 from unmix.families.protocol import Chunk
 from unmix.fitting.gaussian.request import Held
-from unmix.numerics.arrays import Floats
+from unmix.fitting.tails import FIRST_TAIL
+from unmix.numerics.arrays import Floats, Ints
 from unmix.numerics.packs import LANES, pack_count, to_packs
+
+_ROUNDING = 8 * np.finfo(np.float64).eps
+_NOTHING_FIXED = np.empty((0, 0, 0))
 
 
 @dataclass(frozen=True)
@@ -44,10 +47,15 @@ class Standard:
         x[-1, :, len(rows.points) % LANES or LANES :] = 0.0
         weights = _ones(len(rows.points)) if rows.weights is None else to_packs(rows.weights)
         if rows.bins is None and rows.recording.is_exact:
-            return Chunk(Points(x), weights)
+            return Chunk(Exact(x), weights)
         low, high = self.scale.standardise(np.array(rows.recording.truncated)).tolist()
         ends = to_packs(self.scale.standardise(rows.ends()))
         return Chunk(Intervals(x, ends, (low, high)), weights)
+
+    def pack_own(self, rows: Ints | slice, weights: Floats | None) -> Chunk:
+        """Lay out some of the observations, with these weights."""
+        data = self.observations
+        return self.pack(replace(data, points=data.points[rows], weights=weights))
 
     def _pack_incomplete(self, rows: Observations) -> Chunk:
         n, d = rows.points.shape
@@ -90,7 +98,7 @@ class Standard:
             low, high = (
                 (np.nanmin(points, 0), np.nanmax(points, 0))
                 if self.observations.has_gaps
-                else extremes(points)
+                else self.observations.extremes
             )
             model = model._replace(
                 background=-float(np.log((high - low) / self.scale.spread).sum())
@@ -117,11 +125,6 @@ class Standard:
         if theta.shape[1] > 2:  # one that is only just positive definite must stay so in any units
             np.einsum("jaa->ja", covariances)[:] *= 1 + _ROUNDING * len(spread)
         return Density(weights, means, covariances, model.tail, background)
-
-
-FIRST_TAIL = 4.0  # degrees of freedom that a search for Student t components runs at
-_ROUNDING = 8 * np.finfo(np.float64).eps
-_NOTHING_FIXED = np.empty((0, 0, 0))
 
 
 def column_limits(scale: Scale, resolution: float = 0.0) -> Floats:

@@ -5,6 +5,7 @@ They decide nothing: a series that they pick is judged by the rule itself.
 
 import numpy as np
 
+from unmix.families.rule import STRAY_SDS
 from unmix.fitting import strays
 from unmix.fitting.gaussian.request import Request
 from unmix.fitting.many.choice import Choice, choose
@@ -58,7 +59,7 @@ def may_have_strays(stack: Stack, choice: Choice, request: Request, stream: Stre
         rest = stack.take(series).without(suspects)
         refit, rows = choose(rest, request, stream), rest.standardise(stack.values[series])
         nearest = _distances(rows, refit.weights, refit.means, refit.covariances)[0].min(axis=1)
-        far = nearest > strays.squared_reach(_CAUTION * strays.STRAY_SDS, d)
+        far = nearest > strays.squared_reach(_CAUTION * STRAY_SDS, d)
         doubtful[series] = (far & suspects).any(axis=1)
     return doubtful
 

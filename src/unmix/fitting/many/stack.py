@@ -10,7 +10,7 @@ from unmix.data.observations import Observations
 from unmix.data.scale import Scale
 from unmix.engine.batch import Batch, stack_packs
 from unmix.families.gaussian.model import Gaussians
-from unmix.families.gaussian.points import Points
+from unmix.families.gaussian.points import Exact
 from unmix.fitting.gaussian.standard import Standard, column_limits
 from unmix.numerics.arrays import Bools, Floats, Ints
 
@@ -78,7 +78,7 @@ class Stack:
 
     def batch(self, series: Ints) -> Batch:
         x, weights, limits = (each[series] for each in self._packed)
-        return Batch(Points(x[0]), x, weights, ("columns", limits))
+        return Batch(Exact(x[0]), x, weights, ("columns", limits))
 
     @cached_property
     def _packed(self) -> tuple[Floats, Floats, Floats]:

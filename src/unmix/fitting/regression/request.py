@@ -9,7 +9,7 @@ import numpy as np
 from unmix.distributions.parameters import as_floats
 from unmix.errors import InputError
 from unmix.families.regression.laws import Laws
-from unmix.fitting.gaussian.request import check_held_weights, held_entries
+from unmix.fitting.request import check_held_weights, held_count, held_entries, holds_any, listed
 from unmix.numerics.arrays import Floats
 
 NOISES = ("separate", "shared")
@@ -45,15 +45,10 @@ class LawRequest:
 
 def check_held(fixed: Any, counts: tuple[int, ...] | None, p: int) -> HeldLaws | None:
     """Read ``{"weights": ..., "coef": ..., "intercept": ..., "sigma": ...}``."""
-    if fixed is None or (isinstance(fixed, Mapping) and not fixed):
+    if not holds_any(fixed, _PARTS):
         return None
-    if not isinstance(fixed, Mapping) or not set(fixed) <= set(_PARTS):
-        raise InputError(f"fixed must be a dict whose keys are among {', '.join(_PARTS)}.")
-    if counts is None or len(counts) > 1:
-        raise InputError("fixed= needs one stated number of components.")
-    held = HeldLaws(
-        *(held_entries(fixed, key, counts[0], (p,) if key == "coef" else ()) for key in _PARTS)
-    )
+    k = held_count(counts)
+    held = HeldLaws(*(held_entries(fixed, key, k, (p,) if key == "coef" else ()) for key in _PARTS))
     check_held_weights(held.weights)
     if (held.sigma <= 0).any():
         raise InputError("A fixed sigma must be above zero.")
@@ -62,10 +57,9 @@ def check_held(fixed: Any, counts: tuple[int, ...] | None, p: int) -> HeldLaws |
 
 def check_starts(init: Any, p: int) -> tuple[Laws, ...]:
     """Accept a regression fit, one of its alternatives, a dict of parameters, or a list."""
-    given = [] if init is None else list(init) if isinstance(init, list | tuple) else [init]
     starts = tuple(
         _read_start(start, p) if isinstance(start, Mapping) else getattr(start, "laws", start)
-        for start in given
+        for start in listed(init)
     )
     for start in starts:
         if not isinstance(start, Laws):

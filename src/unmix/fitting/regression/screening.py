@@ -9,7 +9,7 @@ from unmix.data.cases import Cases
 from unmix.data.points import extremes
 from unmix.data.scale import glimpse
 from unmix.families.regression.laws import Laws
-from unmix.families.rule import FEW_ROWS_PER_COEFFICIENT
+from unmix.families.rule import FEW_ROWS_PER_COEFFICIENT, MOST_STRAYS, STRAY_SDS
 from unmix.fitting import strays
 from unmix.fitting.regression.request import LawRequest
 from unmix.fitting.regression.solve import Solution
@@ -39,12 +39,12 @@ def solve_without_strays(
 
 def are_far(laws: Laws, standard: Standard, total_weight: float, cases: Cases) -> Bools:
     """Far out among the predictors, a law is itself uncertain, and that is allowed for."""
-    far = laws.nearest(cases) > strays.STRAY_SDS**2
+    far = laws.nearest(cases) > STRAY_SDS**2
     cases, moments = cases.take(far), standard.moments
     design = standard.design(cases.x)
     spanned = np.linalg.solve(moments + 1e-12 * np.eye(len(moments)), design.T)
     widening = 1 + np.einsum("na,an->n", design, spanned)[:, None] / (laws.weights * total_weight)
-    far[far] = (laws.distances(cases) / widening).min(axis=1) > strays.STRAY_SDS**2
+    far[far] = (laws.distances(cases) / widening).min(axis=1) > STRAY_SDS**2
     return far
 
 
@@ -104,10 +104,8 @@ class _Judged:
         seen = fitted.take(glimpse(len(fitted.y), size))
         if len(kept := strays.best_fitting(laws.log_density(seen), seen.frequencies)):
             seen = seen.take(kept)
-        design, residuals = (
-            self.solution.standard.design(seen.x),
-            seen.y[:, None] - laws.means(seen.x),
-        )
+        design = self.solution.standard.design(seen.x)
+        residuals = seen.y[:, None] - laws.means(seen.x)
         pulls = laws.memberships(seen) * seen.frequencies[:, None]
         coef, intercept, sigma = laws.coef.copy(), laws.intercept.copy(), laws.sigma.copy()
         least_sd = np.sqrt(standard.floor) * standard.spread[p]
@@ -124,7 +122,7 @@ class _Judged:
         laws, cases = self.solution.laws, self.solution.cases
         size = laws.coef.shape[1] + 1
         few = FEW_ROWS_PER_COEFFICIENT * (size + 1) / cases.total_weight
-        is_small = laws.weights < min(max(few, 2 * strays.MOST_STRAYS), _SMALL_SHARE)
+        is_small = laws.weights < min(max(few, 2 * MOST_STRAYS), _SMALL_SHARE)
         if not is_small.any() or is_small.all():
             return laws
         distances = laws.distances(cases)

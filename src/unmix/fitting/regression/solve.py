@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,19 +13,19 @@ from unmix.engine.optimiser import WHEN_SLOW, Goal
 from unmix.engine.race import Sample
 from unmix.engine.search import THOROUGH, Problem
 from unmix.errors import InputError
-from unmix.families.protocol import Chunk
 from unmix.families.regression.laws import Laws
 from unmix.families.regression.model import VARIANCE, Regressions
 from unmix.families.rule import CLEAR
-from unmix.fitting.candidates import Candidate, Progress
+from unmix.fitting.candidates import Candidate
 from unmix.fitting.problems import build_problem, sample_size
+from unmix.fitting.progress import Progress
 from unmix.fitting.regression.request import LawRequest
 from unmix.fitting.regression.standard import Standard
 from unmix.fitting.regression.starts import informed_starts
 from unmix.fitting.selection import select
 from unmix.fitting.tails import fit_tail
 from unmix.limits import MAX_COMPONENTS, MAX_PARAMETERS
-from unmix.numerics.arrays import Bools, Floats, Ints
+from unmix.numerics.arrays import Bools, Floats
 from unmix.numerics.draws import Stream, new_streams
 from unmix.numerics.threads import map_in_threads
 
@@ -39,10 +39,10 @@ PILOT = THOROUGH._replace(
     max_passes=60,
     goal=Goal(tolerance=1.0, patience=1, max_passes=25, acceleration=WHEN_SLOW),
 )
-_SCOUTING = THOROUGH._replace(
+_WARMING = THOROUGH._replace(
     patience=8, per_rival=3.0, max_attempts=60, max_passes=1000, goal=Goal(0.02, 2, 100, WHEN_SLOW)
 )
-_SCOUTING_BUDGET = 1e7  # in the units of `Model.pass_cost`
+_WARMING_BUDGET = 1e7  # in the units of `Model.pass_cost`
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ def _select(
             for model, starts in zip(models, informed, strict=True)
         ]
         if is_choice:
-            _scout(problem, built, rng)
+            _warm_up(problem, built, rng)
         return built
 
     def more(first: int) -> list[Candidate]:
@@ -130,8 +130,7 @@ def regression_problem(
 ) -> Problem:
     """Prepare to fit models with up to as many components as the richest."""
 
-    def pack(rows: Ints | slice, weights: Floats | None) -> Chunk:
-        return standard.pack(replace(cases.take(rows), weights=weights))
+    pack = partial(standard.pack_some, cases)
 
     def pilot(sample: Sample) -> Floats | None:
         model = richest._replace(bounded=True)
@@ -143,7 +142,7 @@ def regression_problem(
     return build_problem(pack, pilot, cases.weights, (len(cases.y), width), size, rng)
 
 
-def _scout(problem: Problem, candidates: list[Candidate], rng: np.random.Generator) -> None:
+def _warm_up(problem: Problem, candidates: list[Candidate], rng: np.random.Generator) -> None:
     """Replace each candidate's starts with the best of a short search.
 
     A selection's own screening is too brief for laws: a missed one looks like noise, so nothing
@@ -152,8 +151,8 @@ def _scout(problem: Problem, candidates: list[Candidate], rng: np.random.Generat
 
     def run(job: tuple[Candidate, Stream]) -> None:
         candidate, stream = job
-        passes = _SCOUTING_BUDGET / candidate.model.pass_cost(problem.sample.weights.size)
-        effort = _SCOUTING._replace(max_passes=int(min(passes, _SCOUTING.max_passes)))
+        passes = _WARMING_BUDGET / candidate.model.pass_cost(problem.sample.weights.size)
+        effort = _WARMING._replace(max_passes=int(min(passes, _WARMING.max_passes)))
         lane = search.run_lane(problem.sample, candidate.model, candidate.starts, effort, stream)
         candidate.starts = [each.theta for each in lane.pool.maxima()[:1]]
 

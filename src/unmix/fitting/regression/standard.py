@@ -1,7 +1,7 @@
 """Translate between the user's rows and laws, and the engine's standard units."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,13 +11,13 @@ from unmix.families.protocol import Chunk
 from unmix.families.regression.laws import Laws
 from unmix.families.regression.model import VARIANCE, WEIGHT, Regressions, line_length
 from unmix.families.regression.rows import Responses
-from unmix.fitting.gaussian.standard import FIRST_TAIL
+from unmix.families.rule import FIRST_BACKGROUND
 from unmix.fitting.regression.grain import Grain
 from unmix.fitting.regression.request import LawRequest
-from unmix.numerics.arrays import Bools, Floats
+from unmix.fitting.tails import FIRST_TAIL
+from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.numerics.packs import LANES, to_packs
 
-_FIRST_BACKGROUND = 0.05  # the share that it starts from, beside laws that had none
 _LEAST_SD = 1e-10  # in standard units; below it, a law counts as exact
 
 
@@ -66,6 +66,9 @@ class Standard:
         x[-1, :, len(cases.y) % LANES or LANES :] = 0.0
         return Chunk(Responses(x), to_packs(cases.frequencies))
 
+    def pack_some(self, cases: Cases, rows: Ints | slice, weights: Floats | None) -> Chunk:
+        return self.pack(replace(cases.take(rows), weights=weights))
+
     def design(self, x: Floats) -> Floats:
         """Predictors in standard units, and a last column of ones."""
         p = self.n_predictors
@@ -106,7 +109,7 @@ class Standard:
             lines[:, p + 1 : VARIANCE - 1] = slopes * self.spread[p + 1 :]
             lines[:, VARIANCE - 1] = laws.gate_intercept + slopes @ self.centre[p + 1 :]
         lines[:, VARIANCE] = (laws.sigma / self.spread[p]) ** 2
-        background = laws.background_weight or _FIRST_BACKGROUND
+        background = laws.background_weight or FIRST_BACKGROUND
         lines[:, WEIGHT] = laws.weights * (1 - background * (model.background > -math.inf))
         return theta
 

@@ -10,7 +10,7 @@ import numpy as np
 from unmix.data.observations import Observations
 from unmix.engine.batch import Batch, stack_packs
 from unmix.families.gaussian.intervals import Intervals
-from unmix.families.gaussian.points import Points
+from unmix.families.gaussian.points import Exact
 from unmix.families.protocol import Chunk
 from unmix.fitting.gaussian.request import Held
 from unmix.fitting.gaussian.standard import Standard
@@ -147,7 +147,7 @@ def _tallied(fit: "GaussianFit", standard: Standard) -> tuple[Batch, Simulator]:
         round_to(values, sds.min() / _CELLS_AN_SD, origin),
         grid[edges.searchsorted(values) - 1],
     )
-    rows = Points(to_packs(scale.standardise(grid[:, None])))
+    rows = Exact(to_packs(scale.standardise(grid[:, None])))
     return _merged(standard, replace(data, points=moved[:, None])), _counter(fit, rows, edges)
 
 
@@ -157,7 +157,7 @@ def _strides(sds: Floats, step: float) -> Floats:
     return step * 2 ** np.maximum(np.ceil(np.log2(sds / _CELLS_AN_SD / step)), 0)
 
 
-def _counter(fit: "GaussianFit", rows: Points | Intervals, edges: Floats) -> Simulator:
+def _counter(fit: "GaussianFit", rows: Exact | Intervals, edges: Floats) -> Simulator:
     """Replicates that differ only in how many values fall in each cell."""
     shares, n = cell_shares(fit.mixture, edges), round(fit.n_samples)
     return lambda count, rng: [

@@ -1,7 +1,7 @@
 """A Gaussian fit as a subject of inference."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,7 +10,6 @@ from unmix.data.observations import Observations
 from unmix.distributions.mixture import Mixture
 from unmix.engine.search import Problem
 from unmix.families.gaussian.model import IDENTITY, VARYING, WITH_MEAN, Gaussians, Structure, split
-from unmix.families.protocol import Chunk
 from unmix.fitting.gaussian.problem import gaussian_problem
 from unmix.fitting.gaussian.request import check_structures
 from unmix.fitting.gaussian.standard import Standard
@@ -35,7 +34,7 @@ from unmix.inference.quantities import (
     fisher_correlations,
 )
 from unmix.inference.subject import Subject
-from unmix.numerics.arrays import Floats, Ints
+from unmix.numerics.arrays import Floats
 
 if TYPE_CHECKING:
     from unmix.results.gaussian import GaussianFit
@@ -89,10 +88,8 @@ class _Reader:
 
     def least_errors(self, theta: Floats, counts: Floats) -> Floats:
         d, fixed = len(self.units), self.model.fixed
-        errors, roots = (
-            np.zeros_like(self.transform(theta)),
-            np.sqrt(np.maximum(counts, 1))[:, None],
-        )
+        errors = np.zeros_like(self.transform(theta))
+        roots = np.sqrt(np.maximum(counts, 1))[:, None]
         is_free = np.isnan(fixed) if len(fixed) else np.ones(theta.shape, bool)
         if self.model.structure.volume != WITH_MEAN:
             errors[:, :d] = is_free[:, -1, :-1] * _sds(theta) * self.units / roots
@@ -131,13 +128,14 @@ def _lay_out(fit: "GaussianFit", standard: Standard) -> Problem:
     rng, shape = np.random.default_rng(0), data.points.shape
     if shape[1] == 1:
         return gaussian_problem(standard, fit.n_components, _code(fit), rng)
-
-    def pack(rows: Ints | slice, weights: Floats | None) -> Chunk:
-        return standard.pack(replace(data, points=data.points[rows], weights=weights))
-
     size = max(SAMPLE_ROWS, SAMPLE_ROWS_PER_PARAMETER * fit.n_parameters)
     return build_problem(
-        pack, lambda _: fit.density.log_density(data.points), data.weights, shape, size, rng
+        standard.pack_own,
+        lambda _: fit.density.log_density(data.points),
+        data.weights,
+        shape,
+        size,
+        rng,
     )
 
 

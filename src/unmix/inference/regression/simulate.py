@@ -58,11 +58,9 @@ def regression_hypotheses(
     fit: "RegressionFit", alternative: int, held: HeldLaws | None
 ) -> Hypotheses:
     """`fit` is the null's, and `held` is what the alternative holds fixed."""
-    cases, laws, request = (
-        used_cases(fit),
-        used_laws(fit, fit.laws),
-        used_request(fit, fit.request.held),
-    )
+    cases = used_cases(fit)
+    laws = used_laws(fit, fit.laws)
+    request = used_request(fit, fit.request.held)
     standard, p = Standard.of(cases, request), cases.x.shape[1]
     null = model_of(fit, standard, fit.n_components, request)
     larger = model_of(fit, standard, alternative, used_request(fit, held))

@@ -6,6 +6,7 @@ coefficients are fixed at zero.
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,7 +14,6 @@ import numpy as np
 from unmix.data.cases import Cases
 from unmix.data.scale import glimpse
 from unmix.engine.search import Problem
-from unmix.families.protocol import Chunk
 from unmix.families.regression.laws import Laws
 from unmix.families.regression.model import VARIANCE, WEIGHT, Regressions
 from unmix.fitting.problems import build_problem
@@ -95,8 +95,7 @@ def regression_subject(fit: "RegressionFit", cases: Cases) -> AtMaximum:
         for rival in (fit.alternatives if request.held is None else ())
     ]
 
-    def pack(rows: Ints | slice, weights: Floats | None) -> Chunk:
-        return standard.pack(replace(cases.take(rows), weights=weights))
+    pack = partial(standard.pack_some, cases)
 
     def lay_out() -> Problem:
         size = max(SAMPLE_ROWS, SAMPLE_ROWS_PER_PARAMETER * model.n_parameters)
@@ -143,11 +142,9 @@ class _Reader:
         return np.column_stack([laws.intercept, laws.coef, np.log(laws.sigma), *odds])
 
     def least_errors(self, theta: Floats, counts: Floats) -> Floats:
-        p, spread, free = (
-            self.model.n_predictors,
-            self.standard.spread,
-            np.isnan(self.model.fixed[:, 0]),
-        )
+        p = self.model.n_predictors
+        spread = self.standard.spread
+        free = np.isnan(self.model.fixed[:, 0])
         errors, roots = np.zeros_like(self.transform(theta)), np.sqrt(np.maximum(counts, 1))
         of_level = spread[p] * np.sqrt(theta[:, 0, VARIANCE]) / roots
         errors[:, 0] = free[:, p] * of_level
