@@ -7,6 +7,7 @@ from unmix.data.ranked import Ranked
 from unmix.data.scale import Scale, glimpse, in_order
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats
+from unmix.numerics.blas import one_blas_thread
 
 _DEPENDENT, _MOSTLY_EXPLAINED = 1e-6, 0.03
 _HANDFUL, _MANY = 5, 30  # distinct values
@@ -56,6 +57,7 @@ def _pile_ups(values: Floats, names: tuple[str, ...] | None, column: int) -> lis
     ]
 
 
+@one_blas_thread()
 def dependent_columns(values: Floats, within_rounding: bool = False) -> list[int]:
     """The columns that are linear in those before them, with an intercept. None may be constant."""
     scale, seen = Scale.of(values), values[glimpse(len(values), 200 + 2 * values.shape[1])]

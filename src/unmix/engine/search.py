@@ -39,7 +39,7 @@ THOROUGH = Effort(
 _BUDGET, _SAMPLE_BUDGET = 1.5e8, 4e7
 _BUDGET_IN_PASSES = 4  # over all the data, if that is more
 
-_CLEAR_BUDGET = 5e5  # in all, from a clear lead
+_CLEAR_BUDGET = 3e5  # in all, from a clear lead
 _PASSES_PER_ATTEMPT, _LEAST_ATTEMPTS = 12, 3
 WIDENING = 8  # from one sample to the next
 _LANES = 2  # independent searches; fixed, so that the result is the same on any number of threads

@@ -20,6 +20,7 @@ from unmix.fitting.progress import Progress, reporting
 from unmix.fitting.request import OUTLIER_RULES
 from unmix.moments.methods import METHODS
 from unmix.numerics.arrays import Seed
+from unmix.numerics.blas import one_blas_thread
 from unmix.results.gaussian import GaussianFit
 from unmix.results.selection import WARNINGS
 from unmix.verbs.fit_input import Input, check_input, check_recording
@@ -130,6 +131,7 @@ def fit(
     return result
 
 
+@one_blas_thread()
 def fit_likelihood(
     given: Input, request: Request, rng: np.random.Generator, progress: Progress | None = None
 ) -> GaussianFit:

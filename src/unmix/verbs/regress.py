@@ -20,6 +20,7 @@ from unmix.fitting.regression.solve import Solution, solve
 from unmix.fitting.request import OUTLIER_RULES
 from unmix.limits import MAX_COLUMNS, MAX_PREDICTORS
 from unmix.numerics.arrays import Seed
+from unmix.numerics.blas import one_blas_thread
 from unmix.results.regression import RegressionFit
 from unmix.verbs.regress_input import Input, check_input, unusable_columns
 from unmix.verbs.regress_report import STATUS_WARNINGS, build_fit
@@ -129,6 +130,7 @@ def check_request(
     return _leave_out_columns(given, request, sparse)
 
 
+@one_blas_thread()
 def regress_densely(
     given: Input, request: LawRequest, rng: np.random.Generator, progress: Progress | None = None
 ) -> RegressionFit:

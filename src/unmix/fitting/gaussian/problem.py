@@ -30,7 +30,7 @@ def rough_density(
     standard: Standard, sample: Sample, model: Gaussians, rng: np.random.Generator
 ) -> Density | None:
     """A quick fit, which tells usual rows from unusual ones."""
-    lead = regroup(sample, model, rng, most_rounds=1)
+    lead = regroup(sample, model, rng, later_rounds=0)
     return standard.to_density(model, lead.theta) if lead else None
 
 

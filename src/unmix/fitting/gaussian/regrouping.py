@@ -18,25 +18,28 @@ from unmix.engine.race import Sample
 from unmix.engine.search import THOROUGH, Lead
 from unmix.families.gaussian.merging import Merged, merge_down, split_up
 from unmix.families.gaussian.model import Gaussians
+from unmix.families.gaussian.points import Exact
 from unmix.numerics.arrays import Floats
 from unmix.numerics.draws import Stream
 from unmix.numerics.threads import map_in_threads
 
 _DIAGONAL_FROM = 16  # columns: a first round is then several times cheaper without correlations
+_LEAST_FIRST_ROWS, _FIRST_ROWS_EACH = 1000, 200  # in a first round; the second, for each component
 _ROWS_PER_LEAST_COUNT = 2  # that each component of the larger model has, on average
 _SPLITTING_PASSES, _SETTLING_PASSES = 7, 4
 _INSERTED_EVERY = 3  # components: a group that its neighbours have shared out shows in no split
-_MOST_ROUNDS = 8
+_MOST_ROUNDS = 7
 _LEAST_RATIO, _AMPLE_RATIO = 2.0, 15.0
 
 
 class _Round(NamedTuple):
     top: Maximum
     is_clear: bool
+    next_loss: float  # from merging two of its components, in total log-likelihood
 
 
 def regroup(
-    sample: Sample, model: Gaussians, rng: np.random.Generator, most_rounds: int = _MOST_ROUNDS
+    sample: Sample, model: Gaussians, rng: np.random.Generator, later_rounds: int = _MOST_ROUNDS
 ) -> Lead | None:
     """Go on until the groups are clear, or a round gains no more than noise would.
 
@@ -44,15 +47,15 @@ def regroup(
     """
     model, streams = model._replace(bounded=True), search.lane_streams(model, rng)
     first = model.uncorrelated() if model.n_columns >= _DIAGONAL_FROM else model
-    if (best := _best_round(sample, first, None, streams)) is None:
+    if (best := _first_round(sample, first, streams)) is None:
         return None
     if best.is_clear:
         return Lead(model.adopt(best.top.theta), True)
     if first.structure != model.structure:
         if not (top := _climb(sample, model, best.top.theta, _SETTLING_PASSES, streams[0])):
             return None
-        best = _Round(top, False)
-    for _ in range(most_rounds - 1):
+        best = _Round(top, False, 0.0)
+    for _ in range(later_rounds):
         if (new := _best_round(sample, model, best.top.theta, streams)) is None:
             break
         gain = (new.top.loglik - best.top.loglik) / sample.unit
@@ -62,6 +65,29 @@ def regroup(
     return Lead(best.top.theta, best.is_clear)
 
 
+def _first_round(sample: Sample, model: Gaussians, streams: Stream) -> _Round | None:
+    """A few of the rows are enough to show clear groups, if the rest fit about as well."""
+    thin = _thinned(sample, max(_LEAST_FIRST_ROWS, _FIRST_ROWS_EACH * model.n_components))
+    if (found := _best_round(thin, model, None, streams)) is None or thin is sample:
+        return found
+    if found.is_clear and (whole := _climb(sample, model, found.top.theta, 1, streams[0])):
+        # No group that only the other rows hold could gain more than they fall short by.
+        shortfall = found.top.loglik - model.n_parameters * thin.unit - whole.loglik
+        if shortfall < found.next_loss / 2:
+            return found
+    return _best_round(sample, model, found.top.theta, streams)
+
+
+def _thinned(sample: Sample, n_rows: int) -> Sample:
+    """Every so many packs, weighted to stand for all."""
+    if (stride := sample.weights.size // n_rows) < 2 or not isinstance(sample.rows, Exact):
+        return sample
+    parts = sample.rows.x, sample.weights, sample.evidence
+    x, weights, evidence = (np.ascontiguousarray(part[::stride]) for part in parts)
+    scale = float(sample.weights.sum() / weights.sum())
+    return Sample(Exact(x), weights * scale, evidence, sample.unit * scale)
+
+
 def _best_round(
     sample: Sample, model: Gaussians, start: Floats | None, streams: Stream
 ) -> _Round | None:
@@ -69,9 +95,9 @@ def _best_round(
     rounds = map_in_threads(lambda stream: _round(sample, model, start, stream), streams)
     if not (found := [each for each in rounds if each]):
         return None
-    top = max((each.top for each in found), key=lambda each: each.loglik)
-    bar = top.loglik - search.noise(model) * sample.unit
-    return _Round(top, all(each.is_clear for each in found if each.top.loglik > bar))
+    best = max(found, key=lambda each: each.top.loglik)
+    bar = best.top.loglik - search.noise(model) * sample.unit
+    return best._replace(is_clear=all(each.is_clear for each in found if each.top.loglik > bar))
 
 
 def _round(sample: Sample, model: Gaussians, start: Floats | None, stream: Stream) -> _Round | None:
@@ -91,7 +117,7 @@ def _round(sample: Sample, model: Gaussians, start: Floats | None, stream: Strea
     merged = merge_down(larger, split.theta, sample.rows.x, sample.weights / sample.unit, k)
     if not (top := _climb(sample, model, merged.theta, _SETTLING_PASSES, stream)):
         return None
-    return _Round(top, _is_clear(model, merged))
+    return _Round(top, _is_clear(model, merged), merged.next_loss * sample.unit)
 
 
 def _is_clear(model: Gaussians, merged: Merged) -> bool:
