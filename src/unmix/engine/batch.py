@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from unmix.engine.lanes import FINISHING, RACING, THOROUGH
 from unmix.engine.pool import Pool, new_pool
 from unmix.engine.race import Effort, Lane, Sample, new_lane, race
-from unmix.engine.search import FINISHING, RACING, THOROUGH
 from unmix.families.protocol import Model
 from unmix.numerics.arrays import Floats, Ints
 from unmix.numerics.draws import Stream

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from unmix.engine.finish import CONVERGED_GAP
 from unmix.engine.pool import Maximum
-from unmix.engine.search import CONVERGED_GAP
 from unmix.families.protocol import Model
 from unmix.numerics.arrays import Floats
 

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from unmix.engine.problem import Problem
 from unmix.engine.race import Sample
-from unmix.engine.search import WIDENING, Problem
+from unmix.engine.search import WIDENING
 from unmix.engine.summaries import InMemory
 from unmix.families.protocol import Chunk
 from unmix.numerics.arrays import Floats, Ints

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from unmix.engine import search
-from unmix.engine.search import Problem
+from unmix.engine.problem import Problem
+from unmix.engine.search import find_maxima
 from unmix.errors import InputError
 from unmix.fitting.candidates import Candidate, best_of, is_one_fewer, warm_starts
 from unmix.fitting.progress import Progress
@@ -78,7 +78,7 @@ def _search_in_full(
     problem: Problem, candidate: Candidate, candidates: list[Candidate], rng: np.random.Generator
 ) -> None:
     starts = warm_starts(candidate, candidates)
-    candidate.found, candidate.maxima = search.find_maxima(problem, candidate.model, starts, rng)
+    candidate.found, candidate.maxima = find_maxima(problem, candidate.model, starts, rng)
     candidate.finished = True
 
 

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from unmix.engine import search
+from unmix.engine.finish import polish
+from unmix.engine.lanes import THOROUGH, run_lane
 from unmix.engine.optimiser import WHEN_SLOW, Goal
-from unmix.engine.search import THOROUGH, Problem
+from unmix.engine.problem import Problem, no_scout
 from unmix.fitting.candidates import Candidate, best_of, is_one_fewer, warm_starts, without_one
 from unmix.fitting.progress import Progress
 from unmix.numerics.arrays import Floats
@@ -73,7 +74,7 @@ def screen_one(
         effort = effort._replace(max_attempts=0)
     elif not starts or k <= 3:
         effort = effort._replace(patience=3, max_attempts=3 if k > 1 else 1)
-    candidate.found = search.run_lane(problem.sample, model, starts, effort, stream).pool.maxima()
+    candidate.found = run_lane(problem.sample, model, starts, effort, stream).pool.maxima()
     if problem.whole is None:
         candidate.maxima = candidate.found[:1]
 
@@ -81,7 +82,7 @@ def screen_one(
 def score(problem: Problem, candidate: Candidate, lowest_bic: float) -> None:
     """Judge a candidate on all the data: a sample flatters the larger models."""
     for found in candidate.found:
-        if top := search.polish(problem, candidate.model, found, candidate.bar(lowest_bic)):
+        if top := polish(problem, candidate.model, found, candidate.bar(lowest_bic)):
             candidate.maxima = [max([top, *candidate.maxima], key=lambda each: each.loglik)]
             return
 
@@ -100,7 +101,7 @@ def look_again(problem: Problem, candidates: list[Candidate], rng: np.random.Gen
             if _is_dear(problem, candidate):
                 starts, effort = starts[:1], _SCREENING._replace(max_attempts=0)
             jobs.append((problem.sample, candidate.model, starts, effort, stream))
-        lanes = map_in_threads(lambda job: search.run_lane(*job), jobs)
+        lanes = map_in_threads(lambda job: run_lane(*job), jobs)
         lowest_bic = best.bic
         for candidate, lane in zip(contenders, lanes, strict=True):
             candidate.found = lane.pool.maxima() or candidate.found
@@ -139,7 +140,7 @@ def spread(
         bar = candidate.bar(_sample_bic(problem, leader)) * problem.sample.unit
         effort = _SCREENING._replace(max_attempts=0, bar=bar)
         starts = [candidate.model.adopt(theta) for theta in thetas]
-        lane = search.run_lane(problem.sample, candidate.model, starts, effort, stream)
+        lane = run_lane(problem.sample, candidate.model, starts, effort, stream)
         found = lane.pool.maxima()
         if found and (not candidate.found or found[0].loglik > candidate.found[0].loglik):
             candidate.found = found
@@ -161,7 +162,7 @@ def spread(
 def _is_dear(problem: Problem, candidate: Candidate) -> bool:
     """Whether a few more starts would cost more than a full search by the family's scout."""
     cost = candidate.model.pass_cost(problem.sample.weights.size)
-    return problem.scout is not search.no_scout and cost > _DEAR_PASS
+    return problem.scout is not no_scout and cost > _DEAR_PASS
 
 
 def _sample_bic(problem: Problem, candidate: Candidate) -> float:

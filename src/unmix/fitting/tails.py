@@ -3,8 +3,9 @@
 import math
 from typing import Any
 
-from unmix.engine import search
-from unmix.engine.search import Problem
+from unmix.engine.finish import finish
+from unmix.engine.lanes import converge
+from unmix.engine.problem import Problem
 from unmix.fitting.candidates import Candidate
 
 LEAST_TAIL, MOST_TAIL = 1.0, 200.0
@@ -19,14 +20,12 @@ def fit_tail(problem: Problem, candidate: Candidate) -> None:
     start = candidate.maxima[0]
 
     def loss(log_tail: float) -> float:
-        lane = search.converge(
-            problem.sample, model._replace(tail=math.exp(log_tail)), [start.theta]
-        )
+        lane = converge(problem.sample, model._replace(tail=math.exp(log_tail)), [start.theta])
         return -max(float(lane.pool.logliks[0]), -1e30)
 
     bounds = math.log(LEAST_TAIL), math.log(MOST_TAIL)
     best = minimize_scalar(loss, bounds=bounds, method="bounded", options={"xatol": 1e-3})
     tuned = model._replace(tail=math.exp(best.x))
-    maxima = search.finish(problem, tuned, candidate.maxima)
+    maxima = finish(problem, tuned, candidate.maxima)
     if maxima and maxima[0].loglik > start.loglik:
         candidate.model, candidate.maxima = tuned, maxima

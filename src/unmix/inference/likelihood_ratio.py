@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unmix.engine import search
 from unmix.engine.batch import BRISK, Batch
 from unmix.engine.race import Effort
+from unmix.engine.search import thorough
 from unmix.fitting.progress import Progress
 from unmix.inference.refit import Refits, block_sizes, refit, take_sets
 from unmix.numerics.arrays import Floats
@@ -89,7 +89,7 @@ def _observe(hypotheses: Hypotheses, stream: Stream, effort: Effort) -> float:
     batch, larger = hypotheses.observed, hypotheses.alternative
     fewer = refit(batch, hypotheses.null, stream, _CLIMB, hypotheses.theta[None, None])
     starts, n_rows = _with_room(fewer, larger), batch.weights.size
-    for own in (effort, search.thorough(larger, n_rows, n_rows)):
+    for own in (effort, thorough(larger, n_rows, n_rows)):
         more = refit(batch, larger, stream, own, starts, bars=fewer.logliks)
         starts = more.thetas[None] if more.logliks[0] > -math.inf else starts
     return float(_statistics(fewer.logliks, more.logliks)[0])

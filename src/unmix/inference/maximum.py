@@ -8,9 +8,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from unmix.engine import search
 from unmix.engine.batch import BRISK, Batch
-from unmix.engine.search import Problem
+from unmix.engine.lanes import converge, run_lane
+from unmix.engine.problem import Problem
 from unmix.engine.summaries import InMemory
 from unmix.families.layout import LOGLIK
 from unmix.families.protocol import Chunk
@@ -125,7 +125,7 @@ class AtMaximum:
         loglik = float(source.summarise(self.model, self.theta)[LOGLIK])
         effort = BRISK._replace(max_attempts=0, bar=float(loglik - _CHANCE_GAIN - saved))
         starts = [np.delete(self.theta, j, axis=0) for j in range(k)]
-        pool = search.run_lane(sample, smaller, starts, effort, np.zeros(1, np.uint64)).pool
+        pool = run_lane(sample, smaller, starts, effort, np.zeros(1, np.uint64)).pool
         if not pool.logliks[0] > effort.bar:
             return None
         gaps = self._marks.locations[:, None] - self.reader.marks(pool.thetas[0]).locations
@@ -207,7 +207,7 @@ class AtMaximum:
         own = self._describe(self.theta, self.model.tail)
         if self.problem.whole is None and not self.is_stand_in:
             return own
-        found = search.converge(self.problem.sample, self.model, [self.theta]).pool.maxima()
+        found = converge(self.problem.sample, self.model, [self.theta]).pool.maxima()
         return self._describe(found[0].theta, self.model.tail) if found else own
 
     def _describe(self, theta: Floats, tail: float) -> Floats:

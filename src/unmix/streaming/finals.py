@@ -10,8 +10,8 @@ import numpy as np
 
 from unmix.engine import optimiser
 from unmix.engine.climb import Climber, climb
+from unmix.engine.finish import CONVERGED_GAP, POLISHING
 from unmix.engine.optimiser import ALWAYS, Goal, State
-from unmix.engine.search import CONVERGED_GAP, POLISHING
 from unmix.engine.summaries import InMemory, summarise_chunk
 from unmix.errors import InputError
 from unmix.families.protocol import Model

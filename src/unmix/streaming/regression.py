@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unmix.data.cases import Cases
-from unmix.engine import search
+from unmix.engine.lanes import run_lane
 from unmix.families.protocol import Chunk
 from unmix.families.regression.laws import Laws
 from unmix.fitting.regression import screening
@@ -44,7 +44,7 @@ def rough_density(fair: Cases, request: LawRequest, rng: np.random.Generator) ->
     standard = Standard.of(fair, request)
     model = standard.model(max(request.counts or [DEFAULT_MOST]), request)._replace(bounded=True)
     sample = regression_problem(fair, standard, model, rng).sample
-    found = search.run_lane(sample, model, [], PILOT, new_streams(rng, 1)[0]).pool.maxima()
+    found = run_lane(sample, model, [], PILOT, new_streams(rng, 1)[0]).pool.maxima()
     p = standard.n_predictors
     flat = Laws.plain(np.ones(1), np.zeros((1, p)), standard.centre[[p]], standard.spread[[p]])
     return functools.partial(

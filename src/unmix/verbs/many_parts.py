@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from unmix.engine.search import CONVERGED_GAP
+from unmix.engine.finish import CONVERGED_GAP
 from unmix.fitting.candidates import BOUNDARY, CONVERGED, NOT_CONVERGED
 from unmix.fitting.gaussian.request import Request
 from unmix.fitting.many.choice import Choice

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from unmix.data.observations import Observations
+from unmix.engine.problem import Lead, Problem
 from unmix.engine.race import Sample
-from unmix.engine.search import Lead, Problem
 from unmix.families.gaussian.density import Density
 from unmix.families.gaussian.model import Gaussians
 from unmix.fitting.gaussian.regrouping import regroup

@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unmix.engine import search
+from unmix.engine.lanes import THOROUGH, lane_streams, run_lane
 from unmix.engine.optimiser import WHEN_SLOW, Goal
 from unmix.engine.pool import Maximum
+from unmix.engine.problem import Lead
 from unmix.engine.race import Sample
-from unmix.engine.search import THOROUGH, Lead
+from unmix.engine.search import noise
 from unmix.families.gaussian.merging import Merged, merge_down, split_up
 from unmix.families.gaussian.model import Gaussians
 from unmix.families.gaussian.points import Exact
@@ -45,7 +46,7 @@ def regroup(
 
     Returns None if the rows are too few for a larger model, or every start collapsed.
     """
-    model, streams = model._replace(bounded=True), search.lane_streams(model, rng)
+    model, streams = model._replace(bounded=True), lane_streams(model, rng)
     first = model.uncorrelated() if model.n_columns >= _DIAGONAL_FROM else model
     if (best := _first_round(sample, first, streams)) is None:
         return None
@@ -60,7 +61,7 @@ def regroup(
             break
         gain = (new.top.loglik - best.top.loglik) / sample.unit
         best = new if gain > -1 else best
-        if best.is_clear or gain < search.noise(model) / 2:
+        if best.is_clear or gain < noise(model) / 2:
             break
     return Lead(best.top.theta, best.is_clear)
 
@@ -96,7 +97,7 @@ def _best_round(
     if not (found := [each for each in rounds if each]):
         return None
     best = max(found, key=lambda each: each.top.loglik)
-    bar = best.top.loglik - search.noise(model) * sample.unit
+    bar = best.top.loglik - noise(model) * sample.unit
     return best._replace(is_clear=all(each.is_clear for each in found if each.top.loglik > bar))
 
 
@@ -122,9 +123,8 @@ def _round(sample: Sample, model: Gaussians, start: Floats | None, stream: Strea
 
 def _is_clear(model: Gaussians, merged: Merged) -> bool:
     # A loss well above the noise means more groups than components, which can combine in many ways.
-    noise = search.noise(model)
-    ratio = min(_LEAST_RATIO + merged.dearest_loss / noise, _AMPLE_RATIO)
-    return merged.next_loss > ratio * merged.dearest_loss + noise
+    ratio = min(_LEAST_RATIO + merged.dearest_loss / noise(model), _AMPLE_RATIO)
+    return merged.next_loss > ratio * merged.dearest_loss + noise(model)
 
 
 def _climb(
@@ -135,5 +135,5 @@ def _climb(
         max_attempts=int(start is None), optimism=math.inf, goal=Goal(0.5, 1, passes, WHEN_SLOW)
     )
     starts = [] if start is None else [model.adopt(start)]
-    found = search.run_lane(sample, model, starts, effort, stream).pool.maxima()
+    found = run_lane(sample, model, starts, effort, stream).pool.maxima()
     return found[0] if found else None

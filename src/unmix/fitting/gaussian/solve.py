@@ -8,7 +8,7 @@ import numpy as np
 
 from unmix.data.observations import Observations
 from unmix.data.scale import glimpse, in_order
-from unmix.engine.search import Problem
+from unmix.engine.problem import Problem
 from unmix.errors import InputError
 from unmix.families.gaussian.density import Density
 from unmix.families.gaussian.model import FLOOR, IDENTITY, Gaussians, Structure, split

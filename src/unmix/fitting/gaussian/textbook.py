@@ -7,7 +7,7 @@ import numpy as np
 from unmix.data.observations import Observations
 from unmix.engine.climb import climb
 from unmix.engine.optimiser import NEVER, Goal
-from unmix.engine.search import Problem
+from unmix.engine.problem import Problem
 from unmix.engine.summaries import InMemory
 from unmix.errors import InputError
 from unmix.families.gaussian.model import Gaussians

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from unmix.engine.batch import BRISK, search_each
+from unmix.engine.lanes import FINISHING
 from unmix.engine.pool import Pool
-from unmix.engine.search import FINISHING
 from unmix.families.gaussian.model import Gaussians, split
 from unmix.fitting.gaussian.request import Request
 from unmix.fitting.many.misfit import may_misfit

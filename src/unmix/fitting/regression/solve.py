@@ -8,10 +8,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from unmix.data.cases import Cases
-from unmix.engine import search
+from unmix.engine.lanes import THOROUGH, run_lane
 from unmix.engine.optimiser import WHEN_SLOW, Goal
+from unmix.engine.problem import Problem
 from unmix.engine.race import Sample
-from unmix.engine.search import THOROUGH, Problem
 from unmix.errors import InputError
 from unmix.families.regression.laws import Laws
 from unmix.families.regression.model import VARIANCE, Regressions
@@ -134,7 +134,7 @@ def regression_problem(
 
     def pilot(sample: Sample) -> Floats | None:
         model = richest._replace(bounded=True)
-        found = search.run_lane(sample, model, [], PILOT, new_streams(rng, 1)[0]).pool.maxima()
+        found = run_lane(sample, model, [], PILOT, new_streams(rng, 1)[0]).pool.maxima()
         return standard.to_laws(model, found[0].theta).log_density(cases) if found else None
 
     width = len(standard.centre)
@@ -153,7 +153,7 @@ def _warm_up(problem: Problem, candidates: list[Candidate], rng: np.random.Gener
         candidate, stream = job
         passes = _WARMING_BUDGET / candidate.model.pass_cost(problem.sample.weights.size)
         effort = _WARMING._replace(max_passes=int(min(passes, _WARMING.max_passes)))
-        lane = search.run_lane(problem.sample, candidate.model, candidate.starts, effort, stream)
+        lane = run_lane(problem.sample, candidate.model, candidate.starts, effort, stream)
         candidate.starts = [each.theta for each in lane.pool.maxima()[:1]]
 
     several = [each for each in candidates if each.model.n_components > 1]

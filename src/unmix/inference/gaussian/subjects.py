@@ -8,7 +8,7 @@ import numpy as np
 
 from unmix.data.observations import Observations
 from unmix.distributions.mixture import Mixture
-from unmix.engine.search import Problem
+from unmix.engine.problem import Problem
 from unmix.families.gaussian.model import IDENTITY, VARYING, WITH_MEAN, Gaussians, Structure, split
 from unmix.fitting.gaussian.problem import gaussian_problem
 from unmix.fitting.gaussian.request import check_structures

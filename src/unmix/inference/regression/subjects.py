@@ -13,7 +13,7 @@ import numpy as np
 
 from unmix.data.cases import Cases
 from unmix.data.scale import glimpse
-from unmix.engine.search import Problem
+from unmix.engine.problem import Problem
 from unmix.families.regression.laws import Laws
 from unmix.families.regression.model import VARIANCE, WEIGHT, Regressions
 from unmix.fitting.problems import build_problem
