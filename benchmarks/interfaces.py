@@ -8,32 +8,77 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib import pyplot
+from sklearn.base import clone
 from sklearn.mixture import GaussianMixture
 
 import unmix
 import unmix.sklearn
-from benchmarks.harness import duration, print_section, timed
-from benchmarks.shapes import draw
+from benchmarks.harness import duration, print_section, run_r, timed
+from benchmarks.shapes import describe, draw
+from unmix.report.page import write_report
 
 Row = tuple[str, ...]
 Job = Callable[[], Any]
 
 PATIENCE = 0.4  # seconds: a call that takes longer is timed once
 SEED = 31
-CASES = {  # rows, columns, components and how the array is handed over
-    "50 x 2, 2": (50, 2, 2, np.asarray),
-    "5,000 x 100, 3": (5_000, 100, 3, np.asarray),
-    "20,000 x 3, 50 that overlap heavily": (20_000, 3, 50, np.asarray),
-    "20,000 x 12, 50": (20_000, 12, 50, np.asarray),
-    "100,000 x 5, 4, float32": (100_000, 5, 4, np.float32),
-    "100,000 x 6, 5, column-major": (100_000, 6, 5, np.asfortranarray),
-    "30,000 x 4, 3, data frame": (30_000, 4, 3, lambda x: pd.DataFrame(x).add_prefix("x")),
-}
+PREDICTIONS = {"predict_proba": 5, "score_samples": 5, "sample": 2}  # with their targets
+
+
+class Case(NamedTuple):
+    n_rows: int
+    n_columns: int
+    n_components: int
+    remark: str = ""
+    covariance: str = "full"
+    layout: Callable[[np.ndarray], Any] = np.asarray
+    apart: float = 1.0
+
+    def __str__(self) -> str:
+        return ", ".join(filter(None, [describe(*self[:3]), self.remark]))
+
+    def draw(self) -> Any:
+        return self.layout(draw(*self[:3], SEED, self.apart)[1])
+
+
+CASES = [
+    Case(50, 2, 2),
+    Case(200, 1, 2, "well apart", apart=3),
+    Case(5_000, 100, 3),
+    Case(5_000, 100, 3, "tied", "tied"),
+    Case(5_000, 100, 3, "diagonal", "diag"),
+    Case(20_000, 3, 50, "well apart", apart=10),
+    Case(20_000, 3, 50, "overlapping heavily"),
+    Case(20_000, 12, 50),
+    Case(100_000, 5, 4, "float32", layout=np.float32),
+    Case(100_000, 6, 5, "column-major", layout=np.asfortranarray),
+    Case(30_000, 4, 3, "data frame", layout=lambda x: pd.DataFrame(x).add_prefix("x")),
+]
+MCLUST_INTERVALS = """
+suppressMessages(library(mclust))
+system.time({{
+  fit <- Mclust(x, {k}, if (ncol(x) > 1) "VVV" else "V", verbose = FALSE)
+  summary(MclustBootstrap(fit, nboot = 400, verbose = FALSE), what = "ci")
+}})[["elapsed"]]
+"""
+FLEXMIX = """
+suppressMessages(library(flexmix))
+set.seed(1)
+rows <- data.frame(x, y = y[, 1])
+each <- function(count, call) system.time(for (i in 1:count) call())[["elapsed"]] / count
+fit <- flexmix(y ~ ., rows, k = 2)
+list(
+  fit = each(5, function() flexmix(y ~ ., rows, k = 2)),
+  intervals = each(1, function() refit(fit)),
+  predict = each(20, function() predict(fit, rows)),
+  proba = each(20, function() posterior(fit, rows))
+)
+"""
 
 
 def settled(job: Job) -> tuple[float, Any]:
@@ -61,31 +106,34 @@ def start_up() -> Iterator[Row]:
             yield name, duration(seconds), f"{seconds / unit:.2g}", f"at most {target}"
 
 
-def beside(task: str, case: str, ours: Job, peer: Job, target: int, lead: Any = None) -> Row:
+def beside(task: str, case: str, ours: Job, peer: Job, target: int, x: Any = None) -> Row:
+    """Given the rows that both fitted, also say which fit is the likelier."""
     (own_time, own), (peer_time, other) = settled(ours), settled(peer)
-    gain = f"{lead(own, other):+,.1f}" if lead else ""
     times = duration(own_time), duration(peer_time), f"{peer_time / own_time:.2f}x"
-    return task, case, *times, f"{target}x", gain
+    return task, case, *times, f"{target}x", "" if x is None else lead(own, other, x)
 
 
-def one_case(case: str) -> Iterator[Row]:
-    n, d, k, layout = CASES[case]
-    x = layout(draw(n, d, k, SEED)[1])
-    models: dict[str, Any] = {}
+def lead(ours: Any, peer: GaussianMixture, x: Any) -> str:
+    return f"{ours.score_samples(x).sum() - peer.score_samples(x).sum(dtype=float):+,.1f}"
 
-    def lead(fit: Any, peer: GaussianMixture) -> float:
-        models.update(fit=fit, peer=peer)
-        return float(fit.score_samples(x).sum() - peer.score_samples(x).sum(dtype=float))
 
-    ours = functools.partial(unmix.fit, x, k, covariance="full")
-    peer = functools.partial(GaussianMixture(k, random_state=0).fit, x)
-    task, *cells = beside("`fit`", case, ours, peer, 2, lead)
-    status = models["fit"].status
-    yield task if status == "converged" else f"{task}, ending with status `{status}`", *cells
-    for name, target in [("predict_proba", 5), ("score_samples", 5), ("sample", 2)]:
-        argument = n if name == "sample" else x
-        jobs = (functools.partial(getattr(model, name), argument) for model in models.values())
-        yield beside(f"`{name}`", case, *jobs, target)
+def one_case(case: Case) -> Iterator[Row]:
+    x, k, name = case.draw(), case.n_components, str(case)
+    peer = GaussianMixture(k, covariance_type=case.covariance, random_state=0)
+    ours = functools.partial(unmix.fit, x, k, covariance=case.covariance)
+    fit, row = ours(), beside("`fit`", name, ours, lambda: peer.fit(x), 2, x)
+    yield row if fit.status == "converged" else (f"`fit`, with status `{fit.status}`", *row[1:])
+    if float(row[4].rstrip("x")) < 2 and float(row[-1].replace(",", "")) > 0.1:
+        thorough = clone(peer).set_params(
+            tol=0.01 / case.n_rows, max_iter=500, n_init=10 if case.n_rows < 1000 else 1
+        )
+        yield beside(
+            "`fit`, against a peer that converges", name, ours, lambda: thorough.fit(x), 2, x
+        )
+    for method, target in PREDICTIONS.items() if case.covariance == "full" else ():
+        argument = case.n_rows if method == "sample" else x
+        jobs = (functools.partial(getattr(model, method), argument) for model in (fit, peer))
+        yield beside(f"`{method}`", name, *jobs, target)
 
 
 def with_a_peer() -> Iterator[Row]:
@@ -102,25 +150,57 @@ def with_a_peer() -> Iterator[Row]:
         )
         return min(models, key=lambda model: model.bic(x))
 
-    def lead(ours: Any, peer: GaussianMixture) -> float:
-        return float(ours.score_samples(x).sum() - peer.score_samples(x).sum())
-
     chosen = functools.partial(unmix.fit, x, range(1, 7), covariance=kinds)
-    yield beside("Selection among 24 models", "3,000 x 3", chosen, grid, 2, lead)
+    yield beside("Selection among 24 models", "3,000 x 3", chosen, grid, 2, x)
     pair = unmix.sklearn.GaussianMixture(3), GaussianMixture(3, random_state=0)
-    for name, target, gain in [("fit", 2, lead), ("predict_proba", 5, None)]:
+    for name, target, fitted in [("fit", 2, x), ("predict_proba", 5, None)]:
         ours, peer = (functools.partial(getattr(model, name), x) for model in pair)
-        yield beside(f"Estimator's `{name}`", "3,000 x 3, 3", ours, peer, target, gain)
+        yield beside(f"Estimator's `{name}`", "3,000 x 3, 3", ours, peer, target, fitted)
+
+
+def best_of_three(job: Job) -> float:
+    job()
+    # No result is kept, or the next call would be timed on memory never touched before.
+    return min(timed(job, 1)[0] for _ in range(3))
+
+
+def with_a_peer_in_r() -> Iterator[Row]:
+    def row(task: str, case: str, job: Job, peer: str, seconds: float) -> Row:
+        own = best_of_three(job)
+        return task, case, duration(own), peer, duration(seconds), f"{seconds / own:.1f}x"
+
+    for n, d, k in [(50, 1, 2), (3_000, 4, 3)]:
+        x = draw(n, d, k, SEED)[1]
+        yield row(
+            "`fit` and `intervals`",
+            describe(n, d, k),
+            lambda x=x, k=k: unmix.fit(x, k, covariance="full").intervals(),
+            "`Mclust` and `MclustBootstrap`",
+            run_r(MCLUST_INTERVALS.format(k=k), x=x),
+        )
+    for n, p in [(50, 2), (5_000, 10), (5_000, 100)]:
+        X, y = two_laws(n, p)
+        fit, peers = unmix.regress(X, y, 2), run_r(FLEXMIX, x=X, y=y)
+        for task, job, peer, key in [
+            ("`regress`", functools.partial(unmix.regress, X, y, 2), "`flexmix`", "fit"),
+            ("`intervals`", functools.partial(fit.intervals, rng=None), "`refit`", "intervals"),
+            ("`predict`", functools.partial(fit.predict, X), "`predict`", "predict"),
+            ("`predict_proba`", functools.partial(fit.predict_proba, X, y), "`posterior`", "proba"),
+        ]:
+            yield row(task, f"{describe(n, p, 2)} laws, data frame", job, peer, peers[key])
+
+
+def two_laws(n: int, p: int) -> tuple[pd.DataFrame, pd.Series]:
+    rng = np.random.default_rng(SEED)
+    predictors = pd.DataFrame(rng.normal(size=(n, p))).add_prefix("x")
+    laws = 2 * rng.normal(size=(2, p))[rng.integers(2, size=n)]
+    return predictors, (predictors * laws).sum(axis=1) + rng.normal(size=n)
 
 
 def without_a_peer(folder: Path) -> Iterator[Row]:
-    rng = np.random.default_rng(SEED)
-    small, large = draw(50, 1, 2, SEED)[1], draw(30_000, 4, 3, SEED)[1]
-    values = draw(10_000_000, 1, 2, SEED)[1].astype(np.float32)
-    predictors = pd.DataFrame(rng.normal(size=(5_000, 10))).add_prefix("x")
-    laws = rng.normal(size=(2, 10))[rng.integers(2, size=5_000)]
-    y = (predictors * laws).sum(axis=1) + rng.normal(size=5_000)
-    fit = unmix.fit(large, 3)
+    small, large = draw(100, 1, 2, SEED)[1], draw(30_000, 4, 3, SEED)[1]
+    values, (X, y) = draw(1_000_000, 1, 2, SEED)[1], two_laws(5_000, 10)
+    fit, laws = unmix.fit(large, 3), unmix.regress(X, y, 2)
     fit.save(folder / "fit.json")
     oracle = unmix.SimulatedOracle(np.eye(2, 300) * 3, 0.1)
     journals = (folder / f"{number}.jsonl" for number in range(100))
@@ -136,24 +216,30 @@ def without_a_peer(folder: Path) -> Iterator[Row]:
         figure.savefig(folder / "fit.png")
         pyplot.close(figure)
 
+    def estimate(data: np.ndarray, k: int, method: str) -> tuple[str, str, Job]:
+        job = functools.partial(unmix.fit, data, k, method=method)
+        return f'`method="{method}"`', describe(*data.shape, k), job
+
     regressor = unmix.sklearn.MixtureRegressor(2)
     for task, case, job in [
-        ("`fit` and `intervals`", "50 x 1, 2", lambda: unmix.fit(small, 2).intervals()),
-        ("`fit` and `intervals`", "30,000 x 4, 3", lambda: unmix.fit(large, 3).intervals()),
-        ("`test_components`", "50 x 1", lambda: unmix.test_components(small)),
+        ("`intervals`", "30,000 x 4, 3", lambda: fit.intervals(rng=None)),
+        ("`test_components`", "100 x 1", lambda: unmix.test_components(small)),
         ("`plot` of two columns, as PNG", "30,000 x 4, 3", plot),
+        ("`write_report`", "30,000 x 4, 3", lambda: write_report(fit, folder / "fit.html")),
         ("`save`", "30,000 x 4, 3", lambda: fit.save(folder / "fit.json")),
         ("`load`", "30,000 x 4, 3", lambda: unmix.load(folder / "fit.json")),
-        ("Pearson's method", "10,000,000, float32", lambda: unmix.fit(values, method="pearson")),
-        ("`numpy.var`, for scale", "10,000,000, float32", values.var),
-        ("`regress`", "5,000 x 10, 2, data frame", lambda: unmix.regress(predictors, y, 2)),
-        ("`MixtureRegressor.fit`", "the same", lambda: regressor.fit(predictors, y)),
-        ("`MixtureRegressor.predict`", "the same", lambda: regressor.predict(predictors)),
+        *(
+            estimate(data, 2, method)
+            for method in ("pearson", "moments", "tails", "clustering")
+            for data in (small, values)
+        ),
+        *(estimate(large, 3, method) for method in ("projection", "clustering")),
+        ("`predict_interval`", "5,000 x 10, 2 laws", lambda: laws.predict_interval(X)),
+        ("`MixtureRegressor.fit`", "the same", lambda: regressor.fit(X, y)),
+        ("`MixtureRegressor.predict`", "the same", lambda: regressor.predict(X)),
         ("Five rounds of `ask(20)` and `tell`", "300 features, 2", experiment),
     ]:
-        job()
-        # No result is kept, or the next call would be timed on memory never touched before.
-        yield task, case, duration(min(timed(job, 1)[0] for _ in range(3)))
+        yield task, case, duration(best_of_three(job))
 
 
 def main() -> None:
@@ -170,16 +256,25 @@ def main() -> None:
         unmix.fit(x, 2).predict_proba(x)
     print_section(
         "Other shapes and layouts",
-        "Planted mixtures, given as rows x columns, components. Both fit full covariances and "
-        "otherwise keep their defaults, so scikit-learn makes one start and stops early, while "
+        "Planted mixtures, given as rows x columns, components, with full covariances unless "
+        "stated. Both keep their defaults, so scikit-learn makes one start and stops early, while "
         "unmix searches and converges. The lead is unmix's total log-likelihood less "
-        "scikit-learn's.",
+        "scikit-learn's. Where unmix leads but is not twice as fast, scikit-learn runs again "
+        "until a step gains under 0.01 in total, for at most 500 steps, and from 10 starts if "
+        "the rows are under 1,000.",
         ["Call", "Data", "unmix", "scikit-learn", "Speed-up", "Target", "Lead"],
         with_a_peer(),
     )
+    print_section(
+        "Calls with a peer in R",
+        "mclust has intervals only by the bootstrap, of which it gets 400 replicates; unmix "
+        "chooses its method. flexmix makes one start. The target is 2x.",
+        ["Call", "Data", "unmix", "Peer", "Peer's time", "Speed-up"],
+        with_a_peer_in_r(),
+    )
     with tempfile.TemporaryDirectory() as folder:
         print_section(
-            "Calls that scikit-learn lacks",
+            "Other calls",
             "The best of three calls, after one that compiles.",
             ["Call", "Data", "Time"],
             without_a_peer(Path(folder)),
