@@ -102,5 +102,6 @@ def test_an_open_choice_finds_every_unlike_group_in_many_columns(seed):
 def test_constrained_fits_of_clear_groups_end_as_high_as_em_from_the_truth(covariance):
     truth = planted(20, 4, 1, apart=12.0)
     x = truth.sample(5000)
-    best = unmix.fit(x, 4, covariance=covariance, init=truth, method="em").loglik
-    assert unmix.fit(x, 4, covariance=covariance).loglik > best - 0.01
+    textbook = unmix.fit(x, 4, covariance=covariance, init=truth, method="em")
+    assert len(textbook.trace) < 50
+    assert unmix.fit(x, 4, covariance=covariance).loglik > textbook.loglik - 0.01

@@ -26,6 +26,7 @@ NEVER, WHEN_SLOW, ALWAYS = range(3)
 # Rows of `State.vectors`. The history follows: a step, and the fall in gradient and in EM's move.
 TRIAL, POINT, _MOVE, _GRADIENT, _DIRECTION, _HISTORY = range(6)
 
+_ROUNDING = 1e-14  # of a log-likelihood
 _PROGRESS = np.dtype(
     [
         ("loglik", float),  # at the accepted point
@@ -93,7 +94,7 @@ def step(model: Model, state: State, summary: Floats, goal: Goal, work: Workspac
     now = state.progress[0]
     now.passes += 1
     loglik = summary[LOGLIK]
-    if now.leap > 0 and not loglik >= now.loglik - 1e-14 * abs(now.loglik):
+    if now.leap > 0 and not loglik >= now.loglik - _ROUNDING * abs(now.loglik):
         _retreat(now, loglik)
         return _place_trial(model, state, work)
     if not math.isfinite(loglik):
@@ -101,6 +102,7 @@ def step(model: Model, state: State, summary: Floats, goal: Goal, work: Workspac
 
     # The first step is not a gain: a start need not obey the model's constraints.
     gain = abs(loglik - now.loglik) if now.passes > 2 or now.leap > 0 else math.inf
+    gain = 0.0 if gain < _ROUNDING * abs(loglik) else gain  # or the last digit could cycle for ever
     rate = gain / now.gain if 0 < gain < math.inf else 0.0
     now.loglik, now.gain, now.retreated = loglik, gain, False
     now.ambiguity = summary[AMBIGUITY]
