@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import mixture
 from sklearn.model_selection import GridSearchCV
@@ -82,3 +83,8 @@ def test_predictions_follow_attributes_that_are_changed_in_place():
     before = model.score_samples(x)
     model.means_ += 3
     np.testing.assert_allclose(model.score_samples(x + 3), before)
+
+
+def test_the_result_has_the_names_of_a_data_frame():
+    frame = pd.read_csv(unmix.example_path("faithful"))
+    assert GaussianMixture(2).fit(frame).result_.columns.labels == ("eruptions", "waiting")

@@ -25,6 +25,12 @@ def new_rows(estimator: Any, X: Any) -> Floats:
     return rows
 
 
+def with_names(estimator: Any, rows: Floats) -> Points | Floats:
+    """The rows under the names of the data frame that they came from, for notes and summaries."""
+    names = getattr(estimator, "feature_names_in_", None)
+    return rows if names is None else Points(rows, tuple(names))
+
+
 def seed_of(random_state: Any) -> Any:
     """None means seed 0, since a fit should not change from one run to the next."""
     if isinstance(random_state, np.random.RandomState):

@@ -17,7 +17,7 @@ from unmix.distributions.mixture import Mixture
 from unmix.families.gaussian.density import Density
 from unmix.numerics.arrays import Floats, Ints
 from unmix.sklearn import shapes
-from unmix.sklearn.conventions import FIT_CHECKS, new_rows, seed_of, warn_of_decisions
+from unmix.sklearn.conventions import FIT_CHECKS, new_rows, seed_of, warn_of_decisions, with_names
 from unmix.verbs.fit import fit
 
 _DEFAULT_REG_COVAR = 1e-6
@@ -193,7 +193,7 @@ class GaussianMixture(mixture.GaussianMixture):
         n, d = rows.shape
         is_wide = n <= d and self.covariance_type in ("full", "tied")
         result = fit(
-            rows,
+            with_names(self, rows),
             self.n_components,
             covariance="diag" if is_wide else self.covariance_type,
             sample_weight=weights,

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from unmix.numerics.arrays import Floats, Ints
-from unmix.sklearn.conventions import FIT_CHECKS, new_rows, seed_of, warn_of_decisions
+from unmix.sklearn.conventions import FIT_CHECKS, new_rows, seed_of, warn_of_decisions, with_names
 from unmix.verbs.regress import regress
 
 
@@ -61,7 +61,7 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
         X, y = validate_data(self, X, y, y_numeric=True, **FIT_CHECKS)
         is_wide = len(X) < X.shape[1] + 3  # an intercept and a noise level take rows too
         result = regress(
-            X,
+            with_names(self, X),
             y,
             self.n_components,
             sparse=is_wide if self.sparse == "auto" else bool(self.sparse),
