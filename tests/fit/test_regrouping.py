@@ -17,6 +17,7 @@ from unmix.fitting.gaussian.regrouping import regroup
 from unmix.fitting.gaussian.standard import Standard
 from unmix.fitting.problems import whole_sample
 from unmix.numerics.draws import new_streams
+from unmix.numerics.matching import adjusted_rand_index
 
 
 def cigars(d, k, seed, reach):
@@ -105,3 +106,42 @@ def test_constrained_fits_of_clear_groups_end_as_high_as_em_from_the_truth(covar
     textbook = unmix.fit(x, 4, covariance=covariance, init=truth, method="em")
     assert len(textbook.trace) < 50
     assert unmix.fit(x, 4, covariance=covariance).loglik > textbook.loglik - 0.01
+
+
+def round_groups(sds, weights, d, n, seed):
+    rng = np.random.default_rng(seed)
+    stretches = np.exp(0.4 * rng.normal(size=(len(sds), 1, d))) * np.reshape(sds, (-1, 1, 1))
+    roots = np.linalg.qr(rng.normal(size=(len(sds), d, d))).Q * stretches
+    means = rng.normal(size=(len(sds), d)) * 14 / np.sqrt(2 * d)
+    truth = unmix.Mixture(np.divide(weights, sum(weights)), means, roots @ roots.mT)
+    return truth, *truth.sample(n, rng, return_labels=True)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_small_group_keeps_no_rows_of_a_wide_neighbour(seed):
+    truth, x, _ = round_groups([0.65, 2.2, 1, 1.5], [1, 30, 30, 30], 20, 6000, seed)
+    best = unmix.fit(x, 4, covariance="full", init=truth, method="em").loglik
+    assert unmix.fit(x, 4, covariance="full").loglik > best - 5
+
+
+@pytest.mark.parametrize("n", [600, 6000])
+def test_a_group_narrower_than_the_rounding_is_not_traded_for_a_far_worse_grouping(n):
+    _, x, labels = round_groups([0.4, 1.5, 1.5], [1, 1, 1], 4, n, 1)
+    with pytest.warns(unmix.FitWarning, match="none nearly as likely"):
+        fit = unmix.fit(x.round(), 3, covariance="full")
+    assert adjusted_rand_index(fit.predict(x.round()), labels) > 0.97
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_fixed_weights_go_to_the_groups_of_those_sizes(seed):
+    truth, x, _ = round_groups(np.ones(8), 1.3 ** np.arange(8), 8, 20_000, seed)
+    fit = unmix.fit(x, 8, covariance="full", fixed={"weights": truth.weights})
+    assert distance(fit.mixture, truth) < 0.25
+
+
+def test_threads_change_nothing(monkeypatch):
+    x, fits = cigars(18, 7, 0, 1).sample(9000), []
+    for threads in ("1", "2", "5"):
+        monkeypatch.setenv("UNMIX_NUM_THREADS", threads)
+        fits.append(unmix.fit(x, 7, covariance=["diag", "full"]).mixture)
+    assert fits[0] == fits[1] == fits[2]

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
+from unmix.engine.finish import finish
 from unmix.engine.problem import Problem
 from unmix.engine.search import find_maxima
 from unmix.errors import InputError
@@ -115,3 +117,21 @@ def _try_boundaries(
             "magnitude, or be too few for this many components."
         )
     return best
+
+
+def boundary_rival(
+    problem: Problem, best: Candidate, margin: float, rng: np.random.Generator
+) -> Candidate | None:
+    """The same model on the rule's boundary, if that lowers BIC by more than the margin."""
+    model = best.model._replace(bounded=True)
+    lead = problem.scout(problem.sample, model, rng)
+    starts = [lead.theta] if lead else []
+    twin = Candidate(best.name, model, starts, penalty=best.penalty)
+    screen_one(problem, twin, [], new_streams(rng, 1)[0])
+    score(problem, twin, best.bic - margin)
+    if twin.bic + margin >= best.bic:
+        return None
+    _search_in_full(problem, twin, [], rng)
+    # The search may only have missed an admissible maximum.
+    free = replace(best, maxima=finish(problem, best.model, twin.maxima[:1]) if twin.maxima else [])
+    return free if free.bic < twin.bic + margin else twin if twin.maxima else None

@@ -8,11 +8,14 @@ from unmix.numerics.arrays import Floats, Ints
 
 
 def match_rows(reference: Floats, other: Floats) -> Ints:
-    """Return the order that brings ``other[order]`` nearest to ``reference``, row by row."""
+    """Return the order that brings ``other[order]`` nearest to ``reference``, row by row.
+
+    A NaN matches anything.
+    """
     from scipy.optimize import linear_sum_assignment
 
     differences = (reference[:, None] - other[None, :]).reshape(len(reference), len(other), -1)
-    return linear_sum_assignment(np.square(differences).sum(axis=2))[1]
+    return linear_sum_assignment(np.nansum(np.square(differences), axis=2))[1]
 
 
 def adjusted_rand_index(one: Ints, other: Ints, weights: Floats | None = None) -> float:

@@ -12,9 +12,9 @@ if TYPE_CHECKING:
 
 WARNINGS = {
     BOUNDARY: (
-        "No admissible maximum was found with this many components: one would hold too few rows, "
-        "duplicate another or be too narrow. This is the best fit on that boundary; fewer "
-        "components may describe the data."
+        "No admissible maximum was found with this many components, or none nearly as likely: one "
+        "would hold too few rows, duplicate another or be narrower than the data's rounding. This "
+        "is the best fit on that boundary; fewer components may describe the data."
     ),
     NOT_CONVERGED: (
         "The likelihood was still rising when the search stopped. It is nearly flat here, so the "

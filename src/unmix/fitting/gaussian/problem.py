@@ -14,6 +14,7 @@ from unmix.fitting.gaussian.regrouping import regroup
 from unmix.fitting.gaussian.standard import Standard
 from unmix.fitting.problems import build_problem, in_chunks, sample_size, whole_sample
 from unmix.numerics.arrays import Floats
+from unmix.numerics.matching import match_rows
 
 _GROUP_ABOVE = 3000  # rows of one column
 _WORTH_THREADS = 5e5  # the cost of a pass, from which one climb is better shared among them
@@ -35,10 +36,15 @@ def rough_density(
 
 
 def _scout(sample: Sample, model: Gaussians, rng: np.random.Generator) -> Lead | None:
-    is_free = model.n_components > 1 and not len(model.fixed)
     n_rows = sample.weights.size
     is_dear = n_rows >= _LEAST_ROWS and model.pass_cost(n_rows) > _WORTH_REGROUPING
-    return regroup(sample, model, rng) if is_free and is_dear else None
+    if model.n_components == 1 or not is_dear:
+        return None
+    lead = regroup(sample, model._replace(fixed=model.fixed[:0]), rng)
+    if lead is None or not len(model.fixed):
+        return lead
+    # Each group takes the place whose fixed values are most like its own.
+    return Lead(lead.theta[match_rows(model.fixed, lead.theta)], is_clear=False)
 
 
 def _lay_out(standard: Standard, k: int, code: str, rng: np.random.Generator) -> Problem:

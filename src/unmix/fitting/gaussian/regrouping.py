@@ -26,6 +26,7 @@ from unmix.numerics.threads import map_in_threads
 
 _DIAGONAL_FROM = 16  # columns: a first round is then several times cheaper without correlations
 _LEAST_FIRST_ROWS, _FIRST_ROWS_EACH = 1000, 200  # in a first round; the second, for each component
+_LEAST_SEEN = 40  # of those rows, in every component
 _ROWS_PER_LEAST_COUNT = 2  # that each component of the larger model has, on average
 _SPLITTING_PASSES, _SETTLING_PASSES = 7, 4
 _INSERTED_EVERY = 3  # components: a group that its neighbours have shared out shows in no split
@@ -71,7 +72,8 @@ def _first_round(sample: Sample, model: Gaussians, streams: Stream) -> _Round | 
     thin = _thinned(sample, max(_LEAST_FIRST_ROWS, _FIRST_ROWS_EACH * model.n_components))
     if (found := _best_round(thin, model, None, streams)) is None or thin is sample:
         return found
-    if found.is_clear and (whole := _climb(sample, model, found.top.theta, 1, streams[0])):
+    is_sure = found.is_clear and found.top.theta[:, -1, -1].min() * thin.weights.size >= _LEAST_SEEN
+    if is_sure and (whole := _climb(sample, model, found.top.theta, 1, streams[0])):
         # No group that only the other rows hold could gain more than they fall short by.
         shortfall = found.top.loglik - model.n_parameters * thin.unit - whole.loglik
         if shortfall < found.next_loss / 2:

@@ -16,9 +16,10 @@ from unmix.families.rule import FEW_ROWS_PER_COEFFICIENT, set_first_weights
 from unmix.fitting.candidates import Candidate, best_of
 from unmix.fitting.gaussian.problem import gaussian_problem
 from unmix.fitting.gaussian.request import Request
+from unmix.fitting.gaussian.shedding import shed
 from unmix.fitting.gaussian.standard import Standard
 from unmix.fitting.progress import Progress
-from unmix.fitting.selection import select
+from unmix.fitting.selection import boundary_rival, select
 from unmix.fitting.tails import fit_tail
 from unmix.limits import MAX_COMPONENTS, MAX_PARAMETERS
 
@@ -80,6 +81,13 @@ def solve(
     extend, margin = None if request.counts else more, _boundary_margin(standard)
     best = select(problem, candidates, rng, extend, progress, margin)
     best = _pass_over_collapsed(best, candidates, data.total_weight)
+    shed(problem, best)
+    if margin and not best.model.bounded and best.model.n_components > 1:
+        # Where a real group is too narrow to count, what does count may be a far worse grouping.
+        rival = boundary_rival(problem, best, margin, rng)
+        if rival and rival.bic < best.bic and not _has_collapsed(rival, data.total_weight):
+            candidates[candidates.index(best)] = rival
+            best = rival
     if request.outliers == "heavy":
         fit_tail(problem, best)
     return Solution(standard, problem, candidates, best)
