@@ -78,15 +78,16 @@ def check_finite(points: Points, name: str = "data", ends: Floats | None = None)
 def keep_named(data: Any, names: Sequence[str]) -> Any:
     """Drop a data frame's other columns, which need not be numbers."""
     own = column_names(data) if hasattr(data, "columns") else None
-    return data[[name for name in own if name in names]] if own and set(names) <= set(own) else data
+    return data[[name for name in own if name in names]] if own and set(names) < set(own) else data
 
 
 def pick_columns(points: Points, names: Sequence[str] | None, n_columns: int) -> Floats:
     """Match new rows to the columns of a fit: by name if both have names, else by position."""
-    if names and points.names and (len(points.names) > 1 or n_columns > 1):
-        if absent := [name for name in names if name not in points.names]:
+    own = points.names
+    if names and own and own != tuple(names) and (len(own) > 1 or n_columns > 1):
+        if absent := [name for name in names if name not in own]:
             raise InputError(f"x has no column {absent[0]!r}, which the fit needs.")
-        return points.values[:, [points.names.index(name) for name in names]]
+        return points.values[:, [own.index(name) for name in names]]
     if points.values.shape[1] != n_columns:
         raise InputError(f"x has {points.values.shape[1]} columns, but the fit had {n_columns}.")
     return points.values

@@ -133,7 +133,7 @@ class AtMaximum:
         theta[:, -1, -1] = self.theta[:, -1, -1]
         return loglik - float(pool.logliks[0]) - _USUAL_GAIN * saved, theta
 
-    @property
+    @cached_property
     def _is_held(self) -> bool:
         """Whether what is held fixed differs among the components, and so names them."""
         fixed = np.nan_to_num(self.model.fixed, nan=np.inf)

@@ -15,7 +15,7 @@ def match_rows(reference: Floats, other: Floats) -> Ints:
     from scipy.optimize import linear_sum_assignment
 
     differences = (reference[:, None] - other[None, :]).reshape(len(reference), len(other), -1)
-    return linear_sum_assignment(np.nansum(np.square(differences), axis=2))[1]
+    return linear_sum_assignment(np.fmax(np.square(differences), 0.0).sum(axis=2))[1]
 
 
 def adjusted_rand_index(one: Ints, other: Ints, weights: Floats | None = None) -> float:

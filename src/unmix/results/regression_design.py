@@ -78,7 +78,8 @@ def _select(part: Columns | Recipe, data: Any) -> Floats:
             check_finite(Points(values, part.names), "the formula")
         return values
     # By name first, so that the other columns may hold anything.
-    return part.select(data[list(part.labels)] if _is_in(part, data) else data)
+    has_others = _is_in(part, data) and len(data.columns) > len(part.labels)
+    return part.select(data[list(part.labels)] if has_others else data)
 
 
 def _same_length(name: str, values: Floats, n_rows: int) -> Floats:

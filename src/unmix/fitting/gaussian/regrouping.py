@@ -7,7 +7,7 @@ was seen to gain.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from unmix.engine.race import Sample
 from unmix.engine.search import noise
 from unmix.families.gaussian.merging import Merged, merge_down, split_up
 from unmix.families.gaussian.model import Gaussians
-from unmix.families.gaussian.points import Exact
 from unmix.numerics.arrays import Floats
 from unmix.numerics.draws import Stream
 from unmix.numerics.threads import map_in_threads
@@ -82,13 +81,18 @@ def _first_round(sample: Sample, model: Gaussians, streams: Stream) -> _Round | 
 
 
 def _thinned(sample: Sample, n_rows: int) -> Sample:
-    """Every so many packs, weighted to stand for all."""
-    if (stride := sample.weights.size // n_rows) < 2 or not isinstance(sample.rows, Exact):
+    """Every so many packs, weighted to stand for all. One column is in order, so stays whole."""
+    rows: Any = sample.rows
+    if (stride := sample.weights.size // n_rows) < 2 or rows.x.shape[1] == 1:
         return sample
-    parts = sample.rows.x, sample.weights, sample.evidence
-    x, weights, evidence = (np.ascontiguousarray(part[::stride]) for part in parts)
+
+    def thin(by_pack: Floats) -> Floats:
+        return np.ascontiguousarray(by_pack[::stride])
+
+    kept = {name: thin(getattr(rows, name)) for name in ("x", "patterns") if name in rows._fields}
+    weights, evidence = thin(sample.weights), thin(sample.evidence)
     scale = float(sample.weights.sum() / weights.sum())
-    return Sample(Exact(x), weights * scale, evidence, sample.unit * scale)
+    return Sample(rows._replace(**kept), weights * scale, evidence, sample.unit * scale)
 
 
 def _best_round(

@@ -25,7 +25,7 @@ from unmix.limits import MAX_COMPONENTS, MAX_PARAMETERS
 
 DEFAULT_MOST = 9
 _EXTENSION = 3
-_COARSE_STEP = 0.005  # of a column's spread
+_COARSE_STEP, _VERY_COARSE_STEP = 0.005, 0.03  # of a column's spread
 _LATTICE_GAIN = 0.0144  # a normal with an sd of half a step sums to 1.0144 over the steps
 _ON_BOUNDARY = 1.01  # times a least count or variance
 _AMPLE = 100  # distinct rows, past which they need no exact count
@@ -82,7 +82,8 @@ def solve(
     best = select(problem, candidates, rng, extend, progress, margin)
     best = _pass_over_collapsed(best, candidates, data.total_weight)
     shed(problem, best)
-    if margin and not best.model.bounded and best.model.n_components > 1:
+    is_very_coarse = (standard.scale.step > _VERY_COARSE_STEP * standard.scale.spread).any()
+    if margin and is_very_coarse and not best.model.bounded and best.model.n_components > 1:
         # Where a real group is too narrow to count, what does count may be a far worse grouping.
         rival = boundary_rival(problem, best, margin, rng)
         if rival and rival.bic < best.bic and not _has_collapsed(rival, data.total_weight):
