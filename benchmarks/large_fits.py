@@ -57,8 +57,12 @@ def peak_megabytes() -> float:
 
 def cost_of_checks(shape: tuple[int, int, int]) -> float:
     x, k = draw(*shape, 0)[1], shape[2]
-    checked = timed(lambda: unmix.fit(x, k, covariance="full"), 5)[0]
-    return checked / timed(lambda: unmix.fit(x, k, covariance="full", outliers="keep"), 5)[0] - 1
+    jobs = [
+        lambda rule=rule: unmix.fit(x, k, covariance="full", outliers=rule)
+        for rule in ("aside", "keep")
+    ]
+    checked, plain = np.min([[timed(job, 1)[0] for job in jobs] for _ in range(15)], axis=0)
+    return checked / plain - 1
 
 
 def cost_of_gaps(n: int, k: int) -> float:

@@ -31,12 +31,14 @@ def summarise(
             squared_distances(block, work.factors[j], work.shares[j])
         share_block(work.shares, block_weights, work.offsets[0], d, model.tail, summary)
         for j in range(len(theta)):
-            own = block
+            n_packs = len(block)
             if theta.shape[1] > _WORTH_CLOSING_UP:
                 n_packs = close_up(block, work.shares[j], work.packs[2])
-                own = work.packs[2, :n_packs] if n_packs < len(block) else block
-            if len(own):
-                add_scatter(own, work.shares[j], theta[j, -1], work.packs, summary[j])
+            if n_packs == len(block):
+                add_scatter(block, work.shares[j], theta[j, -1], work.packs, summary[j])
+            elif n_packs:
+                closed = work.packs[2, :n_packs]
+                add_scatter(closed, work.shares[j], theta[j, -1], work.packs, summary[j])
 
 
 @inner

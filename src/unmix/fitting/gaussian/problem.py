@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from unmix.data.observations import Observations
+from unmix.data.scale import glimpse
 from unmix.engine.problem import Lead, Problem
 from unmix.engine.race import Sample
 from unmix.families.gaussian.density import Density
@@ -18,6 +19,7 @@ from unmix.numerics.matching import match_rows
 
 _GROUP_ABOVE = 3000  # rows of one column
 _WORTH_THREADS = 5e5  # the cost of a pass, from which one climb is better shared among them
+_RANKED_SHARE = 0.7
 _LEAST_ROWS = 1000  # with fewer, rival maxima differ by a few rows, which only the race explores
 _WORTH_REGROUPING = 1e4  # the cost of a pass, from which the race cannot try every move
 
@@ -33,6 +35,17 @@ def rough_density(
     """A quick fit, which tells usual rows from unusual ones."""
     lead = regroup(sample, model, rng, later_rounds=0)
     return standard.to_density(model, lead.theta) if lead else None
+
+
+def _rank(rough: Density, data: Observations) -> Floats:
+    """Log-densities. Rows with many gaps are slow to score, and are taken to be usual."""
+    if not data.has_gaps:
+        return rough.log_density(data.points)
+    gaps = np.isnan(data.points) @ np.ones(data.points.shape[1])
+    is_ranked = gaps <= np.quantile(gaps[glimpse(len(gaps))], _RANKED_SHARE)
+    log_densities = np.full(len(gaps), np.inf)
+    log_densities[is_ranked] = rough.log_density(data.points[is_ranked])
+    return log_densities
 
 
 def _scout(sample: Sample, model: Gaussians, rng: np.random.Generator) -> Lead | None:
@@ -54,7 +67,7 @@ def _lay_out(standard: Standard, k: int, code: str, rng: np.random.Generator) ->
 
     def pilot(sample: Sample) -> Floats | None:
         rough = rough_density(standard, sample, standard.model(k, code), rng)
-        return rough.log_density(data.points) if rough else None
+        return _rank(rough, data) if rough else None
 
     if data.bins is not None or (d == 1 and n <= _GROUP_ABOVE and data.recording.is_exact):
         return Problem(whole_sample(standard.pack(data)), None, n, data.total_weight)

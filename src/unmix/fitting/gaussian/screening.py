@@ -96,7 +96,13 @@ def _beyond(data: Observations, density: Density, reach: float) -> Ints:
         if data.ranked.lie_within(means[:, 0] - radii, means[:, 0] + radii):
             return np.empty(0, np.int64)
     if not data.has_gaps:
-        return np.flatnonzero(density.nearest(points) > reach)
+        # The reach is long, so one component often clears nearly every row, at a part of the cost.
+        j = density.weights.argmax()
+        main = Density(np.ones(1), means[j, None], density.covariances[j, None])
+        if np.mean(main.nearest(data.handful(200).points) > reach) > 0.1:
+            return np.flatnonzero(density.nearest(points) > reach)
+        rows = np.flatnonzero(main.nearest(points) > reach)
+        return rows[density.nearest(points[rows]) > reach]
     # However its gaps are filled, a row is no nearer than before, so most are cleared in bulk.
     rows = np.arange(len(points))
     for mean in means:
