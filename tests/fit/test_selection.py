@@ -107,3 +107,9 @@ def test_a_rare_third_group_is_never_explained_by_more_components(seed):
     rng = np.random.default_rng(seed)
     x = np.concatenate([rng.normal(0, 1, 1800), rng.normal(5, 1, 1200), rng.normal(11, 0.5, 12)])
     assert unmix.fit(x, rng=seed).bic <= unmix.fit(x, 3).bic + 0.01
+
+
+@pytest.mark.parametrize(("k", "gap", "rows_each"), [(20, 6, 500), (30, 8, 30)])
+def test_an_open_choice_resolves_many_evenly_spaced_groups(k, gap, rows_each):
+    x = unmix.Mixture(np.full(k, 1 / k), gap * np.arange(k), np.ones(k)).sample(rows_each * k)
+    assert unmix.fit(x).n_components == k

@@ -14,6 +14,7 @@ from unmix.families.gaussian.density import Density
 from unmix.families.gaussian.model import FLOOR, IDENTITY, Gaussians, Structure, split
 from unmix.families.rule import FEW_ROWS_PER_COEFFICIENT, set_first_weights
 from unmix.fitting.candidates import Candidate, best_of
+from unmix.fitting.gaussian.comb import find_comb
 from unmix.fitting.gaussian.problem import gaussian_problem
 from unmix.fitting.gaussian.request import Request
 from unmix.fitting.gaussian.shedding import shed
@@ -81,6 +82,10 @@ def solve(
     extend, margin = None if request.counts else more, _boundary_margin(standard)
     best = select(problem, candidates, rng, extend, progress, margin)
     best = _pass_over_collapsed(best, candidates, data.total_weight)
+    # Rounded values are a comb too, but not of groups.
+    if not (request.counts or margin) and (comb := find_comb(standard, problem, best)):
+        wider = replace(request, counts=tuple(range(1, comb.n_components + 4)), starts=(comb,))
+        return solve(data, wider, rng, progress, flattery)
     shed(problem, best)
     is_very_coarse = (standard.scale.step > _VERY_COARSE_STEP * standard.scale.spread).any()
     if margin and is_very_coarse and not best.model.bounded and best.model.n_components > 1:
