@@ -4,10 +4,13 @@ import math
 
 import numpy as np
 
-from unmix.engine.finish import polish
-from unmix.engine.lanes import THOROUGH, run_lane
+from unmix.engine.climb import climb
+from unmix.engine.finish import POLISHING, polish
+from unmix.engine.lanes import THOROUGH, converge, run_lane
 from unmix.engine.optimiser import WHEN_SLOW, Goal
+from unmix.engine.pool import Maximum
 from unmix.engine.problem import Problem, no_scout
+from unmix.families.protocol import Model
 from unmix.fitting.candidates import Candidate, best_of, is_one_fewer, warm_starts, without_one
 from unmix.fitting.progress import Progress
 from unmix.numerics.arrays import Floats
@@ -26,6 +29,7 @@ _SCREENING = THOROUGH._replace(
 _SECOND_LOOK = THOROUGH._replace(
     patience=3, per_rival=2.0, max_attempts=15, max_passes=600, fresh_starts=1
 )
+_CHECKING = POLISHING._replace(tolerance=0.02, max_passes=10)
 _CONTENDERS, _MOST_SPARE = 4, 3
 _DEAR_PASS = 5e5  # in the units of `Model.pass_cost`
 CLOSE = 10.0  # in BIC
@@ -82,9 +86,19 @@ def screen_one(
 def score(problem: Problem, candidate: Candidate, lowest_bic: float) -> None:
     """Judge a candidate on all the data: a sample flatters the larger models."""
     for found in candidate.found:
-        if top := polish(problem, candidate.model, found, candidate.bar(lowest_bic)):
+        if top := _on_all_rows(problem, candidate.model, found, candidate.bar(lowest_bic)):
             candidate.maxima = [max([top, *candidate.maxima], key=lambda each: each.loglik)]
             return
+
+
+def _on_all_rows(problem: Problem, model: Model, found: Maximum, bar: float) -> Maximum | None:
+    """Fine groups have nearly the same maximum, and a flat ridge is cheap to follow on them."""
+    sample = problem.sample
+    if problem.whole is None or sample.unit != 1 or sample.weights.size >= problem.n_rows:
+        return polish(problem, model, found, bar)
+    if found.loglik > bar - CLOSE / 2:
+        found = (converge(sample, model, [found.theta], POLISHING).pool.maxima() or [found])[0]
+    return climb(problem.whole, model, found.theta, _CHECKING, bar=bar)
 
 
 def look_again(problem: Problem, candidates: list[Candidate], rng: np.random.Generator) -> None:
