@@ -96,8 +96,7 @@ def _on_all_rows(problem: Problem, model: Model, found: Maximum, bar: float) -> 
     sample = problem.sample
     if problem.whole is None or sample.unit != 1 or sample.weights.size >= problem.n_rows:
         return polish(problem, model, found, bar)
-    if found.loglik > bar - 2 * CLOSE:
-        found = (converge(sample, model, [found.theta], POLISHING).pool.maxima() or [found])[0]
+    found = (converge(sample, model, [found.theta], POLISHING).pool.maxima() or [found])[0]
     return climb(problem.whole, model, found.theta, _CHECKING, bar=bar)
 
 
