@@ -23,10 +23,11 @@ def finish(problem: Problem, model: Model, found: Sequence[Maximum]) -> list[Max
     leaders = leaders_of(problem, model, found)[: 1 + int(_RIVALS_BUDGET / cost)]
     goal = RACING if problem.sample.unit != 1 else FINISHING if cost < _CHEAP_PASS else _NEARLY
     rivals = converge(problem.sample, model, leaders, goal).pool.maxima()
-    if not rivals and len(found) > 1:
-        return finish(problem, model, found[1:])
-    if problem.whole is None:
-        return rivals
+    tops = rivals if problem.whole is None else _polish_each(problem, model, rivals)
+    return finish(problem, model, found[1:]) if not tops and len(found) > 1 else tops
+
+
+def _polish_each(problem: Problem, model: Model, rivals: list[Maximum]) -> list[Maximum]:
     finished: list[Maximum] = []
     for rival in rivals:
         bar = max((each.loglik for each in finished), default=-math.inf)
@@ -34,8 +35,6 @@ def finish(problem: Problem, model: Model, found: Sequence[Maximum]) -> list[Max
         is_new = top and all(abs(top.loglik - each.loglik) > CONVERGED_GAP for each in finished)
         if top and is_new and (top.gap < POLISHING.tolerance or top.loglik > bar):
             finished.append(top)
-    if not finished and len(found) > 1:
-        return finish(problem, model, found[1:])
     return sorted(finished, key=lambda each: -each.loglik)
 
 

@@ -1,5 +1,6 @@
 """What a search is given: the data, in small form and whole, and the family's scout."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 
 from unmix.engine.race import Sample
 from unmix.engine.summaries import Source
+from unmix.families.protocol import Model
 from unmix.numerics.arrays import Floats
 
 
@@ -33,3 +35,7 @@ class Problem:
     flattery: float = 0.0  # added to BIC's price of a parameter, if the whole is itself a sample
     scout: Callable[[Sample, Any, np.random.Generator], Lead | None] = no_scout
     wider: Callable[[], "Problem"] | None = None  # the same data, with a larger sample
+
+    def penalty(self, model: Model) -> float:
+        """What BIC charges for the model's parameters."""
+        return model.n_parameters * (math.log(self.total_weight) + self.flattery)

@@ -1,6 +1,5 @@
 """Choose among models by BIC, spending the search on those that could win."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -42,8 +41,7 @@ def select(
     while fresh:
         while fresh:
             for candidate in fresh:
-                price = math.log(problem.total_weight) + problem.flattery
-                candidate.penalty = candidate.model.n_parameters * price
+                candidate.penalty = problem.penalty(candidate.model)
             if len(candidates) > 1:
                 screen(problem, fresh, candidates, rng, report)
             fresh = beyond(best_of(candidates))

@@ -66,7 +66,9 @@ def load(path: str | os.PathLike[str]) -> Any:
     result = read_document(path, savable_classes())
     try:
         # These read the fields together, so fail if they do not belong together.
-        result.summary(), [getattr(result, name) for name in result.derived]
+        result.summary()
+        for name in result.derived:
+            getattr(result, name)
     except Exception as error:
         raise InputError(f"{path} is damaged: its parts do not make a result.") from error
     return result

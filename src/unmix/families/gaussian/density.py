@@ -62,6 +62,10 @@ class Density:
             filled[np.ix_(rows, ~seen)] = guess
         return filled
 
+    def alone(self, j: int) -> "Density":
+        """One component as a Gaussian, to measure distances from."""
+        return Density(np.ones(1), self.means[j, None], self.covariances[j, None])
+
     def _marginal(self, seen: Bools) -> "Density":
         background = self.background * seen.mean() if self.background > -math.inf else -math.inf
         covariances = self.covariances[:, seen][:, :, seen]

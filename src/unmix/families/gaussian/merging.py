@@ -26,9 +26,7 @@ from unmix.numerics.packs import LANES, add_lanes, aligned_zeros, if_less, load,
 
 _MOST_SHARES = 20_000_000  # rows x components that are held to measure the entropies
 _SPARE_ROWS = 1.0  # of the pooled covariance, in each: a spike on a few rows is then worth little
-_REACH = (
-    0.95  # in sds: two groups that are far apart lie 1 from their mean, and EM is slow to there
-)
+_REACH = 0.95  # in sds: two far groups lie 1 from their mean, and EM is slow to get there
 _OVERRIDING = 1e3  # more than any merge can lose for each row
 
 
@@ -43,7 +41,7 @@ class _Pairs(NamedTuple):
 
     losses: Floats
     is_whole: Bools  # whether the entropy is in: it is dear, so is added only to the least
-    shares: Floats  # (k + 1, packs, LANES): the rows' memberships
+    shares: Floats  # (k, packs, LANES): the rows' memberships
     weights: Floats  # of those rows
     seen: Floats  # (k,): how many rows each component rests on, whatever they weigh
     least_count: float
@@ -76,7 +74,7 @@ def merge_down(
     pairs = _Pairs(
         np.full((k, k), np.inf),
         np.zeros((k, k), dtype=bool),
-        aligned_zeros(k + 1, len(x), LANES),
+        aligned_zeros(k, len(x), LANES),
         weights * (total / weights.sum()),
         np.zeros(k),
         model.least_count,

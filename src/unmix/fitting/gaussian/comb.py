@@ -4,8 +4,6 @@ They look like a few wide groups until nearly each has a component, so BIC rises
 and a choice that adds one component at a time stops short.
 """
 
-import math
-
 import numpy as np
 
 from unmix.distributions.mixture import Mixture
@@ -29,19 +27,18 @@ def find_comb(standard: Standard, problem: Problem, best: Candidate) -> Mixture 
         return None
     order = np.argsort(values := problem.sample.rows.x.ravel())
     shares = np.cumsum(problem.sample.weights.ravel()[order]) / problem.sample.weights.sum()
-    price = math.log(problem.total_weight) + problem.flattery
     comb, lowest_bic = None, best.bic
     for size in (size for size in _SIZES if k < size <= problem.total_weight / _ROWS_EACH):
         model = standard.model(size, "EII")._replace(bounded=True)
         means = values[order[shares.searchsorted((np.arange(size) + 0.5) / size)]]
         variances = np.full((size, 1, 1), (np.ptp(means) / (4 * size)) ** 2)
         start = model.join(np.full(size, 1 / size), means[:, None], variances)
-        bar = (model.n_parameters * price - lowest_bic) / 2
+        bar = (problem.penalty(model) - lowest_bic) / 2
         found = converge(problem.sample, model, [start], _BRIEFLY).pool.maxima()
         # A sample in groups flatters narrow components, so all the rows must agree.
         top = polish(problem, model, found[0], bar) if found and found[0].loglik > bar else None
         if top and top.loglik > bar:
             density = standard.to_density(model, top.theta)
             comb = Mixture(density.weights, density.means, density.covariances)
-            lowest_bic = model.n_parameters * price - 2 * top.loglik
+            lowest_bic = problem.penalty(model) - 2 * top.loglik
     return comb

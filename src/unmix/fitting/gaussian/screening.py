@@ -97,8 +97,7 @@ def _beyond(data: Observations, density: Density, reach: float) -> Ints:
             return np.empty(0, np.int64)
     if not data.has_gaps:
         # The reach is long, so one component often clears nearly every row, at a part of the cost.
-        j = density.weights.argmax()
-        main = Density(np.ones(1), means[j, None], density.covariances[j, None])
+        main = density.alone(int(density.weights.argmax()))
         if np.mean(main.nearest(data.handful(200).points) > reach) > 0.1:
             return np.flatnonzero(density.nearest(points) > reach)
         rows = np.flatnonzero(main.nearest(points) > reach)

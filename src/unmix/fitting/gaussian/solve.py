@@ -87,13 +87,9 @@ def solve(
         wider = replace(request, counts=tuple(range(1, comb.n_components + 4)), starts=(comb,))
         return solve(data, wider, rng, progress, flattery)
     shed(problem, best)
-    is_very_coarse = (standard.scale.step > _VERY_COARSE_STEP * standard.scale.spread).any()
-    if margin and is_very_coarse and not best.model.bounded and best.model.n_components > 1:
-        # Where a real group is too narrow to count, what does count may be a far worse grouping.
-        rival = boundary_rival(problem, best, margin, rng)
-        if rival and rival.bic < best.bic and not _has_collapsed(rival, data.total_weight):
-            candidates[candidates.index(best)] = rival
-            best = rival
+    if margin and (rival := _narrow_rival(standard, problem, best, margin, rng)):
+        candidates[candidates.index(best)] = rival
+        best = rival
     if request.outliers == "heavy":
         fit_tail(problem, best)
     return Solution(standard, problem, candidates, best)
@@ -128,6 +124,19 @@ def _boundary_margin(standard: Standard) -> float | None:
     if not (coarse := int(is_coarse.sum())):
         return None
     return 2 * _LATTICE_GAIN * coarse * data.total_weight + 10 * (len(scale.step) + 1)
+
+
+def _narrow_rival(
+    standard: Standard, problem: Problem, best: Candidate, margin: float, rng: np.random.Generator
+) -> Candidate | None:
+    """Where a real group is too narrow to count, what does count may be a far worse grouping."""
+    is_very_coarse = (standard.scale.step > _VERY_COARSE_STEP * standard.scale.spread).any()
+    if not is_very_coarse or best.model.bounded or best.model.n_components == 1:
+        return None
+    rival = boundary_rival(problem, best, margin, rng)
+    if rival and rival.bic < best.bic and not _has_collapsed(rival, problem.total_weight):
+        return rival
+    return None
 
 
 def _pass_over_collapsed(

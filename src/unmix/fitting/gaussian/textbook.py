@@ -40,8 +40,8 @@ def solve_by_textbook_em(
     else:
         raise InputError("From this start, EM emptied a component. Try another rng or init.")
     candidate.maxima, candidate.finished = [top], True
-    candidate.penalty = model.n_parameters * math.log(data.total_weight)
     problem = Problem(whole_sample(chunk), None, len(data.points), data.total_weight)
+    candidate.penalty = problem.penalty(model)
     solution = Solution(standard, problem, [candidate], candidate)
     return solution, tuple(loglik + standard.loglik_shift for loglik in trace)
 

@@ -59,8 +59,7 @@ def _pulls(density: Density, x: Floats) -> Floats:
     """Each component's weight in the slope at each row. Student t discounts far rows."""
     pulls = density.memberships(x)
     for j in range(len(density.weights) if density.tail < math.inf else 0):
-        alone = Density(np.ones(1), density.means[j, None], density.covariances[j, None])
-        pulls[:, j] /= 1 + alone.nearest(x) / density.tail
+        pulls[:, j] /= 1 + density.alone(j).nearest(x) / density.tail
     return pulls
 
 
