@@ -7,6 +7,7 @@ from sklearn.datasets import load_iris, load_wine
 from sklearn.metrics import adjusted_rand_score
 
 import unmix
+from unmix.fitting.gaussian import solve
 from unmix.fitting.gaussian.request import ALL
 
 FAITHFUL = pd.read_csv(unmix.example_path("faithful"))
@@ -113,3 +114,16 @@ def test_a_rare_third_group_is_never_explained_by_more_components(seed):
 def test_an_open_choice_resolves_many_evenly_spaced_groups(k, gap, rows_each):
     x = unmix.Mixture(np.full(k, 1 / k), gap * np.arange(k), np.ones(k)).sample(rows_each * k)
     assert unmix.fit(x).n_components == k
+
+
+def test_a_start_still_counts_once_evenly_spaced_groups_widen_the_choice(monkeypatch):
+    def record(standard, request, k, *structure):
+        candidate = build_candidate(standard, request, k, *structure)
+        n_starts[k] = len(candidate.starts)
+        return candidate
+
+    n_starts, build_candidate = {}, solve.build_candidate
+    monkeypatch.setattr(solve, "build_candidate", record)
+    x = unmix.Mixture(np.full(30, 1 / 30), 8 * np.arange(30), np.ones(30)).sample(900)
+    fit = unmix.fit(x, init=unmix.Mixture([0.5, 0.5], [60, 180], [900, 900]))
+    assert (fit.n_components, n_starts[2]) == (30, 1)

@@ -84,7 +84,8 @@ def solve(
     best = _pass_over_collapsed(best, candidates, data.total_weight)
     # Rounded values are a comb too, but not of groups.
     if not (request.counts or margin) and (comb := find_comb(standard, problem, best)):
-        wider = replace(request, counts=tuple(range(1, comb.n_components + 4)), starts=(comb,))
+        sizes = tuple(range(1, comb.n_components + 4))
+        wider = replace(request, counts=sizes, starts=(*request.starts, comb))
         return solve(data, wider, rng, progress, flattery)
     shed(problem, best)
     if margin and (rival := _narrow_rival(standard, problem, best, margin, rng)):
