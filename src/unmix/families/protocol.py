@@ -1,13 +1,10 @@
 """What the engine asks of a family. Each call goes to the family's own function at compile time.
 
 A family is a named tuple for its model, one for each kind of rows it can summarise, and the
-functions below. To add one, list them in the tables at the end.
+functions below. To add one, register them as at the end of this file.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, Self
-
-from numba.extending import overload
 
 from unmix.families.gaussian import admissibility, incomplete, intervals, points, starts
 from unmix.families.gaussian import update as gaussian
@@ -20,7 +17,7 @@ from unmix.families.regression import update as laws
 from unmix.families.regression.model import Regressions
 from unmix.numerics.arrays import Floats
 from unmix.numerics.draws import Stream
-from unmix.numerics.kernel import INNER_OPTIONS
+from unmix.numerics.kernel import dispatched
 
 
 class Rows(Protocol):
@@ -52,6 +49,7 @@ class Chunk(NamedTuple):
     weights: Floats
 
 
+@dispatched
 def prepare(model: Model, theta: Floats, extrapolated: bool, work: Workspace) -> bool:
     """Ready the workspace for a pass at theta. Return whether theta is a mixture at all.
 
@@ -60,6 +58,7 @@ def prepare(model: Model, theta: Floats, extrapolated: bool, work: Workspace) ->
     raise NotImplementedError
 
 
+@dispatched
 def summarise(
     rows: Rows, weights: Floats, model: Model, theta: Floats, summary: Floats, work: Workspace
 ) -> None:
@@ -67,6 +66,7 @@ def summarise(
     raise NotImplementedError
 
 
+@dispatched
 def update(
     model: Model, theta: Floats, summary: Floats, easing: int, target: Floats, work: Workspace
 ) -> bool:
@@ -74,6 +74,7 @@ def update(
     raise NotImplementedError
 
 
+@dispatched
 def gradient(
     model: Model, theta: Floats, summary: Floats, move: Floats, out: Floats, work: Workspace
 ) -> None:
@@ -81,16 +82,19 @@ def gradient(
     raise NotImplementedError
 
 
+@dispatched
 def is_admissible(model: Model, theta: Floats, summary: Floats, work: Workspace) -> bool:
     """Whether a maximum counts; see `unmix.families.rule`."""
     raise NotImplementedError
 
 
+@dispatched
 def separation(model: Model, one: Floats, other: Floats) -> float:
     """The squared distance between two slabs of theta, in one row's information."""
     raise NotImplementedError
 
 
+@dispatched
 def propose(
     model: Model,
     x: Floats,
@@ -107,27 +111,20 @@ def propose(
     raise NotImplementedError
 
 
-def _dispatch(request: Callable[..., Any], by_type: dict[type, Callable[..., Any]]) -> None:
-    """Choose by the class of the first argument."""
-    overload(request, strict=False, jit_options=INNER_OPTIONS)(
-        lambda first, *_: by_type[first.instance_class]
-    )
+summarise.register(points.Exact, points.summarise)
+summarise.register(intervals.Intervals, intervals.summarise)
+summarise.register(incomplete.Incomplete, incomplete.summarise)
+prepare.register(Gaussians, gaussian.prepare)
+update.register(Gaussians, gaussian.update)
+gradient.register(Gaussians, gaussian.gradient)
+is_admissible.register(Gaussians, admissibility.is_admissible)
+separation.register(Gaussians, admissibility.separation)
+propose.register(Gaussians, starts.propose)
 
-
-_dispatch(
-    summarise,
-    {
-        points.Exact: points.summarise,
-        intervals.Intervals: intervals.summarise,
-        incomplete.Incomplete: incomplete.summarise,
-        responses.Responses: responses.summarise,
-    },
-)
-_dispatch(prepare, {Gaussians: gaussian.prepare, Regressions: laws.prepare})
-_dispatch(update, {Gaussians: gaussian.update, Regressions: laws.update})
-_dispatch(gradient, {Gaussians: gaussian.gradient, Regressions: laws.gradient})
-_dispatch(
-    is_admissible, {Gaussians: admissibility.is_admissible, Regressions: law_rule.is_admissible}
-)
-_dispatch(separation, {Gaussians: admissibility.separation, Regressions: law_rule.separation})
-_dispatch(propose, {Gaussians: starts.propose, Regressions: law_starts.propose})
+summarise.register(responses.Responses, responses.summarise)
+prepare.register(Regressions, laws.prepare)
+update.register(Regressions, laws.update)
+gradient.register(Regressions, laws.gradient)
+is_admissible.register(Regressions, law_rule.is_admissible)
+separation.register(Regressions, law_rule.separation)
+propose.register(Regressions, law_starts.propose)

@@ -2,32 +2,80 @@
 
 Left alone, numba optimises and emits machine code for every function together with all that it
 calls, so code eight calls deep is compiled eight times. That was two thirds of a first run.
+
+This rests on numba's internals, so it is tried on a small function before the first real one. If
+that fails, numba compiles in its usual way.
 """
 
+import functools
+import warnings
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
-from numba.core.codegen import JITCodeLibrary
+import numba
 from numba.core.compiler import Compiler
+from numba.extending import register_jitable
+
+_warned: set[str] = set()
 
 
-class _LinkOnly(JITCodeLibrary):
-    """Code that is linked into other libraries, and never run from here."""
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-    def get_pointer_to_function(self, name: str) -> int:
-        return 0
-
-    @property
-    def codegen(self) -> Any:
-        return SimpleNamespace(set_env=lambda name, environment: None)
+def inner_compiler(*arguments: Any, **options: Any) -> Any:
+    """The compiler for one inner function; numba's `pipeline_class`."""
+    return _working_compiler()(*arguments, **options)
 
 
-class DeferringCompiler(Compiler):
-    def __init__(self, typing: Any, target: Any, library: Any, *rest: Any) -> None:
-        super().__init__(typing, target, _LinkOnly(target.codegen(), "inner"), *rest)
+def supported(**options: Any) -> dict[str, Any]:
+    """Those of these undocumented options that numba still has. They only save time."""
+    known = getattr(numba.core.cpu, "CPUTargetOptions", None)
+    return {name: value for name, value in options.items() if hasattr(known, name)}
+
+
+def warn_of_fallback(consequence: str, error: Exception) -> None:
+    """Say, once, that a shortcut through numba's internals is not being taken."""
+    if consequence not in _warned:
+        _warned.add(consequence)
+        warnings.warn(
+            f"numba {numba.__version__} is not as unmix expects ({type(error).__name__}), so "
+            f"{consequence}. Results are the same. Upgrade unmix, or install an older numba.",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+
+
+@functools.cache
+def _working_compiler() -> Callable[..., Any]:
+    try:
+        compiler = _deferring_compiler()
+        double = register_jitable(pipeline_class=compiler)(lambda x: 2 * x)
+        if numba.njit(lambda x: double(x))(21) != 42:
+            raise ArithmeticError
+    except Exception as error:
+        warn_of_fallback("compiling takes longer", error)
+        return Compiler
+    return compiler
+
+
+def _deferring_compiler() -> Callable[..., Any]:
+    from numba.core.codegen import JITCodeLibrary
+
+    class LinkOnly(JITCodeLibrary):
+        """Code that is linked into other libraries, and never run from here."""
+
+        def _optimize_final_module(self) -> None:
+            pass
+
+        def _finalize_final_module(self) -> None:
+            self._finalized = True
+
+        def get_pointer_to_function(self, name: str) -> int:
+            return 0
+
+        @property
+        def codegen(self) -> Any:
+            return SimpleNamespace(set_env=lambda name, environment: None)
+
+    def compiler(typing: Any, target: Any, library: Any, *rest: Any) -> Any:
+        return Compiler(typing, target, LinkOnly(target.codegen(), "inner"), *rest)
+
+    return compiler

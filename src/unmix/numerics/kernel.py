@@ -1,38 +1,63 @@
 """The decorators that every compiled function goes through."""
 
-import contextlib
 import functools
-import hashlib
-import re
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, TypeVar, cast
+import inspect
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NoReturn, ParamSpec, Protocol, TypeVar, cast
 
 import numba
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
-from unmix.numerics.deferred import DeferringCompiler
+from unmix.errors import InputError
+from unmix.numerics import cache
+from unmix.numerics.deferred import inner_compiler, supported
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned", covariant=True)
 
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 _OPTIONS: Any = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
-_KERNEL_OPTIONS: Any = {**_OPTIONS, "nogil": True, "no_cfunc_wrapper": True}
+_KERNEL_OPTIONS: Any = {**_OPTIONS, "nogil": True, **supported(no_cfunc_wrapper=True)}
 # Reference counts on array views cost more than the arithmetic of a small fit.
-INNER_OPTIONS: Any = {**_OPTIONS, "_nrt": False, "pipeline_class": DeferringCompiler}
+INNER_OPTIONS: Any = {**_OPTIONS, **supported(_nrt=False), "pipeline_class": inner_compiler}
 
-_ROOT = Path(__file__).parents[2]
-_IMPORT = re.compile(rb"^from (unmix[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+# For each named tuple, the implementation of each dispatched function.
+_implementations: dict[Any, dict[Callable[..., Any], Callable[..., Any]]] = {}
+_callable_from_kernels: weakref.WeakSet[Callable[..., Any]] = weakref.WeakSet()
+
+
+class Dispatched(Protocol[Arguments, Returned]):
+    def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned: ...
+    def register(self, kind: type, function: Callable[..., Any]) -> None: ...
+
+
+class Callback(Protocol):
+    @property
+    def address(self) -> int: ...  # holds in this process only
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function on first use, cache it on disk, and release the GIL while it runs."""
-    # numba's cache watches only the file that defines a function. Naming the function after
-    # everything it imports keeps a changed callee from being served stale.
-    function.__qualname__ += "_" + _digest(function.__module__)
+    """Compile a function on first use, cache it on disk, and release the GIL while it runs.
+
+    The cache for a signature depends on the function's module, on those of the named tuples in the
+    signature and of what is registered for them, and on all that these modules import.
+    """
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return cast(Function, _refuse_to_interpret)
+
+    def describe(arguments: Sequence[Any]) -> tuple[str, list[Callable[..., Any]]]:
+        definitions: list[Callable[..., Any]] = [kernel, function]
+        for kind in _named_tuples(arguments):
+            registered = _implementations.get(kind, {})
+            definitions.append(kind)
+            for request in sorted(registered, key=lambda f: (f.__module__, f.__qualname__)):
+                definitions += [request, registered[request]]
+        return "", definitions
+
     compiled = numba.njit(**_KERNEL_OPTIONS)(function)
-    with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
-        compiled.enable_caching()
+    cache.attach(compiled, function, describe)
     return cast(Function, compiled)
 
 
@@ -41,33 +66,89 @@ def inner(function: Function) -> Function:
 
     It compiles faster than a kernel and costs less to call. From Python it runs uncompiled.
     """
+    _callable_from_kernels.add(function)
     return register_jitable(**INNER_OPTIONS)(function)
 
 
 def inline(function: Function) -> Function:
     """An `inner` function that is always expanded in place, so its packs stay in registers."""
+    _callable_from_kernels.add(function)
     return register_jitable(**INNER_OPTIONS, forceinline=True)(function)
 
 
-@functools.cache
-def _digest(module: str) -> str:
-    """Hash a module's source with that of every unmix module it imports, however indirectly."""
-    sources: dict[str, bytes] = {}
-    pending = [module]
-    while pending:
-        name = pending.pop()
-        if name not in sources:
-            sources[name], imported = _read(name)
-            pending += imported
-    return hashlib.sha256(b"".join(sources[name] for name in sorted(sources))).hexdigest()[:12]
+def dispatched(declaration: Callable[Arguments, Returned]) -> Dispatched[Arguments, Returned]:
+    """An `inner` function whose body is chosen, on compiling, by the class of its first argument.
+
+    ``function.register(kind, implementation)`` gives the body for one class of named tuple. The
+    tuple must come from the kernel's arguments, at any depth, for the cache to follow its body.
+    """
+
+    def implementation(kind: type) -> Callable[..., Any]:
+        if request not in _implementations.get(kind, {}):
+            raise TypeError(f"No {declaration.__name__} is registered for {kind.__name__}.")
+        return _implementations[kind][request]
+
+    def register(kind: type, function: Callable[..., Any]) -> None:
+        _refuse_namesake(kind)
+        _implementations.setdefault(kind, {})[request] = function
+
+    @functools.wraps(declaration)
+    def request(first: Any, *rest: Any) -> Any:
+        return implementation(type(first))(first, *rest)
+
+    overload(request, strict=False, jit_options=INNER_OPTIONS)(
+        lambda first, *_: implementation(first.instance_class)
+    )
+    request.register = register  # type: ignore[attr-defined]
+    return cast(Dispatched[Arguments, Returned], request)
 
 
-@functools.cache
-def _read(module: str) -> tuple[bytes, list[str]]:
-    """Return a module's source and the dotted names it imports; nothing, if it is no module."""
-    path = _ROOT.joinpath(*module.split(".")).with_suffix(".py")
-    source = path.read_bytes() if path.is_file() else b""
-    imported = []
-    for home, names in _IMPORT.findall(source):
-        imported += [home, *(home + b"." + name for name in re.findall(rb"\w+", names))]
-    return source, [name.decode() for name in imported]
+def callback(
+    function: Callable[..., Any],
+    signature: Any,
+    *,
+    key: str,
+    depends_on: Sequence[Callable[..., Any]],
+) -> Callback:
+    """Compile a function, which may be a closure, for kernels to call at its address.
+
+    `depends_on` lists the functions that it closes over; those that are still plain become
+    `inline`. It is cached on disk under their source, with imports, and under `key`, which must
+    name whatever else it closes over. If one of them has no source file, it is not cached.
+    """
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        _refuse_to_interpret()
+    for callee in depends_on:
+        is_plain = inspect.isfunction(callee) and not hasattr(callee, "register")
+        if is_plain and callee not in _callable_from_kernels:
+            inline(callee)
+    definitions = [callback, function, *depends_on]
+    return cache.cached_cfunc(function, signature, dict(_OPTIONS), lambda _: (key, definitions))
+
+
+def _refuse_namesake(kind: Any) -> None:
+    """numba knows a named tuple only by its name and fields, and would run its namesake's code."""
+    for other in _implementations.keys() - {kind}:
+        if (other.__name__, other._fields) == (kind.__name__, kind._fields):
+            raise TypeError(
+                f"{kind.__module__}.{kind.__name__} has the name and fields of a class from "
+                f"{other.__module__}, so compiled code cannot tell them apart. Rename it."
+            )
+
+
+def _named_tuples(types: Sequence[Any]) -> Iterator[type]:
+    """The classes of the named tuples among numba's types, however deeply nested."""
+    for kind in types:
+        if isinstance(kind, numba.types.BaseNamedTuple):
+            yield kind.instance_class  # type: ignore[attr-defined]
+        if isinstance(kind, numba.types.BaseTuple):
+            yield from _named_tuples(kind.types)  # type: ignore[attr-defined]
+        elif isinstance(kind, numba.types.List | numba.types.ListType):
+            yield from _named_tuples([kind.dtype])
+
+
+def _refuse_to_interpret(*_: Any, **__: Any) -> NoReturn:
+    raise InputError(
+        "NUMBA_DISABLE_JIT is set, but unmix's kernels use vector instructions that exist only in "
+        "compiled code. Unset it for this process."
+    )
