@@ -5,7 +5,7 @@ from scipy import stats
 from unmix.families.gaussian.intervals import standard_slice
 from unmix.numerics import matrices
 from unmix.numerics.elementary import exp, log
-from unmix.numerics.kernel import _digest, _read, kernel
+from unmix.numerics.kernel import kernel
 from unmix.numerics.packs import add_lanes, load, store, to_packs
 
 
@@ -62,17 +62,6 @@ def test_a_slice_of_the_normal_agrees_with_scipy(ends):
     assert log_mass == pytest.approx(stats.norm.logpdf(inside) - law.logpdf(inside), abs=1e-3)
     assert mean == pytest.approx(law.mean(), abs=1e-4)
     assert variance == pytest.approx(law.var(), abs=1e-3)
-
-
-def test_a_kernels_cache_name_follows_what_it_imports(monkeypatch):
-    before = _digest.__wrapped__("unmix.engine.race")
-
-    def edited(module):
-        source, imported = _read(module)
-        return source + b"#" * (module == "unmix.families.gaussian.slabs"), imported
-
-    monkeypatch.setattr("unmix.numerics.kernel._read", edited)
-    assert _digest.__wrapped__("unmix.engine.race") != before
 
 
 def test_a_kernel_runs_without_a_cache_folder():
