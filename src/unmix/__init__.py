@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from unmix.queries.mazumdar_pal.two_means import means_by_moments as means_by_moments
     from unmix.queries.mazumdar_pal.two_means import means_by_quartiles as means_by_quartiles
     from unmix.queries.oracles import SimulatedOracle as SimulatedOracle
-    from unmix.results.base import load as load
     from unmix.results.basis_pursuit import SparseSolution as SparseSolution
     from unmix.results.gaussian import GaussianFit as GaussianFit
     from unmix.results.many import ManyFits as ManyFits
@@ -31,6 +30,7 @@ if TYPE_CHECKING:
     from unmix.verbs.fit_many import fit_many as fit_many
     from unmix.verbs.from_density import from_density as from_density
     from unmix.verbs.from_moments import from_moments as from_moments
+    from unmix.verbs.load import load as load
     from unmix.verbs.plan_sample import plan_sample as plan_sample
     from unmix.verbs.recover import recover as recover
     from unmix.verbs.regress import regress as regress
@@ -61,7 +61,7 @@ _HOMES = {
     "fit_many": "verbs.fit_many",
     "from_density": "verbs.from_density",
     "from_moments": "verbs.from_moments",
-    "load": "results.base",
+    "load": "verbs.load",
     "means_by_em": "queries.mazumdar_pal.two_means",
     "means_by_moments": "queries.mazumdar_pal.two_means",
     "means_by_quartiles": "queries.mazumdar_pal.two_means",

@@ -148,7 +148,8 @@ def test_names_cells_and_files_are_never_run(tmp_path):
 
     fit = unmix.regress("y ~ log(x)", FRAME, 2)
     recipe = fit.design.predictors
-    for expression in [code, ("apply", "eval", (("constant", code),))]:
+    arguments = (("constant", code),)
+    for expression in [("apply", "eval", arguments), ("transform", "eval", arguments, {}, {})]:
         factor = replace(recipe.terms[0][1][0], label=code, expression=expression)
         edited = replace(recipe, terms=((1.0, (factor,)),))
         design = replace(fit.design, predictors=edited, formula=f"y ~ {code}")

@@ -40,6 +40,8 @@ class SparseSolution(Result):
     status: str
     notes: tuple[str, ...] = ()
 
+    _kind = "sparse-solution"
+
     @property
     def support(self) -> Ints:
         """The positions of the nonzero entries."""

@@ -36,6 +36,8 @@ class Comparison(Result):
     status: str
     notes: tuple[str, ...] = ()
 
+    _kind = "comparison"
+
     @property
     def witness(self) -> Polynomial:
         """The polynomial P with roots at the crossings and P(x) * (f(x) - g(x)) >= 0 everywhere.

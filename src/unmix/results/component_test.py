@@ -35,6 +35,7 @@ class ComponentTest(Result):
     status: str
     notes: tuple[str, ...] = ()
 
+    _kind = "component-test"
     derived = ("p_value",)
 
     @property

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -28,12 +28,14 @@ from unmix.inference.subject import Subject
 from unmix.moments.estimate import ESTIMATED
 from unmix.moments.methods import Method
 from unmix.numerics.arrays import Floats, Ints, Seed
+from unmix.results import records
 from unmix.results.columns import Columns
 from unmix.results.deferred import deferred
 from unmix.results.goodness_of_fit import GoodnessOfFit
 from unmix.results.selection import Score, selection_table
 from unmix.results.summaries import summarise_gaussians
 from unmix.results.uncertainty import Keepsake, Uncertain, table_of
+from unmix.storage.schema import Record
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -274,6 +276,62 @@ class GaussianFit(Uncertain):
 
     def summary(self) -> str:
         return summarise_gaussians(self)
+
+    def _to_record(self) -> Record:
+        def model(mixture: Mixture) -> Record:
+            return records.write_model(
+                mixture.weights,
+                {"means": mixture.means, "covariances": mixture.covariances},
+                self.degrees_of_freedom,
+                (self.background_weight, self.background_log_density),
+            )
+
+        options, fixed = {"covariance": self.covariance}, self.held and vars(self.held)
+        moments = self.estimator and {
+            key: getattr(self.estimator, key) for key in ("n_components", "variance", "form")
+        }
+        record = records.write_fit(self, model(self.mixture), lambda rival: model(rival.mixture))
+        record["family"] = {"name": "gaussian", "options": options, "fixed": fixed}
+        record["inputs"] = {"values": records.write_input(self.columns)}
+        record["method"] = {"name": self.method, "moments": moments, "trace": self.trace}
+        record["rows"].update(
+            outliers=self.outliers, pile_ups=self.pile_ups, recording=vars(self.recording)
+        )
+        return record
+
+    @classmethod
+    def _from_record(cls, record: Record) -> Self:
+        def mixture(model: Record) -> Mixture:
+            parameters = model["parameters"]
+            return Mixture(
+                model["mixing"]["weights"], parameters["means"], parameters["covariances"]
+            )
+
+        family, rows = record["family"], record["rows"]
+        method = record.get("method", {"name": "likelihood"})
+        freedom, background_weight, background_log_density = records.read_tails(record)
+        fit = cls(
+            **records.read_fit(record),
+            mixture=mixture(record),
+            covariance=family["options"]["covariance"],
+            held=Held(**family["fixed"]) if "fixed" in family else None,
+            degrees_of_freedom=freedom,
+            background_weight=background_weight,
+            background_log_density=background_log_density,
+            columns=records.read_input(record["inputs"]["values"]),
+            method=method["name"],
+            estimator=Method(method["name"], **method["moments"]) if "moments" in method else None,
+            trace=method.get("trace", ()),
+            outliers=rows["outliers"],
+            pile_ups=rows.get("pile_ups", ()),
+            recording=Recording(**rows.get("recording", {})),
+            alternatives=tuple(
+                Alternative(mixture(rival), rival["loglik"], rival["agreement"])
+                for rival in record["rivals"]
+            ),
+        )
+        records.check_sizes(fit, (len(fit.columns.used), fit.mixture.n_features))
+        return fit
 
     def _variables(self) -> tuple[tuple[str, ...], None]:
         """The columns to read from files, if they have names; and that there is no formula."""

@@ -43,6 +43,7 @@ class GoodnessOfFit(Result):
     status: str
     notes: tuple[str, ...] = ()
 
+    _kind = "goodness-of-fit"
     derived = ("statistic", "p_value", "residuals")
 
     def __post_init__(self) -> None:

@@ -5,7 +5,7 @@ import operator
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from unmix.results.base import Result
 from unmix.results.columns import Columns
 from unmix.results.gaussian import GaussianFit
 from unmix.results.text import aligned, printable, to_precision, with_notes
+from unmix.storage.schema import Record
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,6 +24,10 @@ if TYPE_CHECKING:
 FAILED = "failed"
 
 _SERIES_SHOWN, _COLUMNS_SHOWN = 12, 3
+_SAVED_AS_THEY_ARE = (
+    *("names", "column_names", "n_components", "n_samples", "loglik", "n_parameters"),
+    *("status", "notes"),
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,8 @@ class FailedFit(Result):
     loglik: float = math.nan
     bic: float = math.nan
     n_components: int = 0
+
+    _kind = "failed-fit"
 
     def summary(self) -> str:
         return " ".join(["No fit.", *map(printable, self.notes)])
@@ -79,6 +86,7 @@ class ManyFits(Result):
     column_names: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
 
+    _kind = "many-fits"
     derived = ("bic",)
 
     @property
@@ -150,6 +158,25 @@ class ManyFits(Result):
         if len(self.remarks) > _SERIES_SHOWN:
             notes.append(f"{len(self.remarks) - _SERIES_SHOWN:,} more series have notes.")
         return with_notes(lines, notes)
+
+    def _to_record(self) -> Record:
+        return {key: getattr(self, key) for key in _SAVED_AS_THEY_ARE} | {
+            "family": {"name": "gaussian"},
+            "mixing": {"weights": self.weights},
+            "parameters": {"means": self.means, "covariances": self.covariances},
+            "model": self.covariance,
+            "remarks": {place: vars(remarks) for place, remarks in self.remarks.items()},
+        }
+
+    @classmethod
+    def _from_record(cls, record: Record) -> Self:
+        return cls(
+            **{key: record[key] for key in _SAVED_AS_THEY_ARE if key in record},
+            **record["mixing"],
+            **record["parameters"],
+            covariance=record["model"],
+            remarks={place: Remarks(**own) for place, own in record["remarks"].items()},
+        )
 
     @property
     def _suffixes(self) -> list[str]:

@@ -65,6 +65,7 @@ class Recovery(Result):
     notes: tuple[str, ...] = ()
     truth: Floats | None = None
 
+    _kind = "recovery"
     derived = ("n_components", "error")
 
     @classmethod

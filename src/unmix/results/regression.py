@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -12,8 +12,7 @@ from unmix.data.rowwise import rowwise
 from unmix.errors import InputError
 from unmix.families.regression.laws import Laws
 from unmix.families.rule import STRAY_SDS
-from unmix.fitting.regression.request import HeldLaws as HeldLaws  # a saved request holds these
-from unmix.fitting.regression.request import LawRequest
+from unmix.fitting.regression.request import HeldLaws, LawRequest
 from unmix.inference.quantities import Quantities
 from unmix.inference.regression.simulate import sketch_of, stand_ins
 from unmix.inference.regression.subjects import (
@@ -24,10 +23,12 @@ from unmix.inference.regression.subjects import (
 from unmix.inference.simulation import Sketch
 from unmix.inference.subject import Subject
 from unmix.numerics.arrays import Floats, Ints, Seed
+from unmix.results import records
 from unmix.results.regression_design import Design, labels
 from unmix.results.selection import Score, selection_table
 from unmix.results.summaries import summarise_laws
 from unmix.results.uncertainty import Keepsake, Uncertain
+from unmix.storage.schema import Record
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -131,9 +132,13 @@ class RegressionFit(_HasLaws, Uncertain):
 
     noise = property(lambda self: self.request.noise)
     gate_coef = property(lambda self: self.laws.gate_coef)
-    gate_intercept = property(lambda self: self.laws.gate_intercept)
     degrees_of_freedom = property(lambda self: self.laws.tail)
     background_weight = property(lambda self: self.laws.background_weight)
+
+    @property
+    def gate_intercept(self) -> Floats:
+        odds = self.laws.gate_intercept if self.gate_coef.size else np.log(self.weights)
+        return odds - odds[0]
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -258,6 +263,57 @@ class RegressionFit(_HasLaws, Uncertain):
     def _sketch(self) -> Sketch:
         return sketch_of(self)
 
+    def _to_record(self) -> Record:
+        request, design = self.request, self.design
+        options = {"noise": request.noise, "intercept": request.intercept}
+        fixed = request.held and vars(request.held)
+        record = records.write_fit(self, _write_laws(self.laws), lambda own: _write_laws(own.laws))
+        record["family"] = {"name": "regression", "options": options, "fixed": fixed}
+        record["inclusion"] = self.inclusion
+        record["inputs"] = {
+            "formula": design.formula,
+            "predictors": records.write_input(design.predictors, request.unused),
+            "response": records.write_input(design.response),
+            "gate": design.gate and records.write_input(design.gate, request.unused_in_gate),
+        }
+        record["rows"]["outliers"] = request.outliers
+        record["scores"]["support_penalty"] = self.support_penalty
+        return record
+
+    @classmethod
+    def _from_record(cls, record: Record) -> Self:
+        family, inputs, laws = record["family"], record["inputs"], _read_laws(record)
+        parts = [key for key in ("predictors", "response", "gate") if key in inputs]
+        fit = cls(
+            **records.read_fit(record),
+            laws=laws,
+            design=Design(
+                **{key: records.read_input(inputs[key]) for key in parts},
+                formula=inputs.get("formula"),
+            ),
+            request=LawRequest(
+                (len(laws.weights),),
+                noise=family["options"]["noise"],
+                intercept=family["options"]["intercept"],
+                held=HeldLaws(**family["fixed"]) if "fixed" in family else None,
+                outliers=record["rows"]["outliers"],
+                unused=inputs["predictors"].get("left_out", ()),
+                unused_in_gate=inputs.get("gate", {}).get("left_out", ()),
+            ),
+            inclusion=record.get("inclusion"),
+            alternatives=tuple(
+                RivalLaws(_read_laws(rival), rival["loglik"], rival["agreement"])
+                for rival in record["rivals"]
+            ),
+        )
+        records.check_sizes(
+            fit,
+            (fit.coef.shape[1:], (len(fit.feature_names),)),
+            (fit.gate_coef.shape[1], len(fit.gate_names)),
+            (fit.sigma.shape, fit.intercept.shape),
+        )
+        return fit
+
     def _variables(self) -> tuple[list[str], str]:
         """The columns to read from files, and the formula that says which are categories."""
         parts = [self.design.predictors, self.design.response, self.design.gate]
@@ -272,3 +328,20 @@ class RegressionFit(_HasLaws, Uncertain):
         if y is None and not self.design.has_response(X):
             raise InputError(f"This needs the response, {self.response_name}. Pass it as y.")
         return self.design.cases(X, y, gate)
+
+
+def _write_laws(laws: Laws) -> Record:
+    parameters = {"coef": laws.coef, "intercept": laws.intercept, "sigma": laws.sigma}
+    background = laws.background_weight, laws.background_log_density
+    model = records.write_model(laws.weights, parameters, laws.tail, background)
+    if laws.gate_coef.size:
+        model["mixing"]["gate"] = {"intercept": laws.gate_intercept, "coef": laws.gate_coef}
+    return model
+
+
+def _read_laws(model: Record) -> Laws:
+    weights, own = model["mixing"]["weights"], model["parameters"]
+    no_gate = {"coef": np.empty((len(weights), 0)), "intercept": np.log(weights / weights[0])}
+    gate = model["mixing"].get("gate", no_gate)
+    lines = own["coef"], own["intercept"], own["sigma"]
+    return Laws(weights, *lines, gate["coef"], gate["intercept"], *records.read_tails(model))

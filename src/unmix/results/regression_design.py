@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from unmix.data.cases import Cases
-from unmix.data.formulas.recipe import Factor as Factor  # a saved recipe holds these
 from unmix.data.formulas.recipe import Recipe
 from unmix.data.points import Points, as_points, check_finite
 from unmix.errors import InputError

@@ -34,6 +34,8 @@ class SamplePlan(Result):
     status: str
     notes: tuple[str, ...] = ()
 
+    _kind = "sample-plan"
+
     def summary(self) -> str:
         lines = [
             f"{self.n_samples:,} observations, set by {self.limiting}. Regime: {self.regime}.",

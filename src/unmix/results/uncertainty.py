@@ -48,6 +48,8 @@ class Keepsake:
 class Uncertain(Result):
     """A fit that has intervals. Its fields include `data`, which is not saved, and `_keepsake`."""
 
+    _kind = "fit"
+
     def intervals(
         self,
         level: float = 0.95,

@@ -1,0 +1,64 @@
+"""`unmix.load`."""
+
+import os
+from typing import Any
+
+from unmix.errors import InputError
+from unmix.results.base import Result
+from unmix.results.basis_pursuit import SparseSolution
+from unmix.results.comparison import Comparison
+from unmix.results.component_test import ComponentTest
+from unmix.results.gaussian import GaussianFit
+from unmix.results.goodness_of_fit import GoodnessOfFit
+from unmix.results.many import FailedFit, ManyFits
+from unmix.results.recovery import Recovery
+from unmix.results.regression import RegressionFit
+from unmix.results.sample_plan import SamplePlan
+from unmix.storage.document import read_document
+
+# By kind, and by family for the kinds that have one.
+_CLASSES: dict[tuple[str, str | None], type[Result]] = {
+    ("fit", "gaussian"): GaussianFit,
+    ("fit", "regression"): RegressionFit,
+    ("many-fits", "gaussian"): ManyFits,
+    ("failed-fit", None): FailedFit,
+    ("recovery", None): Recovery,
+    ("component-test", None): ComponentTest,
+    ("goodness-of-fit", None): GoodnessOfFit,
+    ("comparison", None): Comparison,
+    ("sample-plan", None): SamplePlan,
+    ("sparse-solution", None): SparseSolution,
+}
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a result that was written by its `save` method or by ``--save``.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The JSON file. Nothing in it is ever run.
+
+    Returns
+    -------
+    Result
+        Equal to the one that was saved, but without the data it was fitted to.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, is not a saved result, or comes from a newer unmix.
+    """
+    kind, record = read_document(path)
+    family = record["family"]["name"] if "family" in record else None
+    if (kind, family) not in _CLASSES:
+        raise InputError(f"{path} is a fit of the family {family!r}, which this unmix lacks.")
+    try:
+        result = _CLASSES[kind, family]._from_record(record)
+        # These read the fields together, so fail if they do not belong together.
+        result.summary()
+        for name in result.derived:
+            getattr(result, name)
+    except Exception as error:
+        raise InputError(f"{path} is damaged: its parts do not make a result.") from error
+    return result
