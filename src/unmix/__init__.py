@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from unmix.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from unmix.data.bins import Bins as Bins
     from unmix.distributions.mixture import Mixture as Mixture
@@ -34,8 +36,6 @@ if TYPE_CHECKING:
     from unmix.verbs.plan_sample import plan_sample as plan_sample
     from unmix.verbs.recover import recover as recover
     from unmix.verbs.regress import regress as regress
-
-__version__ = "0.1.0"
 
 # Names load on first use, so that `import unmix` pays for neither numba nor pandas.
 _HOMES = {

@@ -6,12 +6,12 @@ import os
 from pathlib import Path
 from typing import Any
 
-import unmix
 from unmix.errors import InputError
 from unmix.limits import MAX_SAVED_BYTES
 from unmix.storage import version1
 from unmix.storage.atomic import write_atomically
 from unmix.storage.schema import Record, read_record, write_record
+from unmix.version import __version__
 
 FORMAT = "unmix-result"
 VERSION = 2
@@ -23,7 +23,7 @@ def write_document(kind: str, record: Record, path: str | os.PathLike[str]) -> N
     document = {
         "format": FORMAT,
         "version": VERSION,
-        "written_by": f"unmix {unmix.__version__}",
+        "written_by": f"unmix {__version__}",
         "sha256": checksum(_parse(json.dumps(result))),
         "result": result,
     }
