@@ -3,6 +3,8 @@
 import contextlib
 import io
 import json
+import re
+import shlex
 from typing import NamedTuple
 
 import pytest
@@ -19,6 +21,12 @@ class Run(NamedTuple):
     def json(self):
         assert self.code == 0, self.err
         return json.loads(self.out, parse_constant=pytest.fail)
+
+    def advised(self, option):
+        """Each advice to pass the option with a value, split as a shell would."""
+        found = re.findall(rf"(?<!\S){option} (?:'[^']*'|\S+)", self.err)
+        assert found, self.err
+        return [shlex.split(each) for each in found]
 
 
 def run(*arguments):

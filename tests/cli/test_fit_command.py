@@ -153,7 +153,7 @@ def test_saved_fit_is_a_start():
         ("fit faithful.csv -k two", "-k must be"),
         ("fit faithful.csv -k 1-999999999", "above the limit"),
         ("fit faithful.csv --covariance round", "covariance must be"),
-        ("fit faithful.csv -c waiting --truncated 50,", "--truncated 50,inf"),
+        ("fit faithful.csv -c waiting --truncated 50,", "row 15, column 'waiting': 47"),
         ("fit faithful.csv --censored x", "takes numbers"),
         ("fit faithful.csv --fixed means", "name and values"),
         ("fit faithful.csv --encoding nope", "no text encoding"),

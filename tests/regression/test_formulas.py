@@ -156,3 +156,46 @@ def test_names_cells_and_files_are_never_run(tmp_path):
         with pytest.raises(unmix.InputError, match="no operation like"):
             reloaded(replace(fit, design=design), tmp_path).predict(FRAME)
     assert not marker.exists()
+
+
+@pytest.mark.parametrize("name", [1, "Intercept", "C", "np", "log(x)", "x:site", "a`b", "a.b"])
+def test_any_name_is_only_a_name(name, tmp_path):
+    frame = FRAME[["y", "x", "site", "dose (mg)"]]
+    formula = "y ~ . + log(x) + x:C(site) + np.sin(x)"
+    expected = unmix.regress(formula, frame, 1)
+    renamed = frame.rename(columns={"dose (mg)": name})
+    fit = reloaded(unmix.regress(formula, renamed, 1), tmp_path)
+    assert fit.feature_names[3] == str(name)
+    assert_allclose(fit.predict(renamed), expected.predict(frame))
+
+
+@pytest.mark.parametrize(
+    "left", ["np.log(`Sepal.Length`)", "log(Sepal.Length)", "scale(`Sepal.Length`)"]
+)
+def test_the_dot_leaves_out_the_response(left):
+    frame = FRAME[["y", "x"]].rename(columns={"y": "Sepal.Length"})
+    assert unmix.regress(f"{left} ~ .", frame, 1).feature_names == ("x",)
+    with pytest.raises(unmix.InputError, match="response among the predictors"):
+        unmix.regress(f"{left} ~ x + Sepal.Length", frame, 1)
+
+
+def test_with_the_callers_function_new_rows_are_read_as_in_the_fit():
+    def band(values):
+        return np.digitize(values, [2, 50])
+
+    frame = FRAME.assign(income=(FRAME["dose (mg)"] * 20_000).astype(np.int32))
+    formula = "y ~ C(band(x)) + I(income**2) + site"
+    fit = unmix.regress(formula, frame, 1)
+    design = formulaic.model_matrix(formula, frame.astype({"income": float})).rhs.to_numpy()
+    assert_allclose(fit.predict(frame[5:]), design[5:] @ np.r_[fit.intercept, fit.coef[0]])
+    for new, level in [(frame.replace("west", "east"), "'east'"), (frame.assign(x=99), "2")]:
+        with pytest.raises(unmix.InputError, match=f"level {level}"):
+            fit.predict(new)
+
+
+def test_spellings_from_r():
+    fit = unmix.regress("y ~ I(x^2 + 1) + I(x^(1 / 2 + 1)) + sqrt(x) + as.factor(batch)", FRAME, 1)
+    expected = unmix.regress("y ~ I(x**2 + 1) + I(x**1.5) + np.sqrt(x) + C(batch)", FRAME, 1)
+    assert_allclose(fit.coef, expected.coef)
+    with pytest.raises(unmix.InputError, match=r"written with \*\*"):
+        unmix.regress("y ~ I(x^batch)", FRAME, 1)

@@ -34,3 +34,11 @@ def test_in_a_pipeline_and_a_grid_search():
     grid, scoring = {"n_components": [1, 2]}, MixtureRegressor.log_likelihood
     search = GridSearchCV(MixtureRegressor(), grid, scoring=scoring, cv=3)
     assert make_pipeline(StandardScaler(), search).fit(X, Y)[-1].best_params_ == {"n_components": 2}
+
+
+def test_a_pipeline_is_scored_by_likelihood():
+    pipeline = make_pipeline(StandardScaler(), MixtureRegressor())
+    grid, scoring = {"mixtureregressor__n_components": [1, 2]}, MixtureRegressor.log_likelihood
+    search = GridSearchCV(pipeline, grid, scoring=scoring, cv=3, error_score="raise").fit(X, Y)
+    assert search.best_params_ == {"mixtureregressor__n_components": 2}
+    assert search.score(X, Y) == pytest.approx(unmix.regress(X, Y, 2).loglik / len(Y), abs=1e-4)

@@ -152,7 +152,7 @@ def test_pickled_array_is_refused(read):
 
 def test_sheets(read):
     content = workbook(a=[["x"], [1.5], [2.5]], b=[["y"], [1.234], [2.345]])
-    assert "--sheet" in read(content).notes[0]
+    assert "sheet=" in read(content).notes[0]
     assert read(content, sheet="B", decimal=",").numbers("y").tolist() == [1.234, 2.345]
     with pytest.raises(InputError, match="It has 'a', 'b'"):
         read(content, sheet="c")
@@ -188,24 +188,23 @@ def test_number_formats(read, text, expected):
     [
         (
             'x,y\n"1,234",1\n987,2\n"2,345",7\n',
-            "row 2, column 'x'.*--decimal",
+            "row 2, column 'x'.*decimal=",
             {"decimal": "."},
             2345,
         ),
-        ("x\n1,234\n2,345\n", "row 2.*--decimal", {"decimal": ","}, 2.345),
-        ("x;y\n1.234;1\n2.345;2\n", "--decimal", {"decimal": ","}, 2345),
-        ("3,6\n1,8\n2,5\n", "--separator", {"separator": ","}, 2),
-        ("3,6\n1,8\n2,5\n", "--decimal", {"decimal": ","}, 2.5),
-        ("2019,2020\n1.5,2.5\n3.5,4.5\n", "--header-row", {"header_row": 1}, 3.5),
-        (CLEAN + "Total,19284\n", "row 274.*--skip-footer 1", {"skip_footer": 1}, 4.467),
+        ("x\n1,234\n2,345\n", "row 2.*decimal=", {"decimal": ","}, 2.345),
+        ("x;y\n1.234;1\n2.345;2\n", "decimal=", {"decimal": ","}, 2345),
+        ("3,6\n1,8\n2,5\n", "separator=", {"separator": ","}, 2),
+        ("3,6\n1,8\n2,5\n", "decimal=", {"decimal": ","}, 2.5),
+        ("2019,2020\n1.5,2.5\n3.5,4.5\n", "header_row=", {"header_row": 1}, 3.5),
+        (CLEAN + "Total,19284\n", "row 274.*skip_footer=1", {"skip_footer": 1}, 4.467),
         (CLEAN + "948.677,19284\n", "row 274.*sum of the rows", {"skip_footer": 0}, 948.677),
-        ("x,n\n1.5,a\n2.5,b\n2,Mean\n0.7,SD\n", "--skip-footer 2", {"skip_footer": 2}, 2.5),
-        (CLEAN + "\nSource: a book\n", "row 275.*--skip-footer 1", {"skip_footer": 1}, 4.467),
-        (CLEAN.replace("1.8,", "bad,", 1), "row 3.*--missing 'bad'", {"missing": ("bad",)}, 4.467),
-        (CLEAN.replace("3.6,", "<3,", 1), "row 2.*--missing '<3'", {"missing": ("<3",)}, 4.467),
+        ("x,n\n1.5,a\n2.5,b\n2,Mean\n0.7,SD\n", "skip_footer=2", {"skip_footer": 2}, 2.5),
+        (CLEAN + "\nSource: a book\n", "row 275.*skip_footer=1", {"skip_footer": 1}, 4.467),
+        (CLEAN.replace("1.8,", "bad,", 1), "row 3.*missing='bad'", {"missing": ("bad",)}, 4.467),
         ("x\nabout 3\n1.5\n2.5\n", "row 2.*'about 3'", {"header_row": 2}, 2.5),
     ],
-    ids=range(13),
+    ids=range(12),
 )
 def test_doubt_is_named_and_an_option_settles_it(read, text, message, options, last):
     with pytest.raises(InputError, match=message):

@@ -5,13 +5,15 @@ import gc
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated
 
 import typer
 
 import unmix
+from unmix.advice import call_for
 from unmix.cli import experiment, fit, predict, recover, regress
-from unmix.cli.console import in_command_terms, say
+from unmix.cli.console import in_command_terms, say, standard_output
 from unmix.cli.options import with_option_groups
 from unmix.errors import FitWarning, InputError, MissingExtraError
 
@@ -51,7 +53,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         warnings.simplefilter("ignore", FitWarning)  # a result's status and notes say the same
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
         try:
-            app(arguments, prog_name="unmix", obj=arguments)
+            with standard_output():
+                call_for(True, partial(app, arguments, prog_name="unmix", obj=arguments))
         except (InputError, MissingExtraError) as error:
             say(f"Error: {in_command_terms(str(error))}")
             sys.exit(2)

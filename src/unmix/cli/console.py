@@ -1,13 +1,17 @@
 """What the user sees while a command runs. Everything but the result goes to standard error."""
 
 import functools
+import io
 import json
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any, TextIO
+
+from unmix.errors import InputError
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _KEYWORD = re.compile(
@@ -29,7 +33,8 @@ def in_command_terms(text: str) -> str:
 
 def say(text: str) -> None:
     """Tell the user something, on standard error."""
-    _write(text, sys.stderr)
+    with suppress(OSError):  # nobody is listening, but there may be files still to write
+        _write(text, sys.stderr)
 
 
 def say_notes(notes: Iterable[str]) -> None:
@@ -58,6 +63,56 @@ def _write(text: str, stream: TextIO) -> None:
     encoding = stream.encoding or "utf-8"
     plain = _CONTROL.sub("?", text).encode(encoding, "backslashreplace").decode(encoding)
     print(plain, file=stream, flush=True)
+
+
+class _PatientOutput:
+    """Standard output that remembers a failure, so that a command still writes its files."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+        self.failure: OSError | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+    def write(self, text: str) -> None:
+        self._attempt(self.stream.write, text)
+
+    def writelines(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            self.write(text)
+            if self.failure:
+                break
+
+    def flush(self) -> None:
+        self._attempt(self.stream.flush)
+
+    def _attempt(self, action: Callable[..., object], *arguments: str) -> None:
+        try:
+            action(*arguments)
+        except OSError as error:
+            self.failure = error
+            # Or Python would try the rest again as it exits, and complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self.stream.fileno())
+
+
+@contextmanager
+def standard_output() -> Iterator[None]:
+    """Put off any failure to print until the end. What is redirected is UTF-8, as files are."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+    output: Any = _PatientOutput(sys.stdout)
+    try:
+        with redirect_stdout(output):
+            yield
+    except SystemExit:  # as every command ends
+        output.flush()
+        # A closed pipe only means that its reader, such as `head`, has had enough.
+        if output.failure and not isinstance(output.failure, BrokenPipeError):
+            reason = output.failure.strerror
+            raise InputError(f"Cannot write to standard output: {reason}.") from output.failure
+        raise
 
 
 @contextmanager

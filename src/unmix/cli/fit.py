@@ -18,6 +18,9 @@ Counts = Annotated[
     str | None, option("--counts", "COLUMN", "The rows are bins, and this column counts them.")
 ]
 Total = Annotated[float | None, option("--total", "N", "The sample size, if counts are shares.")]
+Window = Annotated[
+    str | None, option("--window", "LOW,HIGH", "Fit only the values within, as if truncated.")
+]
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,7 @@ def fit(
     columns: Columns = None,
     counts: Counts = None,
     total: Total = None,
+    window: Window = None,
     search: Search,
     gaussians: Gaussians,
     many: Many,
@@ -84,17 +88,20 @@ def fit(
         many.fit(files, named, keywords["covariance"], search, output, reading)
         return
     keywords |= search.keywords()
-    whole_for = in_use(output.context, ("--counts", "--total", "--method", "--test"))
+    whole_for = in_use(output.context, ("--counts", "--total", "--window", "--method", "--test"))
     source = reading.open(files, named, on_cluster=bool(search.scheduler), whole_for=whole_for)
     histogram = None
     if isinstance(source, Table):
         sample = Sample.of(source, named, search.weights, counts, total)
-        with renumbering(source.name_row):
+        if limits := _limits("--window", window):
+            sample, keywords["truncated"] = sample.within(limits, keywords["truncated"])
+        sample.check_recorded(keywords["truncated"])
+        with renumbering(sample.table.name_row):
             result = search.run(unmix.fit, sample.data, sample_weight=sample.weights, **keywords)
         if (histogram := sample.histogram) and len(histogram.places) == 1:
             # Bins carry no name, but pictures and `unmix predict` can use their column's.
             result = replace(result, columns=replace(result.columns, names=(histogram.places[0],)))
-        result = with_table_notes(result, source, sample.notes)
+        result = with_table_notes(result, sample.table, sample.notes)
     else:
         result = search.run(unmix.fit, source, sample_weight=search.weights, **keywords)
     findings.deliver(result, output, search.rng)

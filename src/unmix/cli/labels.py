@@ -112,4 +112,4 @@ def _variables(fit: "RegressionFit", table: "Table") -> "pd.DataFrame":
     design = fit.design
     names = [*read_by(design.predictors), *read_by(design.gate)]
     names += filter(table.match, read_by(design.response) if design.response.names else ())
-    return frame_for_variables(table, names, design.formula or "", known_levels=True)
+    return frame_for_variables(table, names, design.formula or "", design.label_columns)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _FOR_ONE_FIT = (
     *("--method", "--variance", "--form", "--counts", "--total", "--resolution", "--truncated"),
-    *("--censored", "--fixed", "--init", "--scheduler", "--intervals", "--test"),
+    *("--censored", "--window", "--fixed", "--init", "--scheduler", "--intervals", "--test"),
     *("--plot", "--report", "--labels"),
 )
 
@@ -60,7 +60,7 @@ class Many:
         if stated := in_use(output.context, _FOR_ONE_FIT):
             raise InputError(f"{stated[0]} is for a single fit, not for --by or --each-column.")
         keywords = search.keywords() | {"covariance": covariance}
-        tables = list(reading.files(paths).tables()) if paths[1:] else [reading.table(paths[0])]
+        tables = reading.tables(paths)
         if self.by:
             series = series_by_group(tables, columns, search.weights, self.by)
         else:

@@ -95,9 +95,11 @@ def check_targets(
     inputs: Iterable[Path] = (),
 ) -> None:
     """Refuse to write over an input, twice to one file, or into a folder that is not there."""
+    from unmix.streaming.folders import would_read
+
     for table in tables:
         _check_suffix(table, _TABLES)
-    sources, taken = set(map(_identity, inputs)), set()
+    sources, taken = set(map(_identity, inputs := list(inputs))), set()
     for target in (*others, *tables):
         if target is None or str(target) == "-":
             continue
@@ -106,6 +108,12 @@ def check_targets(
             raise InputError(f"Cannot write {target}: {problem}.")
         if (identity := _identity(target)) in sources:
             raise InputError(f"{target} is an input, so is never overwritten. Choose another name.")
+        for given in inputs:
+            if would_read(given, target):
+                raise InputError(
+                    f"{target} would be read as data the next time, since it is within {given}. "
+                    "Choose another folder."
+                )
         if identity in taken:
             raise InputError(f"Two outputs would both be written to {target}.")
         taken.add(identity)

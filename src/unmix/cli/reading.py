@@ -16,19 +16,7 @@ if TYPE_CHECKING:
 
 LARGE_FILE = 128 * 2**20
 
-_FORMATS = "CSV or other text, gzip, Excel, Parquet, .npy; - for standard input."
-
-
-def _expand(paths: list[Path]) -> list[Path]:
-    """Put files in the place of folders and patterns, so that outputs are checked against all."""
-    first, *others = map(Path, paths)
-    is_pattern = not first.exists() and any(mark in str(first) for mark in "*?[")
-    if not (others or first.is_dir() or is_pattern):
-        return paths
-    from unmix.streaming.files import expand
-
-    return list(expand(paths))
-
+_FORMATS = "CSV or other text, gzip, Excel, Parquet, .npy, Stata, SPSS, SAS; - for standard input."
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help=_FORMATS)]
 Paths = Annotated[
@@ -36,15 +24,24 @@ Paths = Annotated[
     typer.Argument(
         metavar="FILE",
         help=f"{_FORMATS} Several files, a folder or a large file are streamed.",
-        callback=_expand,
     ),
 ]
+
+
+def are_several(paths: Sequence[Path]) -> bool:
+    """Whether the paths are more than one, or one folder or pattern."""
+    first = paths[0]
+    is_pattern = not first.exists() and any(mark in str(first) for mark in "*?[")
+    return len(paths) > 1 or first.is_dir() or is_pattern
 
 
 @dataclass(frozen=True)
 class Reading:
     """The fields of `ReadOptions`, as options."""
 
+    where: Annotated[
+        list[str] | None, option("--where", "CONDITION", 'Rows to use: "site == A and age > 30".')
+    ] = None
     sheet: Annotated[str | None, option("--sheet", "NAME", "The sheet of a workbook.")] = None
     separator: Annotated[
         str | None, option("--separator", "CHAR", "Between cells: a character, tab or space.")
@@ -63,6 +60,13 @@ class Reading:
         str | None, option("--encoding", "NAME", "If not UTF-8, UTF-16 or Windows-1252.")
     ] = None
 
+    quotes: Annotated[
+        str | None, option("--quotes", "ROLE", "They enclose cells, or are literal marks.")
+    ] = None
+    summaries: Annotated[
+        str | None, option("--summaries", "RULE", "skip or keep rows such as subtotals.")
+    ] = None
+
     def table(self, path: Path) -> "Table":
         from unmix.tables.options import ReadOptions
         from unmix.tables.read import read_table
@@ -74,6 +78,10 @@ class Reading:
 
         return Files(paths, columns, **vars(self))
 
+    def tables(self, paths: Sequence[Path]) -> list["Table"]:
+        """Every row of the files, in memory."""
+        return list(self.files(paths).tables()) if are_several(paths) else [self.table(paths[0])]
+
     def open(
         self,
         paths: Sequence[Path],
@@ -83,7 +91,7 @@ class Reading:
         whole_for: Sequence[str] = (),
     ) -> "Table | Files":
         """Stream what is large, unless there are options, `whole_for`, that need every row."""
-        if paths[1:] or on_cluster:
+        if are_several(paths) or on_cluster:
             if whole_for:
                 raise InputError(f"{whole_for[0]} takes one file, and no --scheduler.")
             return self.files(paths, columns)

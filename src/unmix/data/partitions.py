@@ -49,7 +49,8 @@ def aligned_partitions(given: dict[str, Any]) -> list[Any]:
 def _partitions_of(table: Any) -> list[Any]:
     if hasattr(table, "chunks"):
         return list(table.rechunk(dict.fromkeys(range(1, table.ndim), -1)).to_delayed().flat)
-    return table.to_delayed()
+    # Optimising would join small files into fewer partitions, but not alike in every collection.
+    return table.simplify().to_delayed(optimize_graph=False)
 
 
 def _row_layout(table: Any) -> Any:

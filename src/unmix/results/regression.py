@@ -314,11 +314,12 @@ class RegressionFit(_HasLaws, Uncertain):
         )
         return fit
 
-    def _variables(self) -> tuple[list[str], str]:
-        """The columns to read from files, and the formula that says which are categories."""
+    def _variables(self) -> tuple[list[str], str, set[str]]:
+        """The columns to read from files, the formula, and the columns that hold labels."""
         parts = [self.design.predictors, self.design.response, self.design.gate]
         names = [getattr(own, "variables", own.names) or () for own in parts if own]
-        return [name for own in names for name in own], self.design.formula or ""
+        columns = [name for own in names for name in own]
+        return columns, self.design.formula or "", self.design.label_columns
 
     def _predictors(self, X: Any, gate: Any) -> tuple[Floats, Floats]:
         x = self.design.x(X)

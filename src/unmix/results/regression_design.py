@@ -36,6 +36,12 @@ class Design:
             raise InputError(f"This fit's weights depend on {needed}. Pass them as gate=.")
         return _same_length("gate", _select(self.gate, data if gate is None else gate), n_rows)
 
+    @property
+    def label_columns(self) -> set[str]:
+        """The columns that the fit read as the text of categories."""
+        parts = [part for part in (self.predictors, self.gate) if isinstance(part, Recipe)]
+        return {column for part in parts for column in part.label_columns}
+
     def has_response(self, data: Any) -> bool:
         return _is_in(self.response, data)
 

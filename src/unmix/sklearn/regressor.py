@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from unmix.numerics.arrays import Floats, Ints
@@ -97,7 +98,13 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
         return self.result_.predict_labels(rows, y)
 
     def log_likelihood(self, X: ArrayLike, y: ArrayLike) -> float:
-        """Return the mean log-density. Use it as ``scoring=MixtureRegressor.log_likelihood``."""
+        """Return the mean log-density.
+
+        Use it as ``scoring=MixtureRegressor.log_likelihood``, also for a Pipeline that ends in one.
+        """
+        if isinstance(self, Pipeline):  # a scorer is given whichever estimator is being tuned
+            transformed = self[:-1].transform(X) if len(self) > 1 else X
+            return MixtureRegressor.log_likelihood(self[-1], transformed, y)
         rows = self._rows(X)
         return self.result_.score(rows, y)
 

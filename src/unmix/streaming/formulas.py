@@ -22,7 +22,12 @@ from unmix.streaming.passes import Block, Dataset, part_of, row_numbers
 from unmix.streaming.reservoir import draw_keys
 from unmix.streaming.tables import open_tables, weight_column
 from unmix.tables.table import Table
-from unmix.tables.variables import frame_for_formulas, frame_for_variables
+from unmix.tables.variables import (
+    frame_for_formulas,
+    frame_for_variables,
+    in_natural_order,
+    refuse_misspelt_categories,
+)
 
 _SAMPLE_ROWS = 20_000
 
@@ -56,9 +61,9 @@ def open_frames(
         weights = weight_column(files, sample_weight)
         head, notes = frame_for_formulas(files.head, formulas, [weights])
         variables = variables_in(head)
-        text = [name for name in variables if head[name].dtype.kind == "O"]
+        labels = [name for name in variables if head[name].dtype == "category"]
         dataset = open_tables(files, files.head.same_columns(variables), weights)
-        read = functools.partial(_read_table, variables, text, formulas, weights)
+        read = functools.partial(_read_table, variables, labels, formulas, weights)
         return Frames(dataset, read, (*files.head.notes, *notes))
     if isinstance(sample_weight, str):
         if sample_weight not in data.columns:
@@ -70,15 +75,11 @@ def open_frames(
 
 
 def _read_table(
-    variables: Sequence[str], text: list[str], formulas: str, weights: str | None, table: Table
+    variables: Sequence[str], labels: list[str], formulas: str, weights: str | None, table: Table
 ) -> tuple[pd.DataFrame, Floats | None]:
     table.same_columns(variables)
-    frame = frame_for_variables(table, variables, formulas).reset_index(drop=True)
-    for name in variables:  # the first block has settled which columns are text
-        if name in text and frame[name].dtype.kind != "O":
-            frame[name] = table.text(table.find(name)).to_numpy()
-        elif name not in text and frame[name].dtype.kind == "O":
-            frame[name] = table.numbers(table.find(name))
+    frame = frame_for_variables(table, variables, formulas, labels).reset_index(drop=True)
+    refuse_misspelt_categories(table, frame, formulas)
     return frame, table.frequencies(weights) if weights else None
 
 
@@ -128,8 +129,21 @@ def _show(read: Read, seed: int, block: Block) -> _Shown:
 
 
 def _merge(first: _Shown, second: _Shown) -> _Shown:
-    rows = pd.concat([own.rows for own in (first, second) if len(own.rows)] or [first.rows])
+    frames = [own.rows for own in (first, second) if len(own.rows)] or [first.rows]
+    rows = pd.concat(frames)
+    for name in rows:  # categories that differ between blocks are joined as plain objects
+        kinds = [frame[name].dtype for frame in frames]
+        if rows[name].dtype != "category" and all(kind == "category" for kind in kinds):
+            rows[name] = rows[name].astype(_joined_categories(kinds))
     return _thin(_Shown(rows, np.append(first.keys, second.keys), first.sizes + second.sizes))
+
+
+def _joined_categories(kinds: list[pd.CategoricalDtype]) -> pd.CategoricalDtype:
+    levels = list(dict.fromkeys(level for kind in kinds for level in kind.categories))
+    is_ordered = any(kind.ordered for kind in kinds)
+    is_text = all(isinstance(level, str) for level in levels)
+    sorts = is_text and not is_ordered
+    return pd.CategoricalDtype(in_natural_order(levels) if sorts else levels, is_ordered)
 
 
 def _thin(shown: _Shown) -> _Shown:

@@ -3,7 +3,7 @@
 import codecs
 import gzip
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,13 +15,24 @@ import pandas as pd
 from unmix.data.partitions import BLOCK_CELLS, PART_CELLS
 from unmix.errors import InputError, import_extra
 from unmix.numerics.threads import spans
-from unmix.tables.binary import NPY, PARQUET, WORKBOOKS, typed_table
 from unmix.tables.delimited import layout_of, read_delimited
-from unmix.tables.footer import trim_footer
 from unmix.tables.layout import Layout
+from unmix.tables.lines import Scan, to_utf8
 from unmix.tables.options import ReadOptions
-from unmix.tables.read import GZIP, read_table, to_utf8
+from unmix.tables.read import GZIP, check_size, read_content
+from unmix.tables.summaries import check_summaries
 from unmix.tables.table import Table, column_names
+from unmix.tables.typed import (
+    NPY,
+    PARQUET,
+    from_array,
+    from_arrow,
+    is_stored_column,
+    is_typed,
+    typed_table,
+)
+from unmix.tables.where import choose_rows
+from unmix.tables.workbook import WORKBOOKS
 
 TEXT_BYTES = 8 * 2**20  # of a block of text
 _LONGEST_ROW = 8 * TEXT_BYTES
@@ -32,47 +43,76 @@ Columns = Sequence[str] | None
 
 @dataclass(frozen=True)
 class Piece:
-    """A whole file, of a kind that cannot be cut."""
+    """A whole file: a small one, or of a kind that cannot be cut."""
 
     path: Path  # absolute, since a worker has a working folder of its own
     name: str
     options: ReadOptions
+    folder_columns: Mapping[str, str | None]
+    version: tuple[int, int]  # of the file when it was cut
 
     def tables(self, columns: Columns = None) -> Iterator[Table]:
+        """Its blocks. Columns that are not asked for may be left unread."""
+        stored = [name for name in columns or () if name not in self.folder_columns]
         with _naming(self.name):
-            yield from self._read(columns)
+            try:
+                for table, ends in self._read(None if self.options.where else stored):
+                    table = choose_rows(self._with_folders(table), self.options.where)
+                    yield check_summaries(table, self.options, ends=ends)
+            finally:  # a change is also the true cause of any error
+                if _version(self.path) != self.version:
+                    raise InputError("The file changed while it was being read. Fit it again.")
 
-    def _read(self, columns: Columns) -> Iterator[Table]:
-        yield read_table(self.path, self.options)
+    def _read(self, columns: Columns) -> Iterator[tuple[Table, bool]]:
+        """Each block, and whether it is the last of the file."""
+        check_size(self.version[0])
+        yield read_content(self.name, self.path.read_bytes(), self.options), True
+
+    def _with_folders(self, table: Table) -> Table:
+        new = {name: value for name, value in self.folder_columns.items() if not table.match(name)}
+        if not new:
+            return table
+        added = pd.DataFrame(new, table.frame.index, dtype=object)
+
+        def source(columns: Sequence[str]) -> pd.DataFrame:
+            stored = table.as_typed([name for name in columns if name not in new])
+            return stored.join(added)[list(columns)]
+
+        labels = table.label_columns | set(new)
+        return replace(table, frame=table.frame.join(added), source=source, label_columns=labels)
 
 
 @dataclass(frozen=True)
 class _RowGroups(Piece):
     groups: range
     rows_before: int
+    n_rows: int  # of the file, above any footer
 
-    def _read(self, columns: Columns) -> Iterator[Table]:
+    def _read(self, columns: Columns) -> Iterator[tuple[Table, bool]]:
         with _open_parquet(self.path) as file:
-            stored = [name for name in file.schema_arrow.names if not _is_pandas_index(name)]
+            stored = list(filter(is_stored_column, file.schema_arrow.names))
             by_name = dict(zip(column_names(stored), stored, strict=True))
             has_all = columns and all(name in by_name for name in columns)
             wanted = [by_name[name] for name in columns or ()] if has_all else stored
             size, before = max(1, BLOCK_CELLS // max(len(wanted), 1)), self.rows_before
             for batch in file.iter_batches(size, self.groups, wanted, use_threads=False):
-                frame = batch.to_pandas(use_threads=False, split_blocks=True, ignore_metadata=True)
-                yield typed_table(self.name, frame, self.options, before)
-                before += len(frame)
+                frame = from_arrow(batch[: max(0, self.n_rows - before)])
+                yield (
+                    replace(typed_table(self.name, frame, self.options, before), is_part=True),
+                    False,
+                )
+                before += len(batch)
 
 
 @dataclass(frozen=True)
 class _ArrayRows(Piece):
     rows: slice
 
-    def _read(self, columns: Columns) -> Iterator[Table]:
+    def _read(self, columns: Columns) -> Iterator[tuple[Table, bool]]:
         array = np.load(self.path, mmap_mode="r", allow_pickle=False)[self.rows]
         for span in spans(len(array), max(1, BLOCK_CELLS // array[0].size)):
-            frame = pd.DataFrame(np.array(array[span], array.dtype.newbyteorder("=")))
-            yield typed_table(self.name, frame, self.options, self.rows.start + span.start)
+            frame, before = from_array(np.array(array[span])), self.rows.start + span.start
+            yield replace(typed_table(self.name, frame, self.options, before), is_part=True), False
 
 
 @dataclass(frozen=True)
@@ -84,68 +124,79 @@ class _Text(Piece):
     rows_before: int = 0
     is_packed: bool = False
 
-    def _read(self, columns: Columns) -> Iterator[Table]:
+    def _read(self, columns: Columns) -> Iterator[tuple[Table, bool]]:
         before = self.rows_before
         with (gzip.open if self.is_packed else open)(self.path, "rb") as file:
             file.seek(self.start)
-            for text, is_last in _whole_rows(file):
+            for text, ends in _whole_rows(file):
+                if ends and (self.options.skip_footer or 0) > text.count(b"\n") + 1:
+                    raise InputError("The footer to be skipped is longer than its last block.")
                 if text.strip():
-                    table = self._parse(text, before)
-                    yield self._trim(table) if is_last else table
+                    yield self._parse(text, before, ends), ends
                 if not self.is_packed:
                     return
                 before += text.count(b"\n")
 
-    def _trim(self, table: Table) -> Table:
-        if (self.options.skip_footer or 0) > len(table.frame):
-            raise InputError(
-                f"--skip-footer reaches past its last block of {len(table.frame):,} rows."
-            )
-        return trim_footer(table, self.options.skip_footer) if len(table.frame) else table
+    def _parse(self, text: bytes, before: int, ends: bool) -> Table:
+        def read(text: bytes, first_row: int) -> Table:
+            layout = self.layout.from_row(first_row)
+            return read_delimited(self.name, Scan.of(text), self.options, layout, ends=ends)
 
-    def _parse(self, text: bytes, before: int) -> Table:
         if not text.isascii() or b"\0" in text or b"\n" not in text:
             text = to_utf8(text, self.options.encoding)
-        if not before:
-            return read_delimited(self.name, text, self.options, self.layout)
         try:
-            table = read_delimited(self.name, text, self.options, replace(self.layout, first_row=0))
-        except InputError:  # fail again at the block's true place, for the message's row number
-            layout = replace(self.layout, first_row=before)
-            read_delimited(self.name, b"\n" * before + text, self.options, layout)
+            table = read(text, 0 if before else self.layout.heading.first_row)
+        except InputError:
+            if before:  # fail again at the block's true place, for the message's row number
+                read(b"\n" * before + text, before)
             raise
-        frame = table.frame.set_axis(table.frame.index + before)
-        return replace(table, frame=frame, as_typed=lambda: table.as_typed().set_axis(frame.index))
+
+        def renumbered(frame: pd.DataFrame) -> pd.DataFrame:
+            return frame.set_axis(frame.index + before)
+
+        def source(columns: Sequence[str]) -> pd.DataFrame:
+            return renumbered(table.source(columns))
+
+        return replace(table, frame=renumbered(table.frame), source=source, is_part=not ends)
 
 
-def cut_into_pieces(path: Path, options: ReadOptions) -> list[Piece]:
+def cut_into_pieces(
+    path: Path, options: ReadOptions, folder_columns: Mapping[str, str | None]
+) -> list[Piece]:
     """The content decides the format. Text of no bytes has no pieces."""
-    whole = path.absolute(), str(path), options
+    footer = options.skip_footer or 0
     with _naming(str(path)):
+        whole = path.absolute(), str(path), options, folder_columns, _version(path)
         with path.open("rb") as file:
             magic = file.read(8)
         if path.suffix.lower() in (".parquet", ".pq") and not magic.startswith(PARQUET):
             raise InputError(f"Cannot read {path}: it is damaged, or is not Parquet.")
-        if not magic:
-            return []
         if magic.startswith(PARQUET):
-            return [_RowGroups(*whole, *run) for run in _runs_of_row_groups(path)]
+            with _open_parquet(path) as file:
+                runs, n_rows = _runs_of_row_groups(file.metadata), file.metadata.num_rows
+            return [_RowGroups(*whole, *run, n_rows - footer) for run in runs]
         if magic.startswith(NPY):
             array = np.load(path, mmap_mode="r", allow_pickle=False)
             size = max(1, PART_CELLS * len(array) // max(array.size, 1))
-            return [_ArrayRows(*whole, span) for span in spans(len(array), size)]
+            return [_ArrayRows(*whole, span) for span in spans(len(array) - footer, size)]
         is_packed = magic.startswith(GZIP)
         with (gzip.open if is_packed else open)(path, "rb") as file:
-            head = file.read(TEXT_BYTES // 8)
-            if head.startswith((*_NOT_CUT_AT_BYTES, PARQUET, NPY)) or b"\0" in head[:1000]:
-                return [Piece(*whole)]
+            head = file.read(TEXT_BYTES) + file.readline(_LONGEST_ROW)
             if not head.strip():
                 return []
+            is_text = not (is_typed(head) or head.startswith(_NOT_CUT_AT_BYTES))
+            if not is_text or b"\0" in head[:1000] or not file.peek(1):
+                return [Piece(*whole)]
             layout = layout_of(to_utf8(head, options.encoding), options)
             if is_packed:
                 return [_Text(*whole, layout, is_packed=True)]
             file.seek(0)
             return [_Text(*whole, layout, *start) for start in _block_starts(file)]
+
+
+def _version(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
 
 
 def _open_parquet(path: Path) -> Any:
@@ -154,14 +205,8 @@ def _open_parquet(path: Path) -> Any:
     return parquet.ParquetFile(path, pre_buffer=False, buffer_size=2**20)
 
 
-def _is_pandas_index(name: str) -> bool:
-    return name.startswith("__index_level_")
-
-
-def _runs_of_row_groups(path: Path) -> Iterator[tuple[range, int]]:
+def _runs_of_row_groups(metadata: Any) -> Iterator[tuple[range, int]]:
     """Consecutive row groups that are worth a task together, and the rows before them."""
-    with _open_parquet(path) as file:
-        metadata = file.metadata
     first = before = rows = 0
     for group in range(metadata.num_row_groups):
         rows += metadata.row_group(group).num_rows

@@ -1,7 +1,9 @@
 """What the text of one cell can mean."""
 
+import functools
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 # Missing in any column. A treatment called "None" or a grade of "-" is a category like any other.
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>")
@@ -25,14 +27,54 @@ def _number_pattern(decimal: str) -> re.Pattern[str]:
 NUMBER = {decimal: _number_pattern(decimal) for decimal in ".,"}
 
 
-def is_number(cell: str) -> bool:
-    """Whether the cell is a number, with either decimal mark."""
+_MONEY = r"[A-Z]{0,2}\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|INR|[SND][EOK]K|PLN|kr\.?|zł|Kč"
+_MARKED = re.compile(
+    rf"(?P<side>[<>]=?|[≤≥])?\s*(?P<debit>\()?(?P<sign>[-+{MINUS}])?(?P<before>{_MONEY})?\s*"
+    rf"(?P<digits>[-+{MINUS}]?[0-9.,].{{0,60}}?)\s*(?P<after>%|{_MONEY})?(?(debit)\))"
+)
+_SIDES = {"<": -1, "≤": -1, ">": 1, "≥": 1}
+
+
+class Marked(NamedTuple):
+    """A number apart from its marks."""
+
+    digits: str
+    unit: str = ""  # a currency, or the percent sign
+    side: int = 0  # -1 if the value lies below the number, as in <0.5; 1 if above
+
+
+@functools.lru_cache(4096)  # the first rows are asked about again and again
+def split_marks(cell: str) -> Marked | None:
+    """Return the parts of a cell such as 3.5, 15%, -$1,200 or <0.5, or None if it is no number."""
+    if _is_bare_number(cell):
+        return Marked(cell)
+    if not (parts := _MARKED.fullmatch(cell)) or (parts["before"] and parts["after"]):
+        return None
+    unit = parts["before"] or parts["after"] or ""
+    if parts["debit"] and unit in ("", "%"):  # only accountants' brackets mean a minus
+        return None
+    digits = ("-" if parts["debit"] else "") + (parts["sign"] or "") + parts["digits"]
+    side = _SIDES[parts["side"][0]] if parts["side"] else 0
+    return Marked(digits, unit, side) if _is_bare_number(digits) else None
+
+
+def _is_bare_number(cell: str) -> bool:
     return bool(NUMBER["."].fullmatch(cell) or NUMBER[","].fullmatch(cell))
+
+
+def is_number(cell: str) -> bool:
+    """Whether the cell is a number, with either decimal mark and perhaps a unit or a side."""
+    return split_marks(cell) is not None
 
 
 def is_text(cell: str) -> bool:
     """Whether the cell is neither a number nor a way of saying that one is missing."""
     return cell.lower() not in MISSING_NUMBER and not is_number(cell)
+
+
+def is_padded_code(cell: str) -> bool:
+    """Whether the cell is like 007, which nobody types for a measurement."""
+    return len(cell) > 1 and cell[0] == "0" and cell.isdecimal()
 
 
 def reads_both_ways(cell: str) -> bool:
@@ -43,7 +85,8 @@ def reads_both_ways(cell: str) -> bool:
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """Return the mark that most cells need in order to be numbers, or None if none needs one."""
+    numbers = [marked.digits for marked in map(split_marks, cells) if marked]
     votes = sum(
-        bool(NUMBER[","].fullmatch(cell)) - bool(NUMBER["."].fullmatch(cell)) for cell in cells
+        bool(NUMBER[","].fullmatch(cell)) - bool(NUMBER["."].fullmatch(cell)) for cell in numbers
     )
     return None if votes == 0 else "," if votes > 0 else "."

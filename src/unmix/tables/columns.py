@@ -1,12 +1,16 @@
 """Which columns hold measurements, when the user has not said."""
 
+import contextlib
 import re
 from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from unmix.advice import spell_reading
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats
+from unmix.tables.cells import is_number
+from unmix.tables.summaries import is_summary_word
 from unmix.tables.table import Table, quoted
 
 _IDENTIFIER = re.compile(
@@ -15,6 +19,7 @@ _IDENTIFIER = re.compile(
 )
 _MOST_CODES = 6  # whole numbers with this few values label groups; they do not measure
 _ROWS_PER_CODE = 5
+_MOST_SUMMARIES = 20  # cells in a column beside the table
 _FIRST_VALUES = 1000  # they settle most columns, without a pass over the rest
 
 
@@ -34,10 +39,11 @@ def choose_columns(
         for column in columns:
             if column in taken or columns.count(column) > 1:
                 raise InputError(f"Column {column!r} is named twice.")
-        return columns, []
+        return columns, unit_notes(table, columns)
     reasons = {name: why_unsuited(table, name) for name in table.columns if name not in taken}
     columns = [name for name, reason in reasons.items() if reason is None]
-    columns = columns or [name for name, reason in reasons.items() if reason == "codes"]
+    for last_resort in ("codes", "labels"):
+        columns = columns or [name for name, reason in reasons.items() if reason == last_resort]
     left_out = "; ".join(
         f"{quoted(names)} ({reason})"
         for reason in dict.fromkeys(reasons.values())
@@ -46,26 +52,62 @@ def choose_columns(
     if not columns:
         raise InputError(
             f"{table.name} has no column of measurements: {left_out or 'none is left'}. "
-            "Name one with -c to use it anyway."
+            f"Name one with {spell_reading(columns=...)} to use it anyway."
         )
-    note = f"Using {quoted(columns)}."
-    return columns, [f"{note} Left out: {left_out}. Choose columns with -c." if left_out else note]
+    choosing = f"Choose columns with {spell_reading(columns=...)}"
+    refuse_summaries_beside(table, columns, choosing)
+    note = f"Using {quoted(columns)}." + f" Left out: {left_out}. {choosing}." * bool(left_out)
+    return columns, [note, *unit_notes(table, columns)]
+
+
+def unit_notes(table: Table, columns: Sequence[str]) -> list[str]:
+    """Say which columns had a percent sign or a currency on their numbers."""
+    notes = []
+    for column in columns:
+        if table.frame[column].dtype.kind == "O" and table.is_numeric(column):
+            with contextlib.suppress(InputError):  # whoever uses the column will hear of it
+                if unit := table.measurements(column).unit:
+                    example = ", so that 15% is 15" * (unit == "%")
+                    notes.append(f"Column {column!r} is read in units of {unit}{example}.")
+    return notes
+
+
+def refuse_summaries_beside(table: Table, columns: Sequence[str], remedy: str) -> None:
+    """A few cells such as "Mean, 13.1" beside a table would be fitted as one more column."""
+    if len(table.columns) < 2 or not table.has_header:
+        return
+    counts = table.frame.iloc[:_FIRST_VALUES].count()
+    few = min(_MOST_SUMMARIES, counts.max() // 3)
+    for column in counts.index[(counts > 0) & (counts <= few)].intersection(columns):
+        rows = np.flatnonzero(table.frame[column].notna())
+        left = table.frame.iloc[rows, max(table.columns.index(column) - 1, 0)]
+        is_unnamed = re.fullmatch(r"column\d+", column) or is_number(column)
+        is_labelled = is_summary_word(column) or any(map(is_summary_word, left))
+        if len(rows) <= few and (is_unnamed or is_labelled):
+            raise InputError(
+                f"{table.place(rows[0], column)} stands beside the table, and looks like a summary "
+                f"and not data. {remedy}."
+            )
 
 
 def why_unsuited(table: Table, column: str) -> str | None:
     """Say in a word or two why a column is not one of measurements, or return None."""
+    if table.frame[column].dtype.kind in "mM":
+        return "dates"
     if not table.is_numeric(column):
         return "empty" if table.frame[column].isna().all() else "text"
     if _IDENTIFIER.fullmatch(column):
         return "identifiers"
-    values = table.numbers(column, finite=False)
+    is_unnamed_first = table.has_header and column == "column1" and len(table.columns) > 1
+    if column in table.label_columns:
+        return "row numbers" if is_unnamed_first else "labels"
+    values = table.measurements(column).values
     first = values[:_FIRST_VALUES]
     if (np.floor(first) < first).any():
         return None
     values = values[np.isfinite(values)]
     if len(values) < _ROWS_PER_CODE or (values != np.rint(values)).any():
         return None
-    is_unnamed_first = table.has_header and column == "column1" and len(table.columns) > 1
     if is_unnamed_first or _counts_rows(values):
         return "row numbers"
     few = min(_MOST_CODES, len(values) // _ROWS_PER_CODE)

@@ -1,112 +1,214 @@
 """Delimited text, through pandas' fast reader with every option stated."""
 
-import io
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from unmix.advice import spell_reading
 from unmix.errors import InputError
-from unmix.numerics.arrays import Ints
-from unmix.tables.cells import MISSING
-from unmix.tables.layout import FIRST_ROWS, Layout, find_layout, too_many_cells
+from unmix.tables.cells import MISSING, is_number
+from unmix.tables.heading import FIRST_ROWS, next_table, second_table_note, too_many_cells
+from unmix.tables.layout import Layout, find_layout, split_lines
+from unmix.tables.lines import (
+    COMMENT,
+    RULE,
+    Scan,
+    Source,
+    content_of,
+    emptying,
+    first_lines,
+    last_lines,
+    open_source,
+    without_last_rows,
+)
 from unmix.tables.options import ReadOptions
 from unmix.tables.table import Table, column_names
 
-Source = Path | bytes  # UTF-8, in a file or in memory
-BLOCK = 1 << 18  # bytes: a scan in such pieces stays in the processor's cache
+_GAP = re.compile(rb'\n[ \t\r",;|]*\n')
 
 
 def read_delimited(
-    name: str, source: Source, options: ReadOptions, layout: Layout | None = None
+    name: str, scan: Scan, options: ReadOptions, layout: Layout | None = None, *, ends: bool = True
 ) -> Table:
-    """Read the whole table. Part of a file is given the layout that its beginning showed."""
-    layout = layout or layout_of(source, options)
-    keywords = _pandas_options(layout, options)
+    """Read a table. Part of a file is given the file's layout, and told whether it `ends` it."""
+    if options.skip_footer and ends:
+        scan = Scan.of(without_last_rows(scan.source, options.skip_footer))
+    layout = layout or layout_of(scan.source, options)
+    scan, notes = _without_remarks(scan, layout)
+    parser = _Parser(scan.source, layout, options)
+    try:
+        frame = parser.parse()
+    except InputError:
+        if not (ends and (first := parser.of_first_table())):
+            raise
+    else:
+        is_clean = all(frame.dtypes.iloc[j].kind in "fiu" for j in layout.heading.numeric)
+        first = None if is_clean or not ends else parser.of_first_table()
+    if first:
+        parser, frame = first[0], first[0].parse()
+        notes.append(first[1])
 
-    def parse(**changes: Any) -> pd.DataFrame:
-        frame = _read_csv(source, keywords | changes)
-        frame.index += layout.first_row + 1
-        return frame
-
-    def as_typed() -> pd.DataFrame:
-        return parse(dtype=object, na_filter=False)
-
-    frame = parse()
-    # A long column that turns to text far down comes back as numbers and text together.
-    if mixed := [column for column in frame.columns if _is_mixed(frame[column])]:
-        frame = parse(dtype=dict.fromkeys(mixed, object))
-    if frame.iloc[:, -1].hasnans:
-        empty = _empty_rows(frame, source, layout)
-        frame = _without(frame, list(_rows_of_nothing(as_typed())) if empty is None else empty)
-        if layout.separator == " ":
-            _refuse_short_rows(as_typed().loc[frame.index])
-    for column, given in zip(frame.columns, layout.names, strict=True):
+    rows_are_lines = scan.n_lines == layout.heading.first_row + len(frame)
+    if not rows_are_lines and options.quotes is None:
+        _refuse_swallowed_rows(frame, layout)
+    frame = _without_empty_rows(frame, parser, scan if rows_are_lines else None)
+    names = list(frame.columns)
+    for column, given in zip(names, layout.heading.names, strict=True):
         if not given and frame[column].isna().all():
             del frame[column]
+    notes += ["Commas are read as decimal marks."] * (layout.decimal == ",")
     return Table(
         name,
         frame,
-        lambda: as_typed().loc[frame.index, frame.columns],
-        separator="," if len(layout.names) == 1 and layout.decimal != "," else layout.separator,
+        parser.as_typed,
+        is_text=True,
+        separator="," if len(names) == 1 and layout.decimal != "," else layout.separator,
         decimal=layout.decimal,
-        has_header=layout.header is not None,
+        has_header=layout.heading.header is not None,
         missing=options.missing,
-        notes=tuple(_notes(layout)),
+        label_columns=frozenset(names[j] for j in layout.heading.labels),
+        notes=(*layout.heading.notes(), *notes),
     )
 
 
 def layout_of(source: Source, options: ReadOptions) -> Layout:
     """Work out a table's layout from its first lines."""
-    with io.TextIOWrapper(_open(source), "utf-8-sig") as text:
-        return find_layout(list(islice(text, FIRST_ROWS + (options.header_row or 0))), options)
+    return find_layout(first_lines(source, FIRST_ROWS + (options.header_row or 0)), options)
 
 
-def _pandas_options(layout: Layout, options: ReadOptions) -> dict[str, Any]:
-    """The keywords with which `pandas.read_csv` reads the rows of a layout."""
-    return {
-        "sep": r"\s+" if layout.separator == " " else layout.separator,
-        "decimal": layout.decimal or ".",
-        "header": None,
-        "names": column_names(layout.names),
-        "index_col": False,
-        "skiprows": layout.first_row,
-        "skipinitialspace": layout.padded,
-        "skip_blank_lines": False,  # so that rows keep their numbers
-        "keep_default_na": False,
-        "na_values": [*MISSING, *options.missing],
-        "compression": None,
-    }
+@dataclass(frozen=True)
+class _Parser:
+    source: Source
+    layout: Layout
+    options: ReadOptions
+    n_rows: int | None = None
 
+    def parse(self, **changes: Any) -> pd.DataFrame:
+        """The rows, indexed by their numbers in the file."""
+        layout, heading = self.layout, self.layout.heading
+        names, spares = column_names(heading.names), range(self._spare_cells())
+        keywords = {
+            "sep": r"\s+" if layout.separator == " " else layout.separator,
+            "decimal": layout.decimal or ".",
+            "quoting": self.options.quoting,
+            "header": None,
+            "names": [*names, *spares],
+            "index_col": False,
+            "skiprows": heading.first_row,
+            "nrows": self.n_rows,
+            "skipinitialspace": layout.padded,
+            "skip_blank_lines": False,  # so that rows keep their numbers
+            "keep_default_na": False,
+            "na_values": [*MISSING, *self.options.missing],
+            "compression": None,
+        }
+        frame = _read_csv(self.source, keywords | changes)
+        frame.index += heading.first_row + 1
+        for spare in spares:
+            if (filled := ~_is_blank(frame.pop(spare))).any():
+                raise too_many_cells(filled.idxmax(), len(names) + spare + 1, len(names))
+        return frame
 
-def blocks_of_lines(source: Source) -> Iterator[bytes]:
-    with _open(source) as file:
-        while block := file.read(BLOCK) + file.readline():
-            yield block
+    def as_typed(self, columns: Sequence[str]) -> pd.DataFrame:
+        """The text of some columns. The others are parsed as numbers, which is far quicker."""
+        unwanted = set(column_names(self.layout.heading.names)) - set(columns)
+        missing = dict.fromkeys(unwanted, MISSING)
+        frame = self.parse(dtype=dict.fromkeys(columns, object), na_values=missing)
+        return frame[list(columns)].fillna("")
 
+    def of_first_table(self) -> "tuple[_Parser, str] | None":
+        """If another table follows an empty row, a parser that stops above it, and a note."""
+        content, first_row = content_of(self.source), self.layout.heading.first_row
+        if not _GAP.search(content.rstrip().split(b"\n", first_row)[-1]):
+            return None
+        lines = content.decode().splitlines(keepends=True)
+        rows = split_lines(lines, self.layout.separator, self.options)
+        if (end := next_table(rows, first_row)) is None:
+            return None
+        return replace(self, n_rows=end - first_row), second_table_note(end, rows)
 
-def _open(source: Source) -> BinaryIO:
-    return io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
+    def _spare_cells(self) -> int:
+        """How many more cells the first row has than names. pandas would drop them."""
+        heading = self.layout.heading
+        with open_source(self.source) as file:
+            lines = [line.decode() for line in islice(file, heading.first_row + 1)]
+        rows = split_lines(lines[heading.first_row :], self.layout.separator, self.options)
+        return max(0, len(rows[0]) - len(heading.names)) if rows else 0
 
 
 def _read_csv(source: Source, keywords: dict[str, Any]) -> pd.DataFrame:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-            warnings.simplefilter("error", pd.errors.ParserWarning)  # cells would be dropped
-            return pd.read_csv(source if isinstance(source, Path) else _open(source), **keywords)
-    except (ValueError, OverflowError, pd.errors.ParserWarning) as error:
+        if not isinstance(source, Path):  # perhaps on a thread, where no warning can be caught
+            return pd.read_csv(open_source(source), low_memory=False, **keywords)
+        # Given a path, pandas parses in chunks on several threads. A column may come back with
+        # both numbers and text, which a `Table` takes in its stride.
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            return pd.read_csv(source, **keywords)
+    except (ValueError, OverflowError) as error:
         if counts := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error)):
             expected, row, found = map(int, counts.groups())
             raise too_many_cells(row, found, expected) from error
         if opened := re.search(r"EOF inside string starting at row (\d+)", str(error)):
-            raise InputError(f"A quote in row {int(opened[1]) + 1} is never closed.") from error
+            raise InputError(
+                f"A quote in row {int(opened[1]) + 1} is never closed. Pass "
+                f"{spell_reading(quotes='literal')} if quotes are only marks in the text."
+            ) from error
         raise InputError(f"The rows cannot be read: {error}") from error
+
+
+def _without_remarks(scan: Scan, layout: Layout) -> tuple[Scan, list[str]]:
+    """Empty the comments and rules among the data."""
+    source, comments, first_row = scan.source, 0, layout.heading.first_row
+    if scan.has_hash and layout.allows_comments:
+        source, comments = emptying(source, COMMENT.pattern, first_row)
+    if layout.has_rules or any(map(RULE.match, last_lines(source).splitlines()[1:])):
+        source, _ = emptying(source, RULE.pattern, first_row)
+    note = f"Left out as comments: {comments:,} line{'s' * (comments > 1)} among or below the data."
+    return scan if source is scan.source else Scan.of(source), [note] if comments else []
+
+
+def _refuse_swallowed_rows(frame: pd.DataFrame, layout: Layout) -> None:
+    """A ditto or inch mark opens a quoted cell, which runs through rows to the next such mark."""
+    separator = r"[ \t]+" if layout.separator == " " else re.escape(layout.separator)
+    for column, cells in frame.select_dtypes(exclude=["number", "bool"]).items():
+        for row, cell in cells[cells.astype(str).str.contains("\n", na=False)].items():
+            pieces = re.split(rf"{separator}|\r?\n", cell)
+            is_rows = len(pieces) > cell.count("\n") * frame.shape[1]
+            if is_rows and any(is_number(piece.strip()) for piece in pieces):
+                raise InputError(
+                    f"The quote in row {row}, column {column!r} runs on into the rows below. Pass "
+                    f"{spell_reading(quotes='literal')} if quotes are only marks in the text, or "
+                    f"{spell_reading(quotes='enclose')} if that is one cell."
+                )
+
+
+def _without_empty_rows(frame: pd.DataFrame, parser: _Parser, scan: Scan | None) -> pd.DataFrame:
+    """Drop the rows with nothing in them. One that says NA is data, so their lines are read.
+
+    `scan` is None if cells hold line breaks, so that rows and lines do not match.
+    """
+    suspects = np.flatnonzero(pd.isna(frame.iloc[:, -1].array))
+    if parser.layout.separator == " " and suspects.size:
+        _refuse_short_rows(parser.as_typed(list(frame.columns)))
+    for _, column in frame.items():
+        suspects = suspects[_is_blank(pd.Series(column.array[suspects], copy=False)).to_numpy()]
+    if not suspects.size:
+        return frame
+    if scan is None:
+        typed = parser.as_typed(list(frame.columns)).iloc[suspects]
+        empty = typed.index[typed.apply(_is_blank).all(axis=1)].tolist()
+    else:
+        nothing = b' \t\r\n"' + parser.layout.separator.encode()
+        lines = scan.lines_at(suspects + frame.index[0])
+        empty = [row for row, line in lines if not line.strip(nothing)]
+    return _without(frame, empty)
 
 
 def _without(frame: pd.DataFrame, numbers: list[int]) -> pd.DataFrame:
@@ -115,75 +217,26 @@ def _without(frame: pd.DataFrame, numbers: list[int]) -> pd.DataFrame:
         return frame
     kept = np.ones(len(frame), dtype=bool)
     kept[np.subtract(numbers, frame.index[0])] = False
-    index = pd.Index(np.flatnonzero(kept) + frame.index[0])
-    columns = {
-        name: pd.Series(cells.array[kept], index, cells.dtype, copy=False)
-        for name, cells in frame.items()
-    }
+    rows = np.flatnonzero(kept)
+    rows += frame.index[0]
+    index = pd.Index(rows, copy=False)
+    # Each column is let go as its copy is made, so that the next copy can use its memory.
+    columns = {}
+    for name in list(frame.columns):
+        cells = frame.pop(name)
+        columns[name] = pd.Series(cells.array[kept], index, cells.dtype, copy=False)
     return pd.DataFrame(columns, copy=False)
 
 
-def _is_mixed(column: pd.Series) -> bool:
-    return column.dtype == object and pd.api.types.infer_dtype(column).startswith("mixed")
-
-
-def _empty_rows(frame: pd.DataFrame, source: Source, layout: Layout) -> list[int] | None:
-    """Find the rows with nothing in them, by looking at their lines: one that says NA is data.
-
-    Returns None if cells hold line breaks, so that rows and lines do not match.
-    """
-    suspects = np.flatnonzero(frame.iloc[:, -1].isna())
-    for _, column in frame.items():
-        cells = pd.Series(column.array[suspects], copy=False)
-        blank = cells.isna() if cells.dtype.kind in "fiub" else cells.isna() | _is_blank(cells)
-        suspects = suspects[blank.to_numpy()]
-    if not suspects.size:
-        return []
-    lines, count = _lines_at(source, frame.index[suspects].to_numpy())
-    nothing = b' \t\r\n"' + layout.separator.encode()
-    empty = [row for row, line in lines.items() if not line.strip(nothing)]
-    return empty if count == frame.index[-1] else None
-
-
-def _lines_at(source: Source, numbers: Ints) -> tuple[dict[int, bytes], int]:
-    """Return the lines with these rising numbers, counted from 1, and the count of all lines."""
-    found: dict[int, bytes] = {}
-    passed = 0
-    for block in blocks_of_lines(source):
-        is_end = np.frombuffer(block, np.uint8)[:-1] == ord("\n")
-        count = int(np.count_nonzero(is_end)) + 1
-        first, last = np.searchsorted(numbers, [passed, passed + count], side="right")
-        if last > first:
-            starts = np.r_[0, np.flatnonzero(is_end) + 1, len(block)]
-            for row in numbers[first:last].tolist():
-                found[row] = block[starts[row - passed - 1] : starts[row - passed]]
-        passed += count
-    return found, passed
-
-
 def _is_blank(cells: pd.Series) -> pd.Series:
-    return cells.astype(str).str.strip() == ""
-
-
-def _rows_of_nothing(typed: pd.DataFrame) -> pd.Index:
-    return typed.index[typed.apply(_is_blank).all(axis=1)]
+    if cells.dtype.kind in "fiub":
+        return cells.isna()
+    return cells.isna() | (cells.astype(str).str.strip() == "")
 
 
 def _refuse_short_rows(typed: pd.DataFrame) -> None:
-    if (short := typed.iloc[:, -1] == "").any():
+    if (short := (typed.iloc[:, -1] == "") & (typed.iloc[:, 0] != "")).any():
         raise InputError(
             f"Row {short.idxmax()} has too few cells, and blanks do not show which is missing. "
             "Write NA in its place."
         )
-
-
-def _notes(layout: Layout) -> Iterator[str]:
-    if layout.header is None:
-        yield f"No header was found, so the data start in row {layout.first_row + 1}."
-    elif layout.first_row > 1:
-        yield (
-            f"The names are taken from row {layout.header + 1}, "
-            f"and the data start in row {layout.first_row + 1}."
-        )
-    if layout.decimal == ",":
-        yield "Commas are read as decimal marks."

@@ -14,10 +14,18 @@ from unmix.tables.ranges import holds_ranges, read_ranges
 from unmix.tables.table import Table, quoted
 
 _COUNT = re.compile(r"counts?|freq(uency)?", re.IGNORECASE)
+_MAY_COUNT = re.compile(
+    r"n|num(ber)?|tally|(n|num|number|counts?)[ _].+|.+[ _]counts?", re.IGNORECASE
+)
+_SHARE = re.compile(
+    r"(.*[ _(])?(%|pct|perc(ent(age)?)?|share|prop(ortion)?|fraction|prob(ability)?)\)?",
+    re.IGNORECASE,
+)
 _LOWER = re.compile(
     r"(bin.?)?(lower|low|from|left|start|min)(.?(edge|bound|limit))?", re.IGNORECASE
 )
 _UPPER = re.compile(r"(bin.?)?(upper|high|to|right|end|max)(.?(edge|bound|limit))?", re.IGNORECASE)
+_MOST_COLUMNS, _FEWEST_BINS = 5, 4  # of a table whose counts have no plain name
 _OFF_GRID = 0.02  # of a step, which rounded centres may be
 
 Ends = tuple[Floats, Floats]
@@ -37,9 +45,13 @@ class Histogram:
         is_stated = count is not None
         if count is not None:
             count = table.find(count)
-        elif named or (count := next(filter(_COUNT.fullmatch, table.columns), None)) is None:
+        elif named or (count := _find_counts(table)) is None:
             return None
-        others = [name for name in table.columns if name != count and table.is_numeric(name)]
+        others = [
+            name
+            for name in table.columns
+            if name != count and table.is_numeric(name) and not _is_derived(table, name)
+        ]
         ends = [next(filter(end.fullmatch, others), "") for end in (_LOWER, _UPPER)]
         if not all(ends):
             ends = [name for name in table.columns if holds_ranges(table, name)]
@@ -51,7 +63,7 @@ class Histogram:
                 "--counts needs one column of values or ranges, or two of lower and upper ends, "
                 f"not {quoted(places) or 'none'}. Name them with -c."
             )
-        if is_stated or ends or (len(places) == 1 and _is_ordered(table.numbers(places[0]))):
+        if is_stated or ends or (len(places) == 1 and _is_ordered(table, places[0])):
             return cls(table, places, count)
         return None
 
@@ -63,6 +75,16 @@ class Histogram:
         )
         if self._stated and (gap := _gap_between_classes(*self._stated)):
             yield f"No two bins touch, so each is widened by {gap / 2:g} at both ends."
+
+    def check_total(self, total: float | None) -> None:
+        """Shares say nothing of the sample's size, which decides how many groups are credible."""
+        counts = self.table.frequencies(self.count)
+        if total is None and _are_shares(self.count, counts):
+            raise InputError(
+                f"Column {self.count!r} of {self.table.name} holds the shares of a histogram, "
+                f"which add up to {counts.sum():.4g}. Give the size of the sample with --total N. "
+                "To fit columns as measurements, name them with -c alone."
+            )
 
     def bins(self, total: float | None) -> Bins | None:
         """Return the bins, or None for values on no regular grid, which are taken as exact."""
@@ -102,6 +124,39 @@ class Histogram:
         return lower, upper
 
 
+def _find_counts(table: Table) -> str | None:
+    """The column that would count the bins, by its name or because it holds shares of a whole."""
+    if count := next(filter(_COUNT.fullmatch, table.columns), None):
+        return count
+    if not 2 <= len(table.columns) <= _MOST_COLUMNS or len(table.frame) < _FEWEST_BINS:
+        return None
+    for name in table.columns[1:]:
+        if table.frame[name].dtype.kind in "fiu" or (
+            _SHARE.fullmatch(name) and table.is_numeric(name)
+        ):
+            values = table.measurements(name).values
+            is_whole = (values == np.rint(values)).all()
+            if (values >= 0).all() and (
+                (is_whole and _MAY_COUNT.fullmatch(name)) or _are_shares(name, values)
+            ):
+                return name
+    return None
+
+
+def _is_derived(table: Table, name: str) -> bool:
+    """Whether a column beside the counts only numbers the rows, or repeats them as shares."""
+    if len(table.columns) < 3:
+        return False
+    is_index = table.has_header and name == "column1"
+    return is_index or bool(_SHARE.fullmatch(name) or name.lower().startswith("cum"))
+
+
+def _are_shares(name: str, values: Floats) -> bool:
+    if _SHARE.fullmatch(name):
+        return bool(np.isclose(values.sum(), [1, 100], rtol=0.05).any())
+    return bool((values % 1).any() and np.isclose(values.sum(), [1, 100], rtol=0.002).any())
+
+
 def _gap_between_classes(lower: Floats, upper: Floats) -> float:
     """Classes such as 10-19 and 20-29 hold rounded values, and their gap is the rounding step."""
     closed = np.isfinite(lower) & np.isfinite(upper)
@@ -134,6 +189,6 @@ def _ends_around(centres: Floats) -> Ends | None:
     return on_grid - step / 2, on_grid + step / 2
 
 
-def _is_ordered(values: Floats) -> bool:
-    gaps = np.diff(values)
+def _is_ordered(table: Table, column: str) -> bool:
+    gaps = np.diff(table.measurements(column).values)
     return bool((gaps > 0).all() or (gaps < 0).all())

@@ -1,123 +1,141 @@
-"""Where the table lies in a file and how it is punctuated, decided from the first lines."""
+"""How a text file is punctuated, decided from its first lines."""
 
 import csv
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from statistics import mode
-from unicodedata import normalize
+from dataclasses import dataclass, replace
 
+from unmix.advice import spell_reading
 from unmix.errors import InputError
-from unmix.limits import MAX_TABLE_COLUMNS
 from unmix.tables.cells import decimal_mark, is_number, is_text, reads_both_ways
+from unmix.tables.heading import FIRST_ROWS, Heading, find_heading, lower_half
+from unmix.tables.lines import COMMENT, FIRST_COMMENT, RULE
+from unmix.tables.numbers import doubtful_number
 from unmix.tables.options import ReadOptions
+from unmix.tables.table import check_width
 
-Rows = Sequence[Sequence[str]]
-
-FIRST_ROWS = 120
 _SEPARATORS = "\t;|, "  # in order of preference, where two read the file equally well
-_UNIT = re.compile(
-    r"|[(\[].*[)\]]|\S{1,6}/\S{1,6}|[%°].?|[kcmµμun]?(m|g|l|s|v|hz|pa|mol)|min|sec|h|units?|-",
-    re.IGNORECASE,
-)
+_LINES_COMPARED = 10
 
 
 @dataclass(frozen=True)
 class Layout:
-    """How to read a table. Rows count from 0."""
+    """How to read a table in text."""
 
     separator: str
     decimal: str | None  # None if the first lines read the same with either mark
-    names: tuple[str, ...]  # one for each column; empty where the file gives none
-    header: int | None
-    first_row: int
+    heading: Heading
     padded: bool  # blanks follow the separators
+    has_rules: bool  # lines of dashes
+    allows_comments: bool  # False if rows of data begin as comments do
+
+    def from_row(self, first_row: int) -> "Layout":
+        return replace(self, heading=replace(self.heading, first_row=first_row))
 
 
 def find_layout(lines: list[str], options: ReadOptions) -> Layout:
-    """Work out the separator, the header and the decimal mark from a file's first lines."""
+    """Work out the separator, the heading and the decimal mark from a file's first lines."""
     marks = options.separator or _SEPARATORS.strip(" ")  # blanks come in runs, so tell nothing
     check_width(1 + max((line.count(mark) for line in lines[-1:] for mark in marks), default=0))
-    separator = options.separator or _find_separator(lines, options)
-    rows = _split(lines, separator)
-    if not any(map(any, rows)):
-        raise InputError("The file is empty.")
-    if options.header_row is None:
-        header, first_row = _find_header(rows)
-    elif options.header_row > len(rows):
-        raise InputError(f"--header-row is {options.header_row}, past the end of the file.")
-    else:
-        header = options.header_row - 1 if options.header_row else None
-        first_row = options.header_row
-    body = [row for row in rows[first_row:] if any(row)]
-    names = [] if header is None else list(rows[header])
-    if _lacks_name_for_row_labels(names, body):
-        names.insert(0, "")
-    elif len(names) == 1 and options.header_row is None and body and all(any(r[1:]) for r in body):
-        header, names = None, []  # a title, above columns that have no names
-    if header is not None:
-        _check_widths(rows, first_row, len(names))
-    width = max(map(len, [names, *body]))
+    top = next((i for i, line in enumerate(lines) if not FIRST_COMMENT.match(line)), 0)
+    preamble = options.header_row or _preamble(lines, top)
+    comments, lines = lines[:top], ["\n"] * top + lines[top : preamble + FIRST_ROWS]
+    allows_comments = 3 * sum(bool(COMMENT.match(line)) for line in lines) <= len(lines) - top
+    has_rules = any(map(RULE.match, lines))
+    lines = [
+        "\n" if RULE.match(line) or (allows_comments and COMMENT.match(line)) else line
+        for line in lines
+    ]
+
+    separator = options.separator or _find_separator(lines, preamble, comments, options)
+    rows = split_lines(lines, separator, options)
+    is_quoted = all(line.startswith('"') for line in lines[-2:] if line.strip())
+    heading, body = find_heading(
+        rows,
+        options,
+        preamble=preamble,
+        comments=_cells_of_comments(comments, separator, options),
+        may_name_rows=is_quoted
+        or (separator != "," and any(row[1:] for row in rows[top : top + 1])),
+    )
     decimal = options.decimal or _find_decimal([cell for row in body for cell in row], separator)
-    names += [""] * (width - len(names))
     padded = any(line.startswith(" ") or f"{separator} " in line for line in lines)
-    return Layout(separator, decimal, tuple(names), header, first_row, padded)
+    return Layout(separator, decimal, heading, padded, has_rules, allows_comments)
 
 
-def check_width(n_columns: int) -> None:
-    """Refuse a table with too many columns."""
-    if n_columns > MAX_TABLE_COLUMNS:
-        raise InputError(f"There are {n_columns:,} columns; the limit is {MAX_TABLE_COLUMNS:,}.")
-
-
-def _split(lines: list[str], separator: str) -> list[list[str]]:
+def split_lines(lines: Sequence[str], separator: str, options: ReadOptions) -> list[list[str]]:
     if separator == " ":
         lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
     try:
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(
+            lines, delimiter=separator, skipinitialspace=True, quoting=options.quoting
+        )
         return [[cell.strip() for cell in row] for row in reader]
     except csv.Error as error:
-        raise InputError(f"The first lines are not those of a table: {error}.") from error
+        raise InputError(f"The lines are not those of a table: {error}.") from error
 
 
-def _lower_half(rows: Rows) -> Rows:
-    """Rows that can be taken for data before the header is known."""
-    filled = [row for row in rows if any(row)]
-    return filled[len(filled) // 2 :]
+def _preamble(lines: list[str], top: int) -> int:
+    """How many lines come before the first that are about as full of digits as the last."""
+
+    def share_of_digits(start: int) -> float:
+        text = "".join(line[:200] for line in lines[start : start + _LINES_COMPARED])
+        return sum(map(text.count, "0123456789")) / max(len(text), 1)
+
+    enough = 0.6 * share_of_digits(max(top, len(lines) - _LINES_COMPARED))
+    starts = range(top, len(lines), _LINES_COMPARED // 2)
+    return next((start for start in starts if share_of_digits(start) >= enough), top)
 
 
-def _find_separator(lines: list[str], options: ReadOptions) -> str:
+def _cells_of_comments(
+    lines: list[str], separator: str, options: ReadOptions
+) -> dict[int, list[str]]:
+    """The cells of the opening comments that may hold the names, by row."""
+    texts = {row: line.strip().lstrip("#%/!").lstrip(" ") for row, line in enumerate(lines)}
+    rows = [row for row, text in texts.items() if text and not RULE.match(text)][-2:]
+    if options.header_row and options.header_row <= len(lines):
+        rows.append(options.header_row - 1)
+    return {row: split_lines([texts[row]], separator, options)[0] for row in rows}
+
+
+def _find_separator(
+    lines: list[str], preamble: int, comments: list[str], options: ReadOptions
+) -> str:
     """Choose the separator that yields the most numbers, in the fewest cells."""
+    shown = lines[preamble:] if "".join(lines[preamble:]).strip() else lines
 
     def merit(separator: str) -> tuple[int, int]:
-        body = _lower_half(_split(lines, separator))
+        body = lower_half(split_lines(shown, separator, options))
         cells = [cell for row in body for cell in row]
         if separator == " ":  # blanks occur inside cells too, so any other separator comes first
             marked = sum(is_text(cell) and bool(re.search("[,;|]", cell)) for cell in cells)
-            if 2 * max(marked, sum("\t" in line.strip() for line in lines) // 2) > len(body):
+            if 2 * max(marked, sum("\t" in line.strip() for line in shown) // 2) > len(body):
                 return -1, 0
         numbers = sum(map(is_number, cells))
         return numbers, -len(cells) if numbers else len(cells) * (separator != " ")
 
-    present = [mark for mark in _SEPARATORS if any(mark in line for line in lines)]
-    separator = max(present or "\t", key=merit)
-    if separator in ", " and not any(f"{separator} " in line for line in lines[-2:]):
-        body = _lower_half(_split(lines, separator))
+    present = [mark for mark in _SEPARATORS if any(mark in line for line in shown)]
+    separator = max(present, key=merit) if present[1:] else "".join(present) or "\t"
+    if separator in ", " and not any(", " in line or "  " in line for line in shown[-2:]):
+        body = lower_half(split_lines(shown, separator, options))
         joined = [separator.join(row) for row in body if any(map(is_number, row))]
-        if joined and all(map(is_number, joined)) and _is_one_column(lines, separator, options):
+        named = [line.lstrip("# ") for line in comments[-1:]] + lines
+        if joined and all(map(is_number, joined)) and _is_one_column(named, separator, options):
             return "\t"
     return separator
 
 
 def _is_one_column(lines: list[str], separator: str, options: ReadOptions) -> bool:
     """Tell a column of numbers such as 3,6 or 1 250 from two columns of whole numbers."""
-    rows = _split(lines, separator)
-    header, first_row = _find_header(rows)
-    body = [row for row in rows[first_row:] if any(map(is_number, row))]
+    rows = [row for row in split_lines(lines, separator, options) if any(row)]
+    body = [row for row in lower_half(rows) if any(map(is_number, row))]
+    start = next(index for index, row in enumerate(rows) if all(map(is_number, row)) or row in body)
+    header = next((row for row in reversed(rows[:start]) if any(map(is_text, row))), None)
+    body = [row for row in rows[start:] if any(map(is_number, row))]
     widths = {len(row) for row in body}
-    if max(widths, default=1) == 1 or (header is not None and len(rows[header]) == 1):
+    if max(widths) == 1 or (header and len(header) == 1):
         return True
-    if separator == " " or (header is not None and len(widths) == 1):
+    if separator == " " or (header and len(widths) == 1):
         return len(widths) > 1
     if options.decimal:
         return options.decimal == ","
@@ -128,92 +146,8 @@ def _is_one_column(lines: list[str], separator: str, options: ReadOptions) -> bo
         return False  # decimals are either all of one length, or never end in 0
     example = next(",".join(row) for row in body if len(row) > 1)
     raise InputError(
-        f"A line such as {example!r} may be one number or two. Pass --decimal , if the comma is "
-        "a decimal mark, or --separator , if it separates columns."
-    )
-
-
-def _find_header(rows: Rows) -> tuple[int | None, int]:
-    """Return the row of names, if there is one, and the first row of data."""
-    body = _lower_half(rows)
-    filled = [index for index, row in enumerate(rows) if any(row)]
-    numeric = [
-        column
-        for column in range(mode(map(len, body)))
-        if sum(is_number(cell) - is_text(cell) for row in body for cell in row[column : column + 1])
-        > 0
-    ]
-    if not numeric:
-        return filled[0], filled[0] + 1
-
-    def measured(index: int) -> list[str]:
-        return [rows[index][column] for column in numeric if column < len(rows[index])]
-
-    def is_data(index: int) -> bool:
-        return 2 * sum(map(is_number, measured(index))) > len(numeric)
-
-    start = next(filter(is_data, filled), filled[len(filled) // 2])
-    above = [index for index in filled if index < start and any(map(is_text, measured(index)))]
-    if not above:
-        if _has_numbers_for_names(measured(start), [measured(i) for i in filled if i > start]):
-            return start, start + 1
-        return None, next(index for index in filled if index == start or any(measured(index)))
-
-    # The fullest row holds the names. Of equals the lower wins, unless it looks like units or data.
-    def merit(index: int) -> tuple[int, bool, int]:
-        names = set(filter(is_text, measured(index)))
-        spoilt_data = index - 1 in above and any(map(_holds_a_number, names))
-        return len(names), not (spoilt_data or _is_units(rows[index])), index
-
-    header = max(above, key=merit)
-    below = measured(header + 1) if header + 1 < start else []
-    has_units = _is_units(below) and (header + 1 in above or sum(map(bool, below)) > 1)
-    return header, header + 1 + has_units
-
-
-def _holds_a_number(cell: str) -> bool:
-    return any(is_number(word.strip("<>=~*%$€£")) for word in normalize("NFKC", cell).split())
-
-
-def _is_units(cells: Sequence[str]) -> bool:
-    return all(_UNIT.fullmatch(cell) for cell in cells)
-
-
-def _has_numbers_for_names(first: Sequence[str], rest: Rows) -> bool:
-    """Recognise the 0, 1, 2 that pandas writes, and ask about years or wavelengths."""
-    cells = [cell for row in rest for cell in row]
-    stands_out = all(map(str.isdecimal, first)) and 10 * sum(map(str.isdecimal, cells)) < len(cells)
-    if stands_out and list(first) == [str(number) for number in range(len(first))]:
-        return True
-    if stands_out and len(set(first)) == len(first) > 1:
-        raise InputError(
-            f"The first row ({', '.join(first[:4])}) may be names or data. Pass --header-row with "
-            "its row number if it holds names, or --header-row 0 if it is data."
-        )
-    return False
-
-
-def _lacks_name_for_row_labels(names: Sequence[str], body: Rows) -> bool:
-    """R's write.table starts each row with a label, and the header with nothing."""
-    if not names or not body or any(len(row) != len(names) + 1 or not row[-1] for row in body):
-        return False
-    labels = [row[0] for row in body]
-    in_order = labels == sorted(labels, key=lambda label: label.zfill(20))
-    counted = in_order and all(map(str.isdecimal, labels))
-    return len(set(labels)) == len(labels) and (counted or all(map(is_text, labels)))
-
-
-def _check_widths(rows: Rows, first_row: int, width: int) -> None:
-    for number, row in enumerate(rows[first_row:], first_row + 1):
-        if any(row[width:]):
-            raise too_many_cells(number, len(row), width)
-
-
-def too_many_cells(row: int, found: int, expected: int) -> InputError:
-    """The error for a row whose cells cannot be matched with the columns."""
-    return InputError(
-        f"Row {row} has {found} cells, but the table has {expected} columns. Put quotes around a "
-        "cell that holds the separator, or state the layout with --separator and --header-row."
+        f"A line such as {example!r} may be one number or two. Pass {spell_reading(decimal=',')} "
+        f"if the comma is a decimal mark, or {spell_reading(separator=',')} if it is not."
     )
 
 
@@ -223,12 +157,3 @@ def _find_decimal(cells: list[str], separator: str) -> str | None:
     if decimal is None and separator == ";" and (doubt := next(filter(reads_both_ways, cells), "")):
         raise InputError(doubtful_number(doubt))
     return decimal
-
-
-def doubtful_number(cell: str) -> str:
-    """Ask which of its two values a cell has."""
-    mark, other = (",", ".") if "," in cell else (".", ",")
-    return (
-        f"{cell!r} may mean {cell.replace(',', '.')} or {cell.replace(mark, '')}. "
-        f"Pass --decimal {mark} for the first, or --decimal {other} for the second."
-    )

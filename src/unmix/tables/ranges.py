@@ -1,7 +1,6 @@
 """Bins that are written as text: 10-20, (10, 20], <10 or 50+."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ import pandas as pd
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats
 from unmix.tables.cells import MINUS
+from unmix.tables.numbers import BadCellError, parse_numbers
 from unmix.tables.table import Table
 
 # The month of 2024-01 is no end, by its leading zero.
@@ -43,8 +43,11 @@ def read_ranges(table: Table, column: str) -> tuple[Floats, Floats]:
             "as 10-20, <10 or 50+."
         )
     # As one column, so that a decimal mark in either end settles both.
-    frame = pd.DataFrame({column: np.ravel(np.array(ends))}, table.frame.index.repeat(2))
-    numbers = replace(table, frame=frame).numbers(column, finite=False)
+    try:
+        numbers = parse_numbers(pd.Series(np.ravel(np.array(ends))), table.decimal).values
+    except BadCellError as error:
+        in_row = BadCellError(error.position // 2, error.cell, error.problem)
+        raise table.refusal(column, in_row) from None
     return numbers[::2], numbers[1::2]
 
 

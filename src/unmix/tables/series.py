@@ -1,7 +1,7 @@
 """What tables give many fits: a series for each group of rows, or for each column."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -80,9 +80,8 @@ def series_by_group(
 def _labels(table: Table, keys: Sequence[str]) -> pd.DataFrame:
     """As they were typed: 007 and 7 are two groups, and NA may be a country."""
     names = table.same_columns(keys)
-    if any(table.frame[name].dtype.kind != "O" or table.frame[name].hasnans for name in names):
-        table = replace(table, frame=table.as_typed())
-    return pd.DataFrame({key: table.text(name) for key, name in zip(keys, names, strict=True)})
+    labels = (table.text(name, keep_missing=True) for name in names)
+    return pd.DataFrame(dict(zip(keys, labels, strict=True)))
 
 
 def _members(codes: Ints) -> list[Ints]:
@@ -99,12 +98,9 @@ def _numbers(table: Table, column: str, codes: Ints, faults: dict[int, InputErro
     for code, rows in enumerate(_members(codes)):
         try:
             if rows.size:
-                numbers[rows] = replace(table, frame=table.frame.iloc[rows]).numbers(column)
+                numbers[rows] = table.keeping(rows).numbers(column)
         except InputError as error:
-            # Its advice on headers and footers would be about the group's rows, not the file's.
-            faults.setdefault(
-                code, InputError(str(error).partition(", or --")[0].rstrip(".") + ".")
-            )
+            faults.setdefault(code, error)
     return numbers
 
 

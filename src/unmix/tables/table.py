@@ -5,26 +5,23 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from unmix.advice import spell_reading
 from unmix.errors import InputError
+from unmix.limits import MAX_TABLE_COLUMNS
 from unmix.numerics.arrays import Floats
-from unmix.tables.cells import (
-    GROUPERS,
-    MINUS,
-    MISSING_NUMBER,
-    NUMBER,
-    decimal_mark,
-    is_number,
-    is_text,
-    reads_both_ways,
-)
-from unmix.tables.layout import check_width, doubtful_number
+from unmix.tables.cells import is_number, is_text, split_marks
+from unmix.tables.numbers import BadCellError, Numbers, may_hold_thousands, parse_numbers
 
 _CELLS_TO_JUDGE_BY = 200
+_NEAR_AN_END = 5  # rows
 
 
 @dataclass(frozen=True)
@@ -33,23 +30,38 @@ class Table:
 
     name: str
     frame: pd.DataFrame
-    # The same rows as they were typed, for writing back: 007 and 1.50 must not become 7 and 1.5.
-    as_typed: Callable[[], pd.DataFrame]
+    # Gives columns as the file has them, where 007 and 1.50 have not become 7 and 1.5.
+    source: Callable[[Sequence[str]], pd.DataFrame]
+    is_text: bool = False  # so that the types in the frame are only pandas' guesses
     separator: str = ","
     decimal: str | None = None
     has_header: bool = True
     missing: Sequence[str] = ()
+    label_columns: frozenset[str] = frozenset()  # by the file's own account, digits or not
+    is_part: bool = False  # so that its ends need not be those of the file
     notes: tuple[str, ...] = ()
 
     @property
     def columns(self) -> list[str]:
         return list(self.frame.columns)
 
+    def as_typed(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
+        """Return the rows as the file has them."""
+        typed = self.source(self.columns if columns is None else columns)
+        return typed if len(typed) == len(self.frame) else typed.loc[self.frame.index]
+
+    def keeping(self, rows: Any) -> "Table":
+        """Return the table of some rows, given by position or by a mask."""
+        return replace(self, frame=self.frame.iloc[rows], is_part=True)
+
+    def noting(self, *notes: str) -> "Table":
+        return replace(self, notes=(*self.notes, *notes))
+
     def match(self, name: str) -> str | None:
         """Return the column of that name, forgiving letter case and punctuation."""
         if name in self.frame.columns:
             return name
-        for simplify in (_fold, lambda text: re.sub(r"[\s_./()\[\]-]", "", _fold(text))):
+        for simplify in (_fold, lambda text: re.sub(r"[\s_./()\[\]#-]", "", _fold(text))):
             matches = [column for column in self.columns if simplify(column) == simplify(name)]
             if len(matches) == 1:
                 return matches[0]
@@ -86,28 +98,45 @@ class Table:
         return f"{self.frame.index[position]} (in {self.name})"
 
     def is_numeric(self, column: str) -> bool:
-        """Whether the column is meant to hold numbers, though some cells may be spoilt."""
+        """Whether the column's cells look like numbers, though some may be spoilt."""
         values = self.frame[column]
         if values.dtype.kind in "fiu":
             return bool(values.notna().any())
         values = values.dropna()
         sample = values.iloc[:: len(values) // _CELLS_TO_JUDGE_BY + 1].astype(str).str.strip()
-        numbers = sum(map(is_number, sample))
+        sample = sample[~sample.isin(self.missing)]
+        # Cells such as <30 are as common among age groups as among numbers.
+        numbers = sum(not parts.side for parts in map(split_marks, sample) if parts)
         return numbers > 0 and numbers >= sum(map(is_text, sample))
 
+    def measurements(self, column: str) -> Numbers:
+        """Return a column's numbers, with the sides of any limits, or name the bad cell."""
+        if column not in self._parsed:
+            try:
+                self._parsed[column] = self._parse(column)
+            except BadCellError as error:
+                raise self.refusal(column, error) from None
+        return self._parsed[column]
+
     def numbers(self, column: str, *, finite: bool = True) -> Floats:
-        """Return a column as numbers, with NaN where one is missing, or name the bad cell."""
-        values = self.frame[column]
-        if values.dtype.kind in "fiu":
-            numbers = values.to_numpy(np.float64, na_value=np.nan)
-        else:
-            numbers = self._parse(column)
-        if finite and (infinite := np.isinf(numbers)).any():
+        """Return a column of exact numbers, with NaN where one is missing, or name the bad cell."""
+        values, sides, _ = self.measurements(column)
+        if sides is not None:
+            position = int(np.flatnonzero(sides)[0])
+            raise InputError(
+                f"{self.place(position, column)}: {self.text(column).iloc[position]!r} is a "
+                "censored value, which only a fit of that column by itself can use."
+            )
+        if finite:
+            self.check_finite(column)
+        return values
+
+    def check_finite(self, column: str) -> None:
+        if (infinite := np.isinf(self.measurements(column).values)).any():
             raise InputError(
                 f"{self.place(int(infinite.argmax()), column)}: the value is infinite. "
                 "Correct it, or empty the cell to leave it out."
             )
-        return numbers
 
     def matrix(self, columns: Sequence[str]) -> Floats:
         """Return columns of numbers, in an array of shape (rows, columns)."""
@@ -122,43 +151,66 @@ class Table:
             raise InputError(f"{place}: a count or weight must be a number of 0 or more.")
         return values
 
-    def text(self, column: str) -> pd.Series:
-        """Return a column of labels, without padding and with accents spelt one way."""
-        labels = self.frame[column].astype("string").str.strip().str.normalize("NFC")
-        return labels.astype(object).where(labels.fillna("") != "", np.nan)
+    def text(self, column: str, *, keep_missing: bool = False) -> pd.Series:
+        """Return a column's labels as they were typed, but for padding and the coding of accents.
 
-    def _parse(self, column: str) -> Floats:
-        """The slow path, for a column in which the fast reader met something besides numbers."""
-        cells = self.text(column).fillna("")
-        absent = cells.str.lower().isin(MISSING_NUMBER | {word.lower() for word in self.missing})
-        cells = cells.mask(absent, "")
-        decimal = self.decimal or decimal_mark(cells.unique())
-        if decimal is None:
-            for position, cell in enumerate(cells):
-                if "," in cell and reads_both_ways(cell):
-                    raise InputError(f"{self.place(position, column)}: {doubtful_number(cell)}")
-        decimal = decimal or "."
-        spoilt = ~(absent | cells.str.fullmatch(NUMBER[decimal])).to_numpy(bool)
-        if spoilt.any():
-            raise self._not_a_number(int(spoilt.argmax()), column, cells[spoilt].iloc[0])
-        plain = str.maketrans(decimal + MINUS, ".-", GROUPERS[decimal])
-        return np.array([cell.translate(plain) or "nan" for cell in cells], dtype=np.float64)
+        With `keep_missing`, only an empty cell is missing, since NA may be a country.
+        """
+        cells = self.frame[column]
+        is_unchanged = pd.api.types.infer_dtype(cells) == "string"
+        if not is_unchanged or (keep_missing and cells.hasnans):
+            typed = self.as_typed([column])[column]
+            cells = typed if keep_missing else typed.mask(cells.isna())
+        codes, distinct = cells.factorize()
+        labels = [
+            unicodedata.normalize("NFC", spelling(each).strip()) or np.nan for each in distinct
+        ]
+        return pd.Series(np.array([*labels, np.nan], dtype=object)[codes], cells.index, object)
 
-    def _not_a_number(self, position: int, column: str, cell: str) -> InputError:
-        from_end = len(self.frame) - position
-        if is_number(cell):
-            advice = "Its decimal mark is not that of the other cells: correct it, or see --decimal"
-        elif not any(map(is_number, self.text(column).dropna())):
+    def refusal(self, column: str, error: BadCellError) -> InputError:
+        """The error that names a cell which is no number, and what would settle it."""
+        position, cell = error.position, error.cell
+        if error.problem:
+            return InputError(f"{self.place(position, column)}: {error.problem}")
+        from_end, row = len(self.frame) - position, int(self.frame.index[position])
+        if not any(map(is_number, self.frame[column].dropna().astype(str).str.strip())):
             advice = "The column holds text: choose another"
         else:
-            advice = f"Correct it, or pass --missing {cell[:40]!r} to treat it as a missing value"
-            if from_end <= 5:
-                advice += f", or --skip-footer {from_end} to end the table above it"
-            elif position < 5:
-                advice += ", or --header-row if the names were taken from the wrong row"
+            advice = f"Correct it, or pass {spell_reading(missing=cell)} to treat it as missing"
+            if from_end <= _NEAR_AN_END and not self.is_part:
+                advice += f", or {spell_reading(skip_footer=from_end)} to end the table above it"
+            elif position < _NEAR_AN_END and not self.is_part:
+                advice += f", or {spell_reading(header_row=row)} if that row holds the names"
         return InputError(
             f"{self.place(position, column)}: {cell[:40]!r} is not a number. {advice}."
         )
+
+    @cached_property
+    def _parsed(self) -> dict[str, Numbers]:
+        return {}
+
+    def _parse(self, column: str) -> Numbers:
+        cells = self.frame[column]
+        if cells.dtype.kind in "fiub":
+            values = cells.to_numpy(np.float64, na_value=np.nan)
+            if not (self.is_text and self.decimal is None and may_hold_thousands(values)):
+                return Numbers(values)
+        if self.is_text and pd.api.types.infer_dtype(cells) != "string":
+            cells = self.text(column)
+        return parse_numbers(cells, self.decimal, self.missing)
+
+
+def spelling(cell: object) -> str:
+    """Return a typed cell as a person would write it: 3 for 3.0, and a date without midnight."""
+    if isinstance(cell, float | np.floating):
+        return str(cell).removesuffix(".0")
+    return str(cell).removesuffix(" 00:00:00") if isinstance(cell, datetime) else str(cell)
+
+
+def check_width(n_columns: int) -> None:
+    """Refuse a table with too many columns."""
+    if n_columns > MAX_TABLE_COLUMNS:
+        raise InputError(f"There are {n_columns:,} columns; the limit is {MAX_TABLE_COLUMNS:,}.")
 
 
 def column_names(header: Iterable[object]) -> list[str]:

@@ -39,7 +39,7 @@ def write_rows_back(blocks: Iterator[tuple[Table, Mapping[str, Any]]], path: Tar
                 f"Only one of {first.name} and {table.name} has the column {min(odd)!r}, "
                 "so their rows cannot be written as one table."
             )
-        typed = table.as_typed()[first.columns]
+        typed = table.as_typed(first.columns)
         frame = pd.concat([typed, pd.DataFrame(added, index=typed.index)], axis=1)
         return frame.set_axis(column_names([*typed.columns, *added]), axis=1)
 

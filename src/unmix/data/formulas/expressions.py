@@ -7,7 +7,6 @@ Computing one looks names up in the two tables below, and can reach nothing else
 
 import ast
 import copy
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
@@ -41,7 +40,8 @@ _NAMED = (
     "abs arccos arcsin arcsinh arctan cbrt ceil clip cos cosh exp exp2 expm1 floor log log10 "
     "log1p log2 maximum minimum reciprocal round sign sin sinh sqrt square tan tanh where"
 )
-FUNCTIONS = {name: getattr(np, name) for name in (*_NAMED.split(), *_OPERATORS.values())}
+NAMED_FUNCTIONS = {name: getattr(np, name) for name in _NAMED.split()}
+FUNCTIONS = NAMED_FUNCTIONS | {name: getattr(np, name) for name in _OPERATORS.values()}
 TRANSFORMS = ("bs", "cc", "center", "cr", "cs", "poly", "scale", "standardize")  # formulaic's
 _SUMMARIES = ("max", "mean", "median", "min", "std", "var")
 
@@ -70,31 +70,6 @@ def compute(expression: Expression, frame: Any) -> Any:
     raise ValueError(f"unmix knows no operation like {str(expression)[:60]}")
 
 
-def parse(code: str) -> tuple[ast.expr, dict[str, str]]:
-    """Parse one factor of a formula. Return it, and the columns that `quoted names` stand for."""
-    aliases = {}
-
-    def alias(quoted: re.Match[str]) -> str:
-        # Spelled as formulaic spells it, since it files a transform's state under the code.
-        name = re.sub(r"^(?=\d)|\W", "_", quoted[1])
-        aliases[name] = quoted[1]
-        return name
-
-    return ast.parse(re.sub("`([^`]+)`", alias, code).strip(), mode="eval").body, aliases
-
-
-def names_in(code: str) -> list[str]:
-    """Every name in a factor that might be a column's."""
-    tree, aliases = parse(code)
-    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
-    functions = [call.func for call in calls]
-    names = [n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and n not in functions]
-    quoted = [call.args[0] for call in calls if ast.unparse(call.func) == "Q" and call.args]
-    return [aliases.get(name, name) for name in names] + [
-        str(node.value) for node in quoted if isinstance(node, ast.Constant)
-    ]
-
-
 @dataclass(frozen=True)
 class Translator:
     """Turns the code of a factor into an expression, freezing what was learned from the data."""
@@ -102,12 +77,12 @@ class Translator:
     frame: Any
     context: Mapping[str, Any]
     states: Mapping[str, Any]  # of formulaic's transforms, by their code
-    aliases: Mapping[str, str]
+    columns: Mapping[str, str]  # by the aliases that the code has for them
 
     def __call__(self, node: ast.expr) -> Expression:
         match node:
-            case ast.Name(name) if self.aliases.get(name, name) in self.frame:
-                return "column", self.aliases.get(name, name)
+            case ast.Name(name) if name in self.columns:
+                return "column", self.columns[name]
             case ast.Name(name) if name in self.context:
                 return "constant", _constant(self.context[name])
             case ast.Constant(value):
@@ -134,8 +109,8 @@ class Translator:
             state = self.states[ast.unparse(node)]
             return "transform", name, tuple(map(self, arguments)), keywords, state
         match node.func, arguments, node.keywords:
-            case ast.Name("Q"), [ast.Constant(str(column))], []:
-                return "column", column
+            case ast.Name("Q"), [ast.Constant(str(alias))], []:
+                return "column", self.columns[alias]
             case _, _, [] if name in FUNCTIONS:
                 return "apply", name, tuple(map(self, arguments))
             case _, [values], [] if name in _SUMMARIES:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from unmix.data.formulas.expressions import Expression, compute
+from unmix.data.formulas.levels import level_numbers
 from unmix.data.points import as_points
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats, Ints
@@ -22,23 +22,18 @@ class Factor:
     levels: tuple[Any, ...] | None = None
     coding: Floats | None = None
 
-    def columns(self, frame: Any) -> Floats:
-        values = np.asarray(compute(self.expression, frame))
-        if self.levels is None or self.coding is None:
-            return as_points(values, f"the term {self.label}").values
-        import pandas as pd
+    @property
+    def column(self) -> str | None:
+        """The column that it takes unchanged, if there is one."""
+        return self.expression[1] if self.expression[0] == "column" else None
 
-        codes, distinct = pd.factorize(values)
-        places = {_spelling(level): place for place, level in enumerate(self.levels)}
-        places |= {level: place for place, level in enumerate(self.levels)}
-        found = [places.get(each, places.get(_spelling(each))) for each in distinct.tolist()]
-        if None in found:
-            raise InputError(
-                f"The term {self.label} has the level {distinct.tolist()[found.index(None)]!r} in "
-                f"row {frame.index[(codes == found.index(None)).argmax()]} (counting from 0), "
-                "unknown to the fit."
-            )
-        return self.coding[np.array(found)[codes]]
+    def columns(self, frame: Any) -> Floats:
+        if self.levels is None or self.coding is None:
+            values = np.asarray(compute(self.expression, frame))
+            return as_points(values, f"the term {self.label}").values
+        # Arithmetic is done in floats, which would merge long identifiers.
+        labels = compute(self.expression, frame) if self.column is None else frame[self.column]
+        return self.coding[level_numbers(self.label, labels, self.levels, frame.index)]
 
 
 @dataclass(frozen=True)
@@ -48,7 +43,17 @@ class Recipe:
     names: tuple[str, ...]  # of the columns that it builds
     variables: tuple[str, ...]  # the columns that it reads
     terms: tuple[tuple[float, tuple[Factor, ...]], ...] | None  # None if it needs the user's code
-    code: Callable[[Any], Any] | None = field(default=None, metadata={"saved": False})
+    code: Callable[[Any], Floats] | None = field(default=None, metadata={"saved": False})
+
+    @property
+    def label_columns(self) -> set[str]:
+        """The columns whose values are the text of a category's levels."""
+        factors = [factor for _, factors in self.terms or () for factor in factors]
+        return {
+            factor.column
+            for factor in getattr(self.code, "categories", factors)
+            if factor.column and factor.levels and isinstance(factor.levels[0], str)
+        }
 
     def is_in(self, data: Any) -> bool:
         """Whether the data have every column that is read."""
@@ -80,7 +85,7 @@ class Recipe:
     def _build(self, frame: Any) -> Floats:
         if self.terms is None:
             assert self.code is not None
-            return np.asarray(self.code(frame)[list(self.names)], dtype=float)
+            return self.code(frame)
         blocks = []
         for multiple, factors in self.terms:
             block = np.full((len(frame), 1), multiple)
@@ -100,7 +105,7 @@ def as_frame(data: Any) -> Any:
             f"A formula needs a data frame or a dict of columns, not {type(data).__name__}."
         )
     if hasattr(data, "columns") and not isinstance(data, pd.DataFrame):
-        data = {name: np.asarray(data[name]) for name in data.columns}
+        data = {name: _pandas_values(data[name]) for name in data.columns}
     elif isinstance(data, Mapping) and all(map(np.isscalar, data.values())):
         data = [data]
     try:
@@ -117,7 +122,14 @@ def complete_rows(frame: Any, variables: tuple[str, ...]) -> Ints:
     return np.flatnonzero(frame[list(variables)].notna().all(axis=1).to_numpy())
 
 
-def _spelling(level: Any) -> str:
-    """One file's 3 is another's 3.0, or "3"."""
-    is_number = isinstance(level, Real) and not isinstance(level, bool)
-    return f"{level:.17g}" if is_number else str(level)
+def _pandas_values(column: Any) -> Any:
+    """The values of a polars column, in the types that a NumPy array would lose."""
+    import pandas as pd
+
+    kind = type(getattr(column, "dtype", None)).__name__
+    if kind in ("Enum", "Categorical"):
+        levels = column.dtype.categories.to_list() if kind == "Enum" else None
+        return pd.Categorical(column.to_list(), levels)
+    if kind in ("Int64", "UInt64") and column.null_count():
+        return pd.array(column.to_list(), kind)
+    return np.asarray(column)

@@ -1,0 +1,90 @@
+"""Signs that a row above the data holds units, spoilt data, or names that are numbers."""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from unicodedata import normalize
+
+from unmix.advice import spell_reading
+from unmix.errors import InputError
+from unmix.tables.cells import is_number
+
+Row = Sequence[str]
+Rows = Sequence[Row]
+
+_ONE_UNIT = (  # letter case tells mg and Pa from Mg and PA
+    r"(?:[fpnµμumcdk]?(?:[mglLsMVW]|mol|Hz|Pa|Da|eV|bp|I?U|cal|bar|pc|Jy)|[µμnmk][AJNB]|[hK]"
+    r"|[MGh](?:Hz|Pa|W|eV|B|pc)|[$€£%‰]|°.?|(?i:ml|sec|min|hrs?|days?|weeks?|months?|yrs?|years?"
+    r"|rpm|pp[mbt]|psi|mmhg|mag|dex|deg[cf]?|rad|arcsec|a\.u\.|rfu|cps|lbs?|oz|ft|units?|usd|eur))"
+    r"(?:\^?-?[1-3]|[²³])?"
+)
+_UNIT = re.compile(
+    rf"-*|[(\[<].*[)\]>]|\S{{1,6}}/\S{{1,6}}|{_ONE_UNIT}(?:[ .*·/]{_ONE_UNIT}){{0,3}}"
+    r"|(?i:(?:float|u?int|[fiu])(?:32|64)|float|double|real|int|integer|numeric)"
+)
+_NO_RESULT = re.compile(
+    r"<? ?(?:n[./]?[drm]\.?|b[dq]l|blo?q|l?lo[dq])|neg(?:ative)?|fail(?:ed)?|tntc|pending|unknown"
+    r"|undete(?:rmined|cted|ctable)|not? [a-z]+|below [a-z ]+",
+    re.IGNORECASE,
+)
+
+
+def are_failed_results(words: set[str], later: set[str]) -> bool:
+    """Whether words such as ND or "about 3" stand for numbers. `later` are the cells below."""
+    pieces = (piece for word in words for piece in normalize("NFKC", word).split())
+    if any(is_number(piece.strip("=~*")) for piece in pieces):
+        return True
+    return all(word in later or _NO_RESULT.fullmatch(word) for word in words)
+
+
+def are_numbered_alike(label: str, other: str) -> bool:
+    """Whether two labels differ only in their digits, as S1 and S2 do."""
+    stem, count = re.subn("[0-9]+", "0", label)
+    return count > 0 and stem == re.sub("[0-9]+", "0", other)
+
+
+def is_units(cells: Row) -> bool:
+    """Whether most cells name a unit, such as mg/L, or a type, such as <dbl>."""
+    filled = [cell for cell in cells if cell]
+    units = sum(bool(_UNIT.fullmatch(cell)) for cell in filled)
+    return 2 * units > len(filled) and not any(map(is_number, filled))
+
+
+def has_numbers_for_names(index: int, row: Row, measured: Row, others: Rows) -> bool:
+    """Recognise the 0, 1, 2 that pandas writes, and ask about years, wavelengths or quantiles."""
+    numbers = list(filter(is_number, measured))
+    if not others or len(set(numbers)) < len(numbers) or not numbers:
+        return False
+
+    def is_rare(test: Callable[[Row], bool]) -> bool:
+        return test(numbers) and 10 * sum(map(test, others)) < len(others)
+
+    has_corner = bool(measured) and not is_number(measured[0])  # as in "id,2019,2020" or ",0,1"
+    if has_corner:
+        others = [cells[1:] for cells in others]
+    are_whole = is_rare(lambda cells: all(map(str.isdecimal, cells)))
+    counts_up = numbers == [str(number) for number in range(len(numbers))]
+    if counts_up and (are_whole or has_corner or not row[0]):
+        return True
+    is_series = (len(row) > 1 and is_rare(_is_series)) or (are_whole and len(numbers) > 1)
+    if is_series and has_corner:
+        return True
+    if is_series or is_rare(lambda cells: all(cell.endswith("%") for cell in cells)):
+        raise InputError(
+            f"Row {index + 1} ({', '.join(row[:4])}) may be names or data. Pass "
+            f"{spell_reading(header_row=index + 1)} if it holds names, or "
+            f"{spell_reading(header_row=0)} if it is data."
+        )
+    return False
+
+
+def _is_series(cells: Row) -> bool:
+    """Whether the cells are years, count from 0 or 1, or are three or more at even steps."""
+    try:
+        values = [float(cell.replace(",", ".")) for cell in cells]
+    except ValueError:
+        return False
+    steps = {round(b - a, 9) for a, b in pairwise(values)}
+    if all(cell.isdecimal() and 1900 <= int(cell) <= 2100 for cell in cells):
+        return all(step > 0 for step in steps) or all(step < 0 for step in steps)
+    return len(steps) == 1 and (len(values) > 2 or (steps == {1} and values[0] in (0, 1)))
