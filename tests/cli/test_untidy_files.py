@@ -94,6 +94,9 @@ READ_AT_ONCE = {
     "dollars": csv(CLEAN.assign(b=CLEAN.b.map("${:,.2f}".format))),
     "euros": csv(CLEAN.assign(b=CLEAN.b.map("{} €".format)), sep=";", decimal=","),
     "percentages": csv(CLEAN.assign(a=CLEAN.a.map("{}%".format))),
+    "files joined": csv(CLEAN[:50]) + csv(CLEAN[50:150]) + "\n" + csv(CLEAN[150:]),
+    "sheets joined": workbook(s=[*CELLS[:150], CELLS[0], *CELLS[150:]]),
+    "Fortran": "a b\n" + saved_by_numpy().replace("e", "D"),
     "second table": csv(CLEAN) + SECOND_TABLE,
     "hidden sheet": workbook(["old"], old=[["a", "b"], [1.5, 2], [3, 4]], new=CELLS),
     "second table in a sheet": workbook(s=[*CELLS, [], ["p", "q"], [1, 2], [3, 4]]),
@@ -131,6 +134,7 @@ ASKED_ABOUT = {
         "row 203, column 'a' is the mean",
         "--skip-footer",
     ),
+    "uncalculated totals": (workbook(s=[*CELLS, [0, 0]]), "row 202, column 'a'", "--skip-footer"),
     "subtotals": (subtotalled("Subtotal"), "row 22, column 's'", "--summaries"),
     "named totals": (subtotalled("Site {} Total"), "row 22, column 's'", "--summaries"),
     "means of groups": (subtotalled("Mean", "mean"), "row 22, column 's'", "--summaries"),
@@ -191,12 +195,11 @@ def test_either_of_two_tables_can_be_read():
     assert first.json["n_samples"] == 12
     assert_clean(fit_file(content, *first.advised("--header-row")[0]))
     assert_clean(fit_file(csv(CLEAN) + '"Note:\nsee",a,b,c\n', "--skip-footer", 1))
-    assert "row 203" in fit_file(csv(CLEAN) + "\n" + csv(CLEAN)).err
 
 
 @pytest.mark.parametrize(
     ("cells", "message"),
-    [(["5%", "0.2", "7%"], "row 3"), (["$5", "$6", "€7"], "row 4"), (["5", "(6)", "7"], "row 3")],
+    [(["5%", "0.2", "7%"], "row 3"), (["$5", "$6", "€7"], "row 4"), (["-5", "(6)", "7"], "row 3")],
 )
 def test_units_that_differ_are_refused(cells, message):
     assert message in fit_file("\n".join(["x", *cells])).err

@@ -1,7 +1,9 @@
 """Files as people save them give the clean file's numbers, or a message that settles the doubt."""
 
+import bz2
 import gzip
 import io
+import lzma
 import re
 import sys
 
@@ -71,6 +73,8 @@ FORMS = {
     "windows line ends": CLEAN.replace("\n", "\r\n"),
     "mac line ends": CLEAN.replace("\n", "\r"),
     "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
     "title": "Old Faithful, August 1985\n\n" + CLEAN,
     "padded title": "Old Faithful,\n,\n" + CLEAN,
     "export details": "Exported by,Ann\nDate,2020-01-02\n" + CLEAN,
@@ -222,7 +226,7 @@ def test_doubt_is_named_and_an_option_settles_it(read, text, message, options, l
         (CLEAN + '"1,2\n3,4\n', "quote in row 274"),
         (CLEAN + "inf,2\n", "row 274, column 'eruptions': the value is infinite"),
         (CLEAN + "1\0.5,2\n", "row 274, column 'eruptions'"),
-        (CLEAN + CLEAN, "row 274, column 'eruptions'"),
+        ('[{"x": 1.5}, {"x": 2.5}]', "JSON"),
         (GERMAN + "1.5;2\n", "row 274.*decimal mark"),
         (CLEAN.replace(",", " ") + "70\n", "Row 274 has too few cells"),
         ("a,b\nx,y\nz,w\n", "no column of measurements"),

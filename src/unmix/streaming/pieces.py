@@ -1,13 +1,11 @@
 """Parts of a file that can be read apart from the rest, a block at a time."""
 
 import codecs
-import gzip
-import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +17,7 @@ from unmix.tables.delimited import layout_of, read_delimited
 from unmix.tables.layout import Layout
 from unmix.tables.lines import Scan, to_utf8
 from unmix.tables.options import ReadOptions
-from unmix.tables.read import GZIP, check_size, read_content
+from unmix.tables.read import UNREADABLE, check_size, read_content, unpacker
 from unmix.tables.summaries import check_summaries
 from unmix.tables.table import Table, column_names
 from unmix.tables.typed import (
@@ -122,18 +120,18 @@ class _Text(Piece):
     layout: Layout
     start: int = 0
     rows_before: int = 0
-    is_packed: bool = False
+    unpack: Callable[..., Any] | None = None
 
     def _read(self, columns: Columns) -> Iterator[tuple[Table, bool]]:
         before = self.rows_before
-        with (gzip.open if self.is_packed else open)(self.path, "rb") as file:
+        with (self.unpack or open)(self.path, "rb") as file:
             file.seek(self.start)
             for text, ends in _whole_rows(file):
                 if ends and (self.options.skip_footer or 0) > text.count(b"\n") + 1:
                     raise InputError("The footer to be skipped is longer than its last block.")
                 if text.strip():
                     yield self._parse(text, before, ends), ends
-                if not self.is_packed:
+                if not self.unpack:
                     return
                 before += text.count(b"\n")
 
@@ -179,8 +177,8 @@ def cut_into_pieces(
             array = np.load(path, mmap_mode="r", allow_pickle=False)
             size = max(1, PART_CELLS * len(array) // max(array.size, 1))
             return [_ArrayRows(*whole, span) for span in spans(len(array) - footer, size)]
-        is_packed = magic.startswith(GZIP)
-        with (gzip.open if is_packed else open)(path, "rb") as file:
+        unpack = unpacker(magic)
+        with (unpack or open)(path, "rb") as file:
             head = file.read(TEXT_BYTES) + file.readline(_LONGEST_ROW)
             if not head.strip():
                 return []
@@ -188,8 +186,8 @@ def cut_into_pieces(
             if not is_text or b"\0" in head[:1000] or not file.peek(1):
                 return [Piece(*whole)]
             layout = layout_of(to_utf8(head, options.encoding), options)
-            if is_packed:
-                return [_Text(*whole, layout, is_packed=True)]
+            if unpack:
+                return [_Text(*whole, layout, unpack=unpack)]
             file.seek(0)
             return [_Text(*whole, layout, *start) for start in _block_starts(file)]
 
@@ -216,7 +214,7 @@ def _runs_of_row_groups(metadata: Any) -> Iterator[tuple[range, int]]:
             first, before, rows = group + 1, before + rows, 0
 
 
-def _block_starts(file: IO[bytes] | gzip.GzipFile) -> Iterator[tuple[int, int]]:
+def _block_starts(file: Any) -> Iterator[tuple[int, int]]:
     start = before = 0
     for text, _ in _whole_rows(file):
         yield start, before
@@ -246,6 +244,6 @@ def _naming(name: str) -> Iterator[None]:
         if str(error).startswith((name, Path(name).name, "Cannot read")):
             raise
         raise InputError(f"{name}: {error}") from error
-    except (OSError, EOFError, ValueError, NotImplementedError, zlib.error) as error:
+    except (*UNREADABLE, ValueError, NotImplementedError) as error:
         reason = str(getattr(error, "strerror", None) or error).rstrip(".")
         raise InputError(f"Cannot read {name}: {reason}.") from error

@@ -30,8 +30,9 @@ NUMBER = {decimal: _number_pattern(decimal) for decimal in ".,"}
 _MONEY = r"[A-Z]{0,2}\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|INR|[SND][EOK]K|PLN|kr\.?|zł|Kč"
 _MARKED = re.compile(
     rf"(?P<side>[<>]=?|[≤≥])?\s*(?P<debit>\()?(?P<sign>[-+{MINUS}])?(?P<before>{_MONEY})?\s*"
-    rf"(?P<digits>[-+{MINUS}]?[0-9.,].{{0,60}}?)\s*(?P<after>%|{_MONEY})?(?(debit)\))"
+    rf"(?P<digits>[-+{MINUS}]?[0-9.,].{{0,60}}?)\s*(?P<after>%|{_MONEY})?(?(debit)\)|(?P<last>-)?)"
 )
+_FORTRAN = re.compile(r"[-+]?[0-9]*\.[0-9]+[dD][-+][0-9]+")
 _SIDES = {"<": -1, "≤": -1, ">": 1, "≥": 1}
 
 
@@ -41,6 +42,7 @@ class Marked(NamedTuple):
     digits: str
     unit: str = ""  # a currency, or the percent sign
     side: int = 0  # -1 if the value lies below the number, as in <0.5; 1 if above
+    is_debit: bool = False  # negative as accountants write it: (5) or 5-
 
 
 @functools.lru_cache(4096)  # the first rows are asked about again and again
@@ -48,14 +50,15 @@ def split_marks(cell: str) -> Marked | None:
     """Return the parts of a cell such as 3.5, 15%, -$1,200 or <0.5, or None if it is no number."""
     if _is_bare_number(cell):
         return Marked(cell)
+    if _FORTRAN.fullmatch(cell):
+        return Marked(cell.upper().replace("D", "E"))
     if not (parts := _MARKED.fullmatch(cell)) or (parts["before"] and parts["after"]):
         return None
     unit = parts["before"] or parts["after"] or ""
-    if parts["debit"] and unit in ("", "%"):  # only accountants' brackets mean a minus
-        return None
-    digits = ("-" if parts["debit"] else "") + (parts["sign"] or "") + parts["digits"]
+    is_debit = bool(parts["debit"] or parts["last"])
+    digits = "-" * is_debit + (parts["sign"] or "") + parts["digits"]
     side = _SIDES[parts["side"][0]] if parts["side"] else 0
-    return Marked(digits, unit, side) if _is_bare_number(digits) else None
+    return Marked(digits, unit, side, is_debit) if _is_bare_number(digits) else None
 
 
 def _is_bare_number(cell: str) -> bool:

@@ -61,14 +61,13 @@ def choose_columns(
 
 
 def unit_notes(table: Table, columns: Sequence[str]) -> list[str]:
-    """Say which columns had a percent sign or a currency on their numbers."""
+    """Say how percent signs, currencies and accountants' minus signs were read."""
     notes = []
     for column in columns:
         if table.frame[column].dtype.kind == "O" and table.is_numeric(column):
             with contextlib.suppress(InputError):  # whoever uses the column will hear of it
-                if unit := table.measurements(column).unit:
-                    example = ", so that 15% is 15" * (unit == "%")
-                    notes.append(f"Column {column!r} is read in units of {unit}{example}.")
+                if reading := table.measurements(column).reading:
+                    notes.append(f"In column {column!r}, {reading}.")
     return notes
 
 

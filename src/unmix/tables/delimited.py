@@ -1,12 +1,13 @@
 """Delimited text, through pandas' fast reader with every option stated."""
 
+import contextlib
 import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,13 @@ import pandas as pd
 from unmix.advice import spell_reading
 from unmix.errors import InputError
 from unmix.tables.cells import MISSING, is_number
-from unmix.tables.heading import FIRST_ROWS, next_table, second_table_note, too_many_cells
+from unmix.tables.heading import (
+    FIRST_ROWS,
+    next_table,
+    repeated_names_notes,
+    second_table_note,
+    too_many_cells,
+)
 from unmix.tables.layout import Layout, find_layout, split_lines
 from unmix.tables.lines import (
     COMMENT,
@@ -43,17 +50,8 @@ def read_delimited(
     layout = layout or layout_of(scan.source, options)
     scan, notes = _without_remarks(scan, layout)
     parser = _Parser(scan.source, layout, options)
-    try:
-        frame = parser.parse()
-    except InputError:
-        if not (ends and (first := parser.of_first_table())):
-            raise
-    else:
-        is_clean = all(frame.dtypes.iloc[j].kind in "fiu" for j in layout.heading.numeric)
-        first = None if is_clean or not ends else parser.of_first_table()
-    if first:
-        parser, frame = first[0], first[0].parse()
-        notes.append(first[1])
+    parser, frame, table_notes = _parse_one_table(parser, ends)
+    scan = scan if parser.source is scan.source else Scan.of(parser.source)
 
     rows_are_lines = scan.n_lines == layout.heading.first_row + len(frame)
     if not rows_are_lines and options.quotes is None:
@@ -74,7 +72,7 @@ def read_delimited(
         has_header=layout.heading.header is not None,
         missing=options.missing,
         label_columns=frozenset(names[j] for j in layout.heading.labels),
-        notes=(*layout.heading.notes(), *notes),
+        notes=(*layout.heading.notes(), *notes, *table_notes),
     )
 
 
@@ -123,16 +121,24 @@ class _Parser:
         frame = self.parse(dtype=dict.fromkeys(columns, object), na_values=missing)
         return frame[list(columns)].fillna("")
 
-    def of_first_table(self) -> "tuple[_Parser, str] | None":
-        """If another table follows an empty row, a parser that stops above it, and a note."""
+    def without_repeated_names(self) -> tuple[Self, list[str]]:
+        """A parser for which the header, where files were joined, is an empty row; and notes."""
+        if not (line := self.layout.header_line.strip()):
+            return self, []
+        names = f"(?:\N{BYTE ORDER MARK})?[ \t]*{re.escape(line)}[ \t]*\r?$"
+        source, count = emptying(self.source, names, self.layout.heading.first_row)
+        return replace(self, source=source), repeated_names_notes(count)
+
+    def of_first_table(self) -> tuple[Self, list[str]]:
+        """A parser that stops above any other table that follows an empty row; and notes."""
         content, first_row = content_of(self.source), self.layout.heading.first_row
         if not _GAP.search(content.rstrip().split(b"\n", first_row)[-1]):
-            return None
-        lines = content.decode().splitlines(keepends=True)
+            return self, []
+        lines = [line.decode() for line in content.splitlines(keepends=True)]
         rows = split_lines(lines, self.layout.separator, self.options)
         if (end := next_table(rows, first_row)) is None:
-            return None
-        return replace(self, n_rows=end - first_row), second_table_note(end, rows)
+            return self, []
+        return replace(self, n_rows=end - first_row), [second_table_note(end, rows)]
 
     def _spare_cells(self) -> int:
         """How many more cells the first row has than names. pandas would drop them."""
@@ -141,6 +147,20 @@ class _Parser:
             lines = [line.decode() for line in islice(file, heading.first_row + 1)]
         rows = split_lines(lines[heading.first_row :], self.layout.separator, self.options)
         return max(0, len(rows[0]) - len(heading.names)) if rows else 0
+
+
+def _parse_one_table(parser: _Parser, ends: bool) -> tuple[_Parser, pd.DataFrame, list[str]]:
+    """Parse the rows. Only if that goes badly, look for names further down, and parse again."""
+    frame = None
+    with contextlib.suppress(InputError):  # it is met again below, if nothing else explains it
+        frame = parser.parse()
+        if all(frame.dtypes.iloc[j].kind in "fiu" for j in parser.layout.heading.numeric):
+            return parser, frame, []
+    parser, notes = parser.without_repeated_names()
+    if ends:
+        parser, more_notes = parser.of_first_table()
+        notes += more_notes
+    return parser, parser.parse() if frame is None or notes else frame, notes
 
 
 def _read_csv(source: Source, keywords: dict[str, Any]) -> pd.DataFrame:

@@ -98,7 +98,7 @@ def next_table(rows: Rows, start: int) -> int | None:
         elif any(map(is_number, last)):
             ahead = list(dropwhile(_is_title, filter(any, rows[index : index + 10])))
             if len(ahead) > 1 and _are_names(ahead[0], ahead[1], last):
-                # The same names again continue the table, and are left to be asked about.
+                # The same names again continue the table.
                 return None if ahead[0] in rows[:index] else index
     return None
 
@@ -110,6 +110,11 @@ def second_table_note(end: int, rows: Rows) -> str:
         f"Another table begins in row {start + 1}, and is not read. "
         f"{spell_reading(header_row=names + 1)} reads it instead."
     )
+
+
+def repeated_names_notes(count: int) -> list[str]:
+    note = f"The names recur in {count:,} later row{'s' * (count > 1)}. The parts are read as one."
+    return [note] if count else []
 
 
 def check_widths(rows: Rows, first_row: int, width: int) -> None:

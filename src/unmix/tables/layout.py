@@ -16,6 +16,7 @@ from unmix.tables.table import check_width
 
 _SEPARATORS = "\t;|, "  # in order of preference, where two read the file equally well
 _LINES_COMPARED = 10
+_MARKUP = re.compile(r'\s*(?:\[\s*[\[{]|\{\s*"|<(?:\?xml|!doctype|html|table))', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Layout:
     decimal: str | None  # None if the first lines read the same with either mark
     heading: Heading
     padded: bool  # blanks follow the separators
+    header_line: str  # as typed, or empty
     has_rules: bool  # lines of dashes
     allows_comments: bool  # False if rows of data begin as comments do
 
@@ -35,6 +37,8 @@ class Layout:
 
 def find_layout(lines: list[str], options: ReadOptions) -> Layout:
     """Work out the separator, the heading and the decimal mark from a file's first lines."""
+    if _MARKUP.match("".join(lines[:2])):
+        raise InputError("This is JSON, XML or HTML, and not a table. Export it as CSV.")
     marks = options.separator or _SEPARATORS.strip(" ")  # blanks come in runs, so tell nothing
     check_width(1 + max((line.count(mark) for line in lines[-1:] for mark in marks), default=0))
     top = next((i for i, line in enumerate(lines) if not FIRST_COMMENT.match(line)), 0)
@@ -60,7 +64,8 @@ def find_layout(lines: list[str], options: ReadOptions) -> Layout:
     )
     decimal = options.decimal or _find_decimal([cell for row in body for cell in row], separator)
     padded = any(line.startswith(" ") or f"{separator} " in line for line in lines)
-    return Layout(separator, decimal, heading, padded, has_rules, allows_comments)
+    header_line = "" if heading.header is None else lines[heading.header].rstrip("\n")
+    return Layout(separator, decimal, heading, padded, header_line, has_rules, allows_comments)
 
 
 def split_lines(lines: Sequence[str], separator: str, options: ReadOptions) -> list[list[str]]:

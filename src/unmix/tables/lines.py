@@ -16,9 +16,10 @@ Source = Path | bytes  # UTF-8, in a file or in memory
 
 BLOCK = 1 << 18  # bytes: a scan in such pieces stays in the processor's cache
 COMMENT = re.compile(r"#+(?:[ \t][^\n]*)?\r?$", re.MULTILINE)
-RULE = re.compile(r"(?=[^\n]*?(?:---|===|___))[-=_+|:;, \t\r]+$", re.MULTILINE)
+RULE = re.compile(r"(?:(?=[^\n]*?(?:---|===|___))[-=_+|:;, \t]+|```[a-z]*)\r?$", re.MULTILINE)
 # Above the table a comment needs no blank, so long as it is not #N/A or #12. Empty lines count.
 FIRST_COMMENT = re.compile(r"\s*(?:$|#(?![0-9]|[A-Z/0]+[!?]|N/A)|(?:%|//|!)\s)")
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")
 
 
 @dataclass(frozen=True)
@@ -122,11 +123,13 @@ def to_utf8(content: bytes, encoding: str | None) -> bytes:
         except UnicodeError as error:
             raise InputError(f"The text is not in the encoding {encoding!r}: {error}.") from error
     else:
-        text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
-    if text.count("\0", 0, 1000) > 20:
+        likely = ["utf-8", "cp1252", "latin-1"]
+        text = UnicodeDammit(content, user_encodings=likely).unicode_markup or ""
+    start = text[:20_000]
+    if len(_CONTROL.findall(start)) > 20 + len(start) // 50:
         raise InputError(
-            "This is not text, a workbook, Parquet, Arrow, .npy, or a Stata, SPSS or SAS file. "
-            "Export it as CSV."
+            "This is not text, a workbook, Parquet, Arrow, .npy, or a Stata, SPSS or "
+            "SAS file. Export it as CSV."
         )
     text = text.replace("\0", "\ufffd")  # pandas would end the cell there, without a word
     return (text if "\n" in text else text.replace("\r", "\n")).encode()

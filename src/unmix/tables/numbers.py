@@ -29,7 +29,7 @@ _NEARER_AS_THOUSANDS = 1000**0.5
 class Numbers(NamedTuple):
     values: Floats  # NaN where one is missing; the limit, for a cell such as <0.5
     sides: Ints | None = None  # -1 or 1 where the value lies below or above; None if none does
-    unit: str = ""
+    reading: str = ""  # how any marks were read, for a note
 
 
 class BadCellError(Exception):
@@ -82,7 +82,12 @@ def parse_numbers(cells: pd.Series, decimal: str | None, missing: Sequence[str] 
             raise refuse(
                 code, f"{texts[code]!r} differs from the other cells in its unit. Correct it."
             )
-    return Numbers(values[codes], sides[codes] if sides.any() else None, unit)
+    debit = next((code for code, parts in marked.items() if parts.is_debit), None)
+    if debit is not None and any(values[code] < 0 and not marked[code].is_debit for code in marked):
+        raise refuse(debit)  # where minus signs are in use, brackets mean something else
+    example = debit if debit is not None else next((c for c in marked if marked[c].unit), None)
+    reading = "" if example is None else f"{texts[example]!r} is read as {values[example]:.15g}"
+    return Numbers(values[codes], sides[codes] if sides.any() else None, reading)
 
 
 def may_hold_thousands(values: Floats) -> bool:

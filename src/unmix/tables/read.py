@@ -1,11 +1,15 @@
 """Read a table from a file of any kind."""
 
+import bz2
 import gzip
 import io
+import lzma
 import os
 import sys
 import zlib
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from unmix.errors import InputError
 from unmix.limits import MAX_TABLE_BYTES
@@ -18,7 +22,12 @@ from unmix.tables.typed import is_typed, read_typed
 from unmix.tables.where import choose_rows
 from unmix.tables.workbook import WORKBOOKS, read_workbook
 
-GZIP = b"\x1f\x8b"
+_PACKERS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\xfd7zXZ\0": lzma.open,
+    b"BZh91AY": bz2.open,
+}
+UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError)
 
 
 def read_table(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Table:
@@ -27,7 +36,7 @@ def read_table(path: str | os.PathLike[str], options: ReadOptions | None = None)
     name = "standard input" if str(path) == "-" else Path(path).name
     try:
         whole = _read(name, Path(path), options)
-    except (OSError, EOFError, zlib.error) as error:
+    except UNREADABLE as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {path}: {reason}.") from error
     except InputError as error:
@@ -46,13 +55,18 @@ def read_table(path: str | os.PathLike[str], options: ReadOptions | None = None)
 
 def read_content(name: str, content: bytes, options: ReadOptions) -> Table:
     """Return every row that a file's bytes hold, summaries too."""
-    if content.startswith(GZIP):
-        content = _unpack(content)
+    if opener := unpacker(content):
+        content = _unpack(opener, content)
     if content.startswith(WORKBOOKS):
         return read_workbook(name, content, options)
     if is_typed(content):
         return read_typed(name, content, options)
     return read_delimited(name, Scan.of(to_utf8(content, options.encoding)), options)
+
+
+def unpacker(start: bytes) -> Callable[..., Any] | None:
+    """Return the function that opens a compressed file which begins so."""
+    return next((opener for magic, opener in _PACKERS.items() if start.startswith(magic)), None)
 
 
 def check_size(size: int) -> None:
@@ -69,9 +83,9 @@ def _read(name: str, path: Path, options: ReadOptions) -> Table:
     return read_content(name, path.read_bytes(), options)
 
 
-def _unpack(content: bytes) -> bytes:
+def _unpack(opener: Callable[..., Any], content: bytes) -> bytes:
     unpacked = io.BytesIO()
-    with gzip.open(io.BytesIO(content)) as packed:
+    with opener(io.BytesIO(content)) as packed:
         while block := packed.read(BLOCK):
             check_size(unpacked.tell() + unpacked.write(block))
     return unpacked.getvalue()

@@ -37,7 +37,8 @@ def check_summaries(table: Table, options: ReadOptions, *, ends: bool = True) ->
     if options.summaries == "keep" or table.frame.empty:
         return table
     n = len(table.frame)
-    start, evidence = (ends and (_labelled_footer(table) or _bare_footer(table))) or (n, "")
+    signs = (_labelled_footer, _bare_footer, _uncalculated_footer) if ends else ()
+    start, evidence = next(filter(None, (sign(table) for sign in signs)), (n, ""))
     above = table.keeping(slice(start)) if start < n else table
     rows, column = _inner_summaries(above, is_thorough=options.summaries == "skip")
     footer = np.arange(n if options.skip_footer == 0 else start, n)
@@ -118,6 +119,21 @@ def _bare_footer(table: Table) -> tuple[int, str] | None:
             return None
         evidence = evidence or f"{table.place(row, column)} is the {what} of the rows above"
     return (row, evidence) if evidence else None
+
+
+def _uncalculated_footer(table: Table) -> tuple[int, str] | None:
+    """A program that writes a workbook leaves its totals at 0, for a spreadsheet to work out."""
+    last = len(table.frame) - 1
+    if table.is_text or last < _FEWEST_ADDENDS:
+        return None
+    filled = table.frame.iloc[last].dropna()
+    if (
+        filled.empty
+        or not filled.isin([0]).all()
+        or table.frame[filled.index].isin([0]).sum().max() > 1
+    ):
+        return None
+    return last, f"{table.place(last, filled.index[0])} is 0, as a total is until it is calculated"
 
 
 def _inner_summaries(table: Table, *, is_thorough: bool = False) -> tuple[Ints, str]:

@@ -50,6 +50,18 @@ class Table:
         typed = self.source(self.columns if columns is None else columns)
         return typed if len(typed) == len(self.frame) else typed.loc[self.frame.index]
 
+    def ready_for_text(self, columns: Iterable[str]) -> "Table":
+        """Return the table with these columns' text at hand, to go back to the file only once."""
+        wanted = [column for column in dict.fromkeys(columns) if not self._is_as_typed(column)]
+        if len(wanted) < 2:
+            return self
+        typed = self.source(wanted)
+
+        def source(columns: Sequence[str]) -> pd.DataFrame:
+            return typed[list(columns)] if set(columns) <= set(wanted) else self.source(columns)
+
+        return replace(self, source=source)
+
     def keeping(self, rows: Any) -> "Table":
         """Return the table of some rows, given by position or by a mask."""
         return replace(self, frame=self.frame.iloc[rows], is_part=True)
@@ -157,8 +169,7 @@ class Table:
         With `keep_missing`, only an empty cell is missing, since NA may be a country.
         """
         cells = self.frame[column]
-        is_unchanged = pd.api.types.infer_dtype(cells) == "string"
-        if not is_unchanged or (keep_missing and cells.hasnans):
+        if not self._is_as_typed(column) or (keep_missing and cells.hasnans):
             typed = self.as_typed([column])[column]
             cells = typed if keep_missing else typed.mask(cells.isna())
         codes, distinct = cells.factorize()
@@ -179,11 +190,17 @@ class Table:
             advice = f"Correct it, or pass {spell_reading(missing=cell)} to treat it as missing"
             if from_end <= _NEAR_AN_END and not self.is_part:
                 advice += f", or {spell_reading(skip_footer=from_end)} to end the table above it"
-            elif position < _NEAR_AN_END and not self.is_part:
+            elif position < _NEAR_AN_END and not self.is_part and not self._has_number(position):
                 advice += f", or {spell_reading(header_row=row)} if that row holds the names"
         return InputError(
             f"{self.place(position, column)}: {cell[:40]!r} is not a number. {advice}."
         )
+
+    def _is_as_typed(self, column: str) -> bool:
+        return bool(pd.api.types.infer_dtype(self.frame[column]) == "string")
+
+    def _has_number(self, position: int) -> bool:
+        return any(is_number(spelling(cell)) for cell in self.frame.iloc[position].dropna())
 
     @cached_property
     def _parsed(self) -> dict[str, Numbers]:
@@ -195,7 +212,7 @@ class Table:
             values = cells.to_numpy(np.float64, na_value=np.nan)
             if not (self.is_text and self.decimal is None and may_hold_thousands(values)):
                 return Numbers(values)
-        if self.is_text and pd.api.types.infer_dtype(cells) != "string":
+        if self.is_text and not self._is_as_typed(column):
             cells = self.text(column)
         return parse_numbers(cells, self.decimal, self.missing)
 

@@ -38,7 +38,7 @@ def frame_for_formulas(
         named |= {name: name for name in added}
         uses, rest = uses | {name: {Use.TERM} for name in added}, []
 
-    labels = [word for word in named if _holds_labels(table, named[word], uses[word])]
+    labels = {word: None for word in named if _holds_labels(table, named[word], uses[word])}
     frame = _frame(table, named, labels, uses)
     refuse_misspelt_categories(table, frame, formulas)
     for word in labels:
@@ -100,6 +100,8 @@ def _holds_labels(table: Table, column: str, uses: set[Use]) -> bool:
 def _frame(
     table: Table, named: dict[str, str], labels: Collection[str], uses: dict[str, set[Use]]
 ) -> pd.DataFrame:
+    table = table.ready_for_text(column for word, column in named.items() if word in labels)
+
     def values(word: str, column: str) -> Any:
         if word in labels:
             return _categories(table, column)

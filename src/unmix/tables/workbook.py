@@ -11,7 +11,13 @@ from unmix.advice import spell_reading
 from unmix.errors import InputError
 from unmix.limits import MAX_SHEET_CELLS
 from unmix.tables.cells import MISSING, is_number
-from unmix.tables.heading import FIRST_ROWS, find_heading, next_table, second_table_note
+from unmix.tables.heading import (
+    FIRST_ROWS,
+    find_heading,
+    next_table,
+    repeated_names_notes,
+    second_table_note,
+)
 from unmix.tables.lines import RULE
 from unmix.tables.options import ReadOptions
 from unmix.tables.table import Table, column_names, quoted, spelling
@@ -43,7 +49,9 @@ def read_workbook(name: str, content: bytes, options: ReadOptions) -> Table:
             raise InputError(f"Sheet {sheet.name!r} spans more than {MAX_SHEET_CELLS:,} cells.")
         cells = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
-        raise InputError(f"The workbook cannot be read: {error}.") from error
+        raise InputError(
+            f"The workbook cannot be read: {error}. If it is a zip archive, unpack it."
+        ) from error
     notes = []
     if len(wanted) > 1:
         other = spell_reading(sheet=next(title for title in wanted if title != sheet.name))
@@ -66,6 +74,11 @@ def _table_of(name: str, cells: list[list[Any]], options: ReadOptions, notes: li
     if (end := next_table(rows, heading.first_row)) is not None:
         notes.append(second_table_note(end, rows))
     kept = [row for row in range(heading.first_row, end or len(rows)) if any(rows[row])]
+    names_again = {
+        row for row in kept if heading.header is not None and rows[row] == rows[heading.header]
+    }
+    notes += repeated_names_notes(len(names_again))
+    kept = [row for row in kept if row not in names_again]
     kept = kept[: max(0, len(kept) - (options.skip_footer or 0))]
 
     names = column_names(heading.names)
