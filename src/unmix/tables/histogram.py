@@ -148,7 +148,9 @@ def _is_derived(table: Table, name: str) -> bool:
     if len(table.columns) < 3:
         return False
     is_index = table.has_header and name == "column1"
-    return is_index or bool(_SHARE.fullmatch(name) or name.lower().startswith("cum"))
+    if is_index or name.lower().startswith("cum"):
+        return True
+    return bool(_SHARE.fullmatch(name)) and _are_shares(name, table.measurements(name).values)
 
 
 def _are_shares(name: str, values: Floats) -> bool:

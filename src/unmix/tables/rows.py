@@ -7,7 +7,7 @@ from unicodedata import normalize
 
 from unmix.advice import spell_reading
 from unmix.errors import InputError
-from unmix.tables.cells import is_number
+from unmix.tables.cells import is_number, is_text
 
 Row = Sequence[str]
 Rows = Sequence[Row]
@@ -52,24 +52,27 @@ def is_units(cells: Row) -> bool:
 
 def has_numbers_for_names(index: int, row: Row, measured: Row, others: Rows) -> bool:
     """Recognise the 0, 1, 2 that pandas writes, and ask about years, wavelengths or quantiles."""
-    numbers = list(filter(is_number, measured))
-    if not others or len(set(numbers)) < len(numbers) or not numbers:
+    has_corner = bool(measured) and (not measured[0] or is_text(measured[0]))  # as in "id,2019"
+    numbers, others = measured[has_corner:], [cells[has_corner:] for cells in others]
+    if not (others and numbers and all(map(is_number, numbers))) or len(set(numbers)) < len(
+        numbers
+    ):
         return False
 
-    def is_rare(test: Callable[[Row], bool]) -> bool:
-        return test(numbers) and 10 * sum(map(test, others)) < len(others)
+    def stands_out(test: Callable[[str], bool]) -> bool:
+        cells = [cell for own in others for cell in own]
+        return all(map(test, numbers)) and 10 * sum(map(test, cells)) < len(cells)
 
-    has_corner = bool(measured) and not is_number(measured[0])  # as in "id,2019,2020" or ",0,1"
-    if has_corner:
-        others = [cells[1:] for cells in others]
-    are_whole = is_rare(lambda cells: all(map(str.isdecimal, cells)))
-    counts_up = numbers == [str(number) for number in range(len(numbers))]
+    are_whole = stands_out(str.isdecimal)
+    counts_up = list(numbers) == [str(number) for number in range(len(numbers))]
     if counts_up and (are_whole or has_corner or not row[0]):
         return True
-    is_series = (len(row) > 1 and is_rare(_is_series)) or (are_whole and len(numbers) > 1)
-    if is_series and has_corner:
+    is_series = (
+        len(row) > 1 and _is_series(numbers) and 30 * sum(map(_is_series, others)) < len(others)
+    )
+    if is_series and has_corner and measured[0]:
         return True
-    if is_series or is_rare(lambda cells: all(cell.endswith("%") for cell in cells)):
+    if is_series or (are_whole and len(numbers) > 1) or stands_out(lambda cell: cell.endswith("%")):
         raise InputError(
             f"Row {index + 1} ({', '.join(row[:4])}) may be names or data. Pass "
             f"{spell_reading(header_row=index + 1)} if it holds names, or "

@@ -170,7 +170,7 @@ def _agree_with_their_rows(table: Table, rows: Ints) -> np.ndarray:
     # Summaries that follow one another share a run.
     starts = np.r_[True, is_data[1:] & ~is_data[:-1]]
     runs = np.cumsum(starts) - 1
-    votes, agreed = np.zeros(len(rows)), np.zeros(len(rows), dtype=bool)
+    votes = np.zeros(len(rows))
     for _, values in _numeric_columns(table):
         data = pd.Series(values[is_data])
         by_run = data.groupby(runs[is_data]).agg(["sum", "mean", "median", "count"])
@@ -178,10 +178,11 @@ def _agree_with_their_rows(table: Table, rows: Ints) -> np.ndarray:
         overall = np.tile(data.agg(["sum", "mean", "median"]), (len(rows), 1))
         known = np.hstack([by_run.reindex(runs[rows]), by_run.reindex(runs[rows] + 1), overall])
         agrees = np.isclose(values[rows, None], known, rtol=_ROUNDING, atol=0).any(axis=1)
-        if data.nunique() > _FEWEST_ADDENDS:  # among few values, any one may be the median
+        # Among few values, or sorted ones, any may be the average of its neighbours.
+        steps = np.diff(values[~np.isnan(values)])
+        if data.nunique() > _FEWEST_ADDENDS and (steps > 0).any() and (steps < 0).any():
             votes += np.where(agrees, 1, -1) * np.isfinite(values[rows])
-            agreed |= agrees
-    return (votes >= 0) & agreed
+    return votes > 0
 
 
 def _numeric_columns(table: Table) -> Iterator[tuple[str, Floats]]:
