@@ -126,6 +126,11 @@ def test_names_survive_their_encoding(read, encoding):
     assert read(f"Länge µm,€\n{BODY}".encode(encoding)).columns == ["Länge µm", "€"]
 
 
+def test_windows_1252_that_shows_only_far_down(read):
+    table = read(("site,x\n" + "a,1.5\n" * 1_000_000 + "Köln,2.5\n").encode("cp1252"))
+    assert table.text("site").iloc[-1] == "Köln"
+
+
 def test_stated_encoding(read):
     assert read(f"長さ,x\n{BODY}".encode("shift_jis"), encoding="shift_jis").columns[0] == "長さ"
 

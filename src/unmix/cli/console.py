@@ -102,7 +102,7 @@ def standard_output() -> Iterator[None]:
     if isinstance(sys.stdout, io.TextIOWrapper):
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
-    output: Any = _PatientOutput(sys.stdout)
+    output: Any = _PatientOutput(sys.stdout or io.StringIO())  # None if it was closed
     try:
         with redirect_stdout(output):
             yield

@@ -95,11 +95,9 @@ class _RowGroups(Piece):
             size, before = max(1, BLOCK_CELLS // max(len(wanted), 1)), self.rows_before
             for batch in file.iter_batches(size, self.groups, wanted, use_threads=False):
                 frame = from_arrow(batch[: max(0, self.n_rows - before)])
-                yield (
-                    replace(typed_table(self.name, frame, self.options, before), is_part=True),
-                    False,
-                )
+                table = typed_table(self.name, frame, self.options, before)
                 before += len(batch)
+                yield replace(table, is_part=True), before >= self.n_rows
 
 
 @dataclass(frozen=True)
@@ -140,8 +138,7 @@ class _Text(Piece):
             layout = self.layout.from_row(first_row)
             return read_delimited(self.name, Scan.of(text), self.options, layout, ends=ends)
 
-        if not text.isascii() or b"\0" in text or b"\n" not in text:
-            text = to_utf8(text, self.options.encoding)
+        text = to_utf8(text, self.options.encoding)
         try:
             table = read(text, 0 if before else self.layout.heading.first_row)
         except InputError:

@@ -14,6 +14,7 @@ import pandas as pd
 
 from unmix.advice import spell_reading
 from unmix.errors import InputError
+from unmix.numerics.threads import map_in_threads
 from unmix.tables.cells import MISSING, is_number
 from unmix.tables.heading import (
     FIRST_ROWS,
@@ -171,6 +172,8 @@ def _read_csv(source: Source, keywords: dict[str, Any]) -> pd.DataFrame:
         # both numbers and text, which a `Table` takes in its stride.
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             return pd.read_csv(source, **keywords)
+    except UnicodeDecodeError:
+        raise
     except (ValueError, OverflowError) as error:
         if counts := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error)):
             expected, row, found = map(int, counts.groups())
@@ -215,7 +218,9 @@ def _without_empty_rows(frame: pd.DataFrame, parser: _Parser, scan: Scan | None)
     `scan` is None if cells hold line breaks, so that rows and lines do not match.
     """
     suspects = np.flatnonzero(pd.isna(frame.iloc[:, -1].array))
-    if parser.layout.separator == " " and suspects.size:
+    if not suspects.size:
+        return frame
+    if parser.layout.separator == " ":
         _refuse_short_rows(parser.as_typed(list(frame.columns)))
     for _, column in frame.items():
         suspects = suspects[_is_blank(pd.Series(column.array[suspects], copy=False)).to_numpy()]
@@ -240,11 +245,11 @@ def _without(frame: pd.DataFrame, numbers: list[int]) -> pd.DataFrame:
     rows = np.flatnonzero(kept)
     rows += frame.index[0]
     index = pd.Index(rows, copy=False)
-    # Each column is let go as its copy is made, so that the next copy can use its memory.
-    columns = {}
-    for name in list(frame.columns):
-        cells = frame.pop(name)
-        columns[name] = pd.Series(cells.array[kept], index, cells.dtype, copy=False)
+    arrays = map_in_threads(lambda cells: cells.array[kept], [own for _, own in frame.items()])
+    columns = {
+        name: pd.Series(array, index, dtype, copy=False)
+        for (name, dtype), array in zip(frame.dtypes.items(), arrays, strict=True)
+    }
     return pd.DataFrame(columns, copy=False)
 
 

@@ -27,7 +27,7 @@ class Scan:
     """What one pass over a source found."""
 
     source: Source
-    is_plain: bool  # UTF-8 text with line feeds, which pandas can be given as it is
+    is_plain: bool  # text with line feeds, which pandas can be given as it is, if it is UTF-8
     has_hash: bool
     offsets: list[int]  # of each block of whole lines, and of the end
     lines_before: list[int]  # likewise
@@ -36,7 +36,7 @@ class Scan:
     def of(cls, source: Source) -> "Scan":
         is_plain, has_hash, offsets, lines_before = True, False, [0], [0]
         for block in _blocks(source):
-            is_plain = is_plain and b"\n" in block and b"\0" not in block and _is_utf8(block)
+            is_plain = is_plain and b"\n" in block and b"\0" not in block
             if not is_plain and isinstance(source, Path):
                 break
             has_hash = has_hash or b"#" in block
@@ -115,6 +115,9 @@ def without_last_rows(source: Source, count: int) -> bytes:
 
 
 def to_utf8(content: bytes, encoding: str | None) -> bytes:
+    """Return text as pandas needs it: in UTF-8, with line feeds and without NULs."""
+    if not encoding and b"\n" in content and b"\0" not in content and _is_utf8(content):
+        return content
     from bs4.dammit import UnicodeDammit
 
     if encoding:

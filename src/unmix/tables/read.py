@@ -1,6 +1,7 @@
 """Read a table from a file of any kind."""
 
 import bz2
+import contextlib
 import gzip
 import io
 import lzma
@@ -79,7 +80,8 @@ def _read(name: str, path: Path, options: ReadOptions) -> Table:
         return read_content(name, sys.stdin.buffer.read(), options)
     check_size(path.stat().st_size)
     if path.is_file() and not options.encoding and (scan := Scan.of(path.absolute())).is_plain:
-        return read_delimited(name, scan, options)
+        with contextlib.suppress(UnicodeDecodeError):
+            return read_delimited(name, scan, options)
     return read_content(name, path.read_bytes(), options)
 
 

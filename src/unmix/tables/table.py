@@ -163,8 +163,8 @@ class Table:
             raise InputError(f"{place}: a count or weight must be a number of 0 or more.")
         return values
 
-    def text(self, column: str, *, keep_missing: bool = False) -> pd.Series:
-        """Return a column's labels as they were typed, but for padding and the coding of accents.
+    def labels(self, column: str, *, keep_missing: bool = False) -> pd.Series:
+        """Return a column as categories, spelt as typed but for padding and the coding of accents.
 
         With `keep_missing`, only an empty cell is missing, since NA may be a country.
         """
@@ -173,10 +173,14 @@ class Table:
             typed = self.as_typed([column])[column]
             cells = typed if keep_missing else typed.mask(cells.isna())
         codes, distinct = cells.factorize()
-        labels = [
-            unicodedata.normalize("NFC", spelling(each).strip()) or np.nan for each in distinct
-        ]
-        return pd.Series(np.array([*labels, np.nan], dtype=object)[codes], cells.index, object)
+        spelt = [unicodedata.normalize("NFC", spelling(each).strip()) or None for each in distinct]
+        # The last place is for the code -1, of a missing cell.
+        merged, labels = pd.factorize(np.array([*spelt, None], dtype=object))
+        return pd.Series(pd.Categorical.from_codes(merged[codes], labels), cells.index)
+
+    def text(self, column: str, *, keep_missing: bool = False) -> pd.Series:
+        """Return a column's `labels` as plain strings."""
+        return self.labels(column, keep_missing=keep_missing).astype(object)
 
     def refusal(self, column: str, error: BadCellError) -> InputError:
         """The error that names a cell which is no number, and what would settle it."""

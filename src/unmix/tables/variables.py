@@ -1,7 +1,7 @@
 """The columns that a formula reads, as a data frame under the formula's own spellings."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from typing import Any
 from unicodedata import normalize
 
@@ -120,14 +120,14 @@ def _frame(
 
 def _categories(table: Table, column: str) -> pd.Series:
     """The labels as typed. They are `ordered` if the file itself gives their order."""
-    labels = table.text(column)
-    found: Sequence[str] = labels.dropna().unique()
+    labels = table.labels(column)
+    found = labels.cat.categories
     stored = None if table.is_text else table.as_typed([column])[column].dtype
     if not isinstance(stored, pd.CategoricalDtype):
-        return labels.astype(pd.CategoricalDtype(in_natural_order(found)))
+        return labels.cat.reorder_categories(in_natural_order(found))
     stated = [normalize("NFC", spelling(level).strip()) for level in stored.categories]
     levels = [level for level in dict.fromkeys([*stated, *found]) if level]
-    return labels.astype(pd.CategoricalDtype(levels, ordered=True))
+    return labels.cat.set_categories(levels, ordered=True)
 
 
 def _refuse_misspelt_category(table: Table, column: str, labels: pd.Series) -> None:
