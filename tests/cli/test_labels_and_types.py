@@ -146,6 +146,8 @@ def test_typed_columns_are_not_guessed_again():
     frame.to_parquet("t.parquet")
     assert regress("t.parquet", "y ~ x + g") == ["x", "g[T.2]", "g[T.3]"]
     assert regress("t.parquet", "y ~ x + C(day)")[1] == "C(day)[T.2024-02-01]"
+    unmix.regress("y ~ C(day)", frame.assign(day=days[LEVEL]), 1).save("fit.json")
+    assert run("predict", "fit.json", "t.parquet").code == 0
     assert "holds datetime" in run("regress", "t.parquet", "y ~ day").err
     assert "Using 'x', 'y'." in run("fit", "t.parquet", "-k", 1, "--labels", "out.csv").err
     assert run("fit", "t.parquet", "-k", 1, "--by", "blob").code == 0

@@ -41,9 +41,9 @@ class ReadOptions:
         if self.summaries not in (None, "skip", "keep"):
             raise self._refusal("summaries", "skip or keep")
         if self.header_row is not None:
-            check_count(spell(header_row=...), self.header_row, least=0, most=_LAST_HEADER_ROW)
+            check_count(_named("header_row"), self.header_row, least=0, most=_LAST_HEADER_ROW)
         if self.skip_footer is not None:
-            check_count(spell(skip_footer=...), self.skip_footer, least=0)
+            check_count(_named("skip_footer"), self.skip_footer, least=0)
         try:
             "x".encode(self.encoding or "utf-8")
         except (LookupError, UnicodeError) as error:
@@ -55,7 +55,11 @@ class ReadOptions:
         return csv.QUOTE_NONE if self.quotes == "literal" else csv.QUOTE_MINIMAL
 
     def _refusal(self, name: str, allowed: str) -> InputError:
-        return InputError(f"{spell(**{name: ...})} takes {allowed}, not {getattr(self, name)!r}.")
+        return InputError(f"{_named(name)} takes {allowed}, not {getattr(self, name)!r}.")
+
+
+def _named(setting: str) -> str:
+    return spell(**{setting: ...}).removesuffix("=")
 
 
 def _texts(given: Sequence[str] | None) -> tuple[str, ...]:

@@ -48,7 +48,7 @@ def write_rows_back(blocks: Iterator[tuple[Table, Mapping[str, Any]]], path: Tar
     if separator == " " or (is_csv and separator not in ",;"):
         separator = ";" if first.decimal == "," else ","
     frames = starmap(extend, chain([(first, first_added)], blocks))
-    _write(frames, path, separator, first.decimal or ".")
+    _write(frames, path, separator, first.decimal if first.is_text and first.decimal else ".")
 
 
 def _write(frames: Iterable[pd.DataFrame], path: Target, separator: str, decimal: str) -> None:

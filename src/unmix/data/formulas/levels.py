@@ -16,9 +16,12 @@ _DECIMAL = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)
 
 
 def plain_levels(levels: Iterable[Any]) -> tuple[int | float | str, ...]:
-    """Return the levels as Python's numbers, or else as text."""
+    """Return the levels as Python's numbers, or else as text, with dates as files spell them."""
     values = (each.item() if isinstance(each, np.number | np.bool) else each for each in levels)
-    return tuple(each if isinstance(each, int | float) else str(each) for each in values)
+    return tuple(
+        each if isinstance(each, int | float) else str(each).removesuffix(" 00:00:00")
+        for each in values
+    )
 
 
 def level_numbers(term: str, labels: Any, levels: Sequence[Any], rows: Sequence[int]) -> Ints:
