@@ -14,8 +14,11 @@ from benchmarks.shapes import SHAPES, describe, draw
 from unmix.data.observations import Observations
 from unmix.engine.climb import climb
 from unmix.engine.optimiser import NEVER, Goal
-from unmix.engine.summaries import InMemory
-from unmix.fitting.gaussian.standard import Standard
+from unmix.engine.problem import InMemory
+from unmix.families.family import Request
+from unmix.families.gaussian.family import Gaussian
+from unmix.families.gaussian.fitted import FittedGaussians
+from unmix.fitting.standard import Standard
 
 TARGETS = [10, 15, 10, 3]
 FEW, MANY = 1, 6  # passes; the difference in time leaves out what each tool does only once
@@ -37,9 +40,12 @@ def per_pass(run) -> float:
 
 
 def time_unmix(x: np.ndarray, start: unmix.Mixture) -> float:
-    standard = Standard.of(data := Observations(x))
+    standard = Standard.of(data := Observations(x), Request(Gaussian(variants=("full",)), None))
     model = standard.model(start.n_components, "VVV")
-    source, theta = InMemory([standard.pack(data)]), standard.to_theta(model, start)
+    source, theta = (
+        InMemory([standard.pack(data)]),
+        standard.to_theta(model, FittedGaussians.of(start)),
+    )
     return per_pass(lambda passes: climb(source, model, theta, Goal(0.0, 1, passes, NEVER)))
 
 

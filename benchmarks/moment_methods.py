@@ -10,7 +10,7 @@ from sklearn.mixture import GaussianMixture
 
 import unmix
 from benchmarks.harness import duration, print_section, timed
-from unmix.distributions.information import unit_errors
+from unmix.mixtures.information import unit_errors
 from unmix.numerics.matching import match_rows
 
 TRIALS = 10

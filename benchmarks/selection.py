@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import unmix
 from benchmarks.harness import data_folder, duration, print_section, run_r, timed
-from unmix.fitting.gaussian.request import ALL
+from unmix.families.gaussian.model import ALL
 
 SETS = ["faithful", "galaxies", "acidity", "iris", "wine", "diabetes", "banknote", "thyroid"]
 SEEDS = range(5)

@@ -1,5 +1,7 @@
 """Data with known linear laws, and the obvious way to score them."""
 
+from types import SimpleNamespace
+
 import numpy as np
 from scipy import special, stats
 
@@ -20,9 +22,17 @@ def planted(n_rows, n_predictors, weights, sigma, seed=0):
     return x, (x * coef[labels]).sum(axis=1) + sigma * rng.normal(size=n_rows), coef, labels
 
 
+def laws_of(fit, **changes):
+    """Return a fit's parameters in one namespace, with any changes."""
+    names = ["weights", "coef", "intercept", "sigma", "gate_coef", "gate_intercept"]
+    own = {name: getattr(fit, name) for name in [*names, "degrees_of_freedom", "background_weight"]}
+    own["background_log_density"] = fit.model.mixing.background_log_density
+    return SimpleNamespace(**own | changes)
+
+
 def log_densities(laws, x, y, z=None):
     means = x.reshape(len(y), -1) @ laws.coef.T + laws.intercept
-    noise = stats.norm if laws.tail == np.inf else stats.t(laws.tail)
+    noise = stats.norm if laws.degrees_of_freedom == np.inf else stats.t(laws.degrees_of_freedom)
     priors = laws.weights
     if z is not None:
         priors = special.softmax(z @ laws.gate_coef.T + laws.gate_intercept, axis=1)

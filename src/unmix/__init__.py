@@ -1,4 +1,4 @@
-"""Take mixed data apart: `fit` Gaussians, `regress` on hidden laws, `recover` sparse vectors."""
+"""Take mixed data apart: `fit` groups, `regress` on hidden laws, `recover` sparse vectors."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -7,10 +7,14 @@ from unmix.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from unmix.data.bins import Bins as Bins
-    from unmix.distributions.mixture import Mixture as Mixture
     from unmix.errors import FitWarning as FitWarning
     from unmix.errors import InputError as InputError
     from unmix.examples import example_path as example_path
+    from unmix.families.distributions.distribution import Distribution as Distribution
+    from unmix.families.distributions.distribution import Parameter as Parameter
+    from unmix.families.distributions.distribution import Support as Support
+    from unmix.families.registry import register_distribution as register_distribution
+    from unmix.mixtures.mixture import Mixture as Mixture
     from unmix.moments.accumulator import MomentAccumulator as MomentAccumulator
     from unmix.queries.command import CommandOracle as CommandOracle
     from unmix.queries.mazumdar_pal.two_means import choose_estimator as choose_estimator
@@ -19,8 +23,9 @@ if TYPE_CHECKING:
     from unmix.queries.mazumdar_pal.two_means import means_by_quartiles as means_by_quartiles
     from unmix.queries.oracles import SimulatedOracle as SimulatedOracle
     from unmix.results.basis_pursuit import SparseSolution as SparseSolution
-    from unmix.results.gaussian import GaussianFit as GaussianFit
     from unmix.results.many import ManyFits as ManyFits
+    from unmix.results.mixture import GaussianFit as GaussianFit
+    from unmix.results.mixture import MixtureFit as MixtureFit
     from unmix.results.recovery import Recovery as Recovery
     from unmix.results.regression import RegressionFit as RegressionFit
     from unmix.streaming.files import Files as Files
@@ -41,18 +46,22 @@ if TYPE_CHECKING:
 _HOMES = {
     "Bins": "data.bins",
     "CommandOracle": "queries.command",
+    "Distribution": "families.distributions.distribution",
     "Experiment": "verbs.experiment",
     "Files": "streaming.files",
     "FitWarning": "errors",
-    "GaussianFit": "results.gaussian",
+    "GaussianFit": "results.mixture",
     "InputError": "errors",
     "ManyFits": "results.many",
-    "Mixture": "distributions.mixture",
+    "Mixture": "mixtures.mixture",
+    "MixtureFit": "results.mixture",
     "MomentAccumulator": "moments.accumulator",
+    "Parameter": "families.distributions.distribution",
     "Recovery": "results.recovery",
     "RegressionFit": "results.regression",
     "SimulatedOracle": "queries.oracles",
     "SparseSolution": "results.basis_pursuit",
+    "Support": "families.distributions.distribution",
     "basis_pursuit": "verbs.basis_pursuit",
     "choose_estimator": "queries.mazumdar_pal.two_means",
     "compare": "verbs.compare",
@@ -67,6 +76,7 @@ _HOMES = {
     "means_by_quartiles": "queries.mazumdar_pal.two_means",
     "plan_sample": "verbs.plan_sample",
     "recover": "verbs.recover",
+    "register_distribution": "families.registry",
     "regress": "verbs.regress",
     "test_components": "verbs.component_test",
 }

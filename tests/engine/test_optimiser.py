@@ -2,16 +2,16 @@
 
 import numpy as np
 import pytest
+from engine_input import gaussian_standard, theta_of
 from gaussian_truth import joint_log_densities, loglik, planted, rows_of
 from scipy.special import softmax
 
 from unmix.data.observations import Observations, Recording
 from unmix.engine.climb import climb
+from unmix.engine.layout import COUNT, LOGLIK
 from unmix.engine.optimiser import ALWAYS, NEVER, Goal
-from unmix.engine.summaries import InMemory, summarise_chunk
-from unmix.families.layout import COUNT, LOGLIK
-from unmix.fitting.gaussian.request import ALL
-from unmix.fitting.gaussian.standard import Standard
+from unmix.engine.problem import InMemory, summarise_chunk
+from unmix.families.gaussian.model import ALL
 
 
 def observe(kind, d=3):
@@ -29,11 +29,15 @@ def observe(kind, d=3):
 
 def set_up(kind, code, outliers="aside", d=3):
     truth, data = observe(kind, d)
-    standard = Standard.of(data)
-    model = standard.model(3, code, outliers=outliers)
-    theta = standard.to_theta(model, truth)
+    standard = gaussian_standard(data, outliers)
+    model = standard.model(3, code)
+    theta = theta_of(standard, model, truth)
     theta[:, -1, -1] *= 0.9 if outliers == "background" else 1.0
     return data, standard, model, theta
+
+
+def summary_of(chunk, model, theta):
+    return summarise_chunk(chunk, [(model, theta)])[0]
 
 
 CASES = [
@@ -49,11 +53,13 @@ CASES = [
 @pytest.mark.parametrize("d", [1, 2, 3, 4, 7, 10])
 def test_a_summary_has_the_obvious_sums(d):
     data, standard, model, theta = set_up("points", "VVV", d=d)
-    summary, mixture = summarise_chunk(standard.pack(data), model, theta), planted(d, 3, 0, 2.5)
-    shares = softmax(joint_log_densities(mixture, data.points), axis=1)
-    assert summary[LOGLIK] + standard.loglik_shift == pytest.approx(loglik(mixture, data.points))
+    summary, mixture = summary_of(standard.pack(data), model, theta), planted(d, 3, 0, 2.5)
+    shares = softmax(joint_log_densities(mixture, data.values), axis=1)
+    assert summary[LOGLIK] + standard.loglik_shift(data) == pytest.approx(
+        loglik(mixture, data.values)
+    )
     for j, sums in enumerate(summary[:-1]):
-        centred = (data.points - mixture.means[j]) / standard.scale.spread
+        centred = (data.values - mixture.means[j]) / data.scale.spread
         assert sums[COUNT] == pytest.approx(shares[:, j].sum())
         np.testing.assert_allclose(sums[-1, :d], shares[:, j] @ centred, atol=1e-9)
         scatter = np.tril(centred.T * shares[:, j] @ centred)
@@ -66,12 +72,12 @@ def test_wide_sums_lose_nothing_by_passing_over_far_rows(apart, is_sorted):
     truth = planted(21, 5, 0, apart)
     x, labels = truth.sample(1500, return_labels=True)
     data = Observations(x[np.argsort(labels)] if is_sorted else x)
-    standard = Standard.of(data)
+    standard = gaussian_standard(data)
     model = standard.model(5, "VVV")
-    summary = summarise_chunk(standard.pack(data), model, standard.to_theta(model, truth))
-    shares = softmax(joint_log_densities(truth, data.points), axis=1)
+    summary = summary_of(standard.pack(data), model, theta_of(standard, model, truth))
+    shares = softmax(joint_log_densities(truth, data.values), axis=1)
     for j, sums in enumerate(summary[:-1]):
-        centred = (data.points - truth.means[j]) / standard.scale.spread
+        centred = (data.values - truth.means[j]) / data.scale.spread
         scatter = np.tril(centred.T * shares[:, j] @ centred)
         np.testing.assert_allclose(sums[:21, :21], scatter, atol=1e-7 * scatter.max())
 
@@ -82,8 +88,8 @@ def test_chunks_add_up_to_the_whole(case):
     chunks = [
         standard.pack(data.take(part)) for part in (slice(1), slice(1, 300), slice(300, None))
     ]
-    whole = summarise_chunk(standard.pack(data), model, theta)
-    np.testing.assert_allclose(InMemory(chunks).summarise(model, theta), whole, atol=1e-8)
+    whole = summary_of(standard.pack(data), model, theta)
+    np.testing.assert_allclose(InMemory(chunks).summarise([(model, theta)])[0], whole, atol=1e-8)
 
 
 @pytest.mark.parametrize("case", CASES)

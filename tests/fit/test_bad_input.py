@@ -91,4 +91,4 @@ def test_the_users_array_is_neither_changed_nor_relied_on():
     fit = unmix.fit(x, 2)
     np.testing.assert_array_equal(x, B)
     x[:] = 0
-    np.testing.assert_array_equal(fit.data.points[:, 0], B)
+    np.testing.assert_array_equal(fit.data.values[:, 0], B)

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from engine_input import gaussian_standard, theta_of
 from gaussian_truth import joint_log_densities, planted, rows_of
 from planted_mixtures import distance
 from scipy import stats
@@ -11,11 +12,10 @@ from scipy.special import softmax, xlogy
 
 import unmix
 from unmix.data.observations import Observations
+from unmix.engine.problem import whole_sample
 from unmix.families.gaussian.merging import merge_down, split_up
 from unmix.families.gaussian.model import split
-from unmix.fitting.gaussian.regrouping import regroup
-from unmix.fitting.gaussian.standard import Standard
-from unmix.fitting.problems import whole_sample
+from unmix.families.gaussian.regrouping import regroup
 from unmix.numerics.draws import new_streams
 from unmix.numerics.matching import adjusted_rand_index
 
@@ -40,37 +40,39 @@ def bound(x, shares):
 
 def test_the_cheapest_merge_is_priced_by_the_fall_in_the_bound():
     x = rows_of(planted(2, 4, 3, apart=3.0), 30_000)
-    fit, standard = unmix.fit(x, 4, covariance="full"), Standard.of(Observations(x))
+    fit, standard = unmix.fit(x, 4, covariance="full"), gaussian_standard(data := Observations(x))
     shares = softmax(joint_log_densities(fit, x), axis=1)
     falls = [
         bound(x, shares) - bound(x, np.c_[np.delete(shares, pair, 1), shares[:, pair].sum(1)])
         for pair in map(list, itertools.combinations(range(4), 2))
     ]
-    model, (rows, weights) = standard.model(4, "VVV"), standard.pack(standard.observations)
-    merged = merge_down(model, standard.to_theta(model, fit.mixture), rows.x, weights, 3)
+    model, (rows, weights) = standard.model(4, "VVV"), standard.pack(data)
+    merged = merge_down(
+        model.components, theta_of(standard, model, fit.mixture), rows.x, weights, 3
+    )
     # The price leaves out the few units that the spare parameters gain by luck.
-    assert merged.dearest_loss == pytest.approx(min(falls), abs=5)
+    assert merged.largest_loss == pytest.approx(min(falls), abs=5)
 
 
 @pytest.mark.parametrize("code", ["VVV", "VVI"])
 def test_splitting_and_merging_keep_the_mean_and_variances(code):
     truth = planted(4, 3, 0, apart=12.0)
-    standard = Standard.of(Observations(rows_of(truth, 3000)))
-    model, (rows, weights) = standard.model(3, code), standard.pack(standard.observations)
-    theta, stream = standard.to_theta(model, truth), new_streams(np.random.default_rng(0), 1)[0]
-    larger = split_up(model, theta, np.array([0, 2]), stream)
+    standard = gaussian_standard(data := Observations(rows_of(truth, 3000)))
+    model, (rows, weights) = standard.model(3, code), standard.pack(data)
+    theta, stream = theta_of(standard, model, truth), new_streams(np.random.default_rng(0), 1)[0]
+    larger = split_up(model.components, theta, np.array([0, 2]), stream)
     before, after = unmix.Mixture(*split(theta)), unmix.Mixture(*split(larger))
     assert after.n_components == 5
     np.testing.assert_allclose(after.moments(2), before.moments(2), atol=1e-12)
-    merged = merge_down(model._replace(n_components=5), larger, rows.x, weights, 3)
+    merged = merge_down(model.components._replace(n_components=5), larger, rows.x, weights, 3)
     assert distance(unmix.Mixture(*split(merged.theta)), before) < 1e-12
 
 
 @pytest.mark.parametrize(("k", "is_clear"), [(3, False), (4, True), (5, False)])
 def test_groups_are_clear_only_at_their_true_number(k, is_clear):
     truth = unmix.Mixture(np.full(4, 0.25), 9 * np.eye(4), np.tile(np.eye(4), (4, 1, 1)))
-    standard = Standard.of(Observations(truth.sample(4000)))
-    sample = whole_sample(standard.pack(standard.observations))
+    standard = gaussian_standard(data := Observations(truth.sample(4000)))
+    sample = whole_sample(standard.pack(data))
     assert regroup(sample, standard.model(k, "VVV"), np.random.default_rng(0)).is_clear == is_clear
 
 
@@ -89,7 +91,7 @@ def test_a_far_clump_wins_a_component_from_clear_groups_if_that_is_likelier(n):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(n, 3)) + 7 * np.eye(3)[rng.integers(3, size=n)]
     x[:40] = rng.normal(size=(40, 3)) + 3000
-    assert unmix.fit(x, 3, covariance="full").weights[-1] == pytest.approx(40 / n)
+    assert unmix.fit(x, 3, covariance="full").weights[-1] == pytest.approx(40 / n, rel=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -7,8 +7,8 @@ from sklearn.datasets import load_iris, load_wine
 from sklearn.metrics import adjusted_rand_score
 
 import unmix
-from unmix.fitting.gaussian import solve
-from unmix.fitting.gaussian.request import ALL
+from unmix.families.gaussian.model import ALL
+from unmix.fitting import search
 
 FAITHFUL = pd.read_csv(unmix.example_path("faithful"))
 IRIS = load_iris().data
@@ -117,13 +117,13 @@ def test_an_open_choice_resolves_many_evenly_spaced_groups(k, gap, rows_each):
 
 
 def test_a_start_still_counts_once_evenly_spaced_groups_widen_the_choice(monkeypatch):
-    def record(standard, request, k, *structure):
-        candidate = build_candidate(standard, request, k, *structure)
-        n_starts[k] = len(candidate.starts)
-        return candidate
+    def record(*arguments):
+        candidates = build(*arguments)
+        n_starts.update({each.model.n_components: len(each.starts) for each in candidates})
+        return candidates
 
-    n_starts, build_candidate = {}, solve.build_candidate
-    monkeypatch.setattr(solve, "build_candidate", record)
+    n_starts, build = {}, search._candidates
+    monkeypatch.setattr(search, "_candidates", record)
     x = unmix.Mixture(np.full(30, 1 / 30), 8 * np.arange(30), np.ones(30)).sample(900)
     fit = unmix.fit(x, init=unmix.Mixture([0.5, 0.5], [60, 180], [900, 900]))
     assert (fit.n_components, n_starts[2]) == (30, 1)

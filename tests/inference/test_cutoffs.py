@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import unmix
-from unmix.families.gaussian.density import Density
-from unmix.inference.gaussian.cutoffs import Groups, find_cutoffs
-from unmix.inference.gaussian.modes import find_modes
+from unmix.families.gaussian.fitted import FittedGaussians
+from unmix.families.gaussian.modes import find_modes
+from unmix.inference.one_column import find_cutoffs
+from unmix.mixtures.density import Density
 from unmix.report.evidence import Evidence
 
 FAITHFUL = pd.read_csv(unmix.example_path("faithful"))
@@ -38,10 +39,9 @@ def test_the_cutoffs_agree_with_predict_and_with_simulation(outliers):
 @settings(max_examples=100, deadline=None, derandomize=True)
 @given(st.floats(0.05, 0.95), st.floats(0.5, 8), st.floats(0.2, 5))
 def test_no_other_crossing_misplaces_fewer(weight, gap, sd):
-    groups = Groups(
-        np.array([weight, 1 - weight]), np.array([0, gap]), np.array([1, sd]), np.full(1, np.inf)
-    )
-    (cutoff,), (misplaced,) = find_cutoffs(groups)
+    groups = {"weight": [weight, 1 - weight], "mean": [0, gap], "sd": [1, sd]}
+    model = FittedGaussians.of(unmix.Mixture(groups["weight"], groups["mean"], [1, sd**2]))
+    (cutoff,), (misplaced,), _ = find_cutoffs(model, {n: np.array(v) for n, v in groups.items()})
     x = np.append(np.linspace(-8, gap + 8 * sd, 5001), cutoff)
     rates = weight * stats.norm.sf(x) + (1 - weight) * stats.norm.cdf(x, gap, sd)
     assert misplaced == pytest.approx(rates[-1], abs=1e-12)

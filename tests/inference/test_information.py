@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import unmix
-from unmix.fitting.gaussian.request import ALL
+from unmix.families.gaussian.model import ALL
 
 FAITHFUL = pd.read_csv(unmix.example_path("faithful"))
 TONE = pd.read_csv(unmix.example_path("tone"))
@@ -205,7 +205,7 @@ def test_every_structure_agrees_with_its_bootstrap(code):
     planted = unmix.Mixture([0.4, 0.6], [[0, 0, 0], [9, 9, 9]], covariances)
     truth = unmix.fit(planted.sample(2000, 0), 2, covariance=code)
     fit = unmix.fit(truth.sample(2000, 1), 2, covariance=code)
-    assert fit._subject().reader.chart(fit._subject().theta).size == fit.n_parameters
+    assert fit._estimator()._own.size + fit.n_components - 1 == fit.n_parameters
     informed, resampled = fit.intervals(), fit.intervals(method="bootstrap", n_replicates=200)
     assert informed.attrs["method"] == "information"
     assert informed.se.to_numpy() == pytest.approx(resampled.se.to_numpy(), rel=0.25)

@@ -10,7 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import unmix
-from unmix.results import uncertainty
 
 FAITHFUL = pd.read_csv(unmix.example_path("faithful"))
 TONE = pd.read_csv(unmix.example_path("tone"))
@@ -138,7 +137,7 @@ def test_a_loaded_fit_has_the_same_intervals(name, tmp_path):
 
 @pytest.mark.parametrize("kind", ["missing", "bins", "moments", "regression"])
 def test_a_fit_saved_without_intervals_simulates_rows(kind, tmp_path, monkeypatch):
-    monkeypatch.setattr(uncertainty, "_SAVING_BUDGET", 0.0)
+    monkeypatch.setattr("unmix.results.fit._SAVING_BUDGET", 0.0)
     rng = np.random.default_rng(0)
     x = unmix.Mixture([0.4, 0.6], [[0, 0], [5, 5]], [np.eye(2), np.eye(2)]).sample(1500, 0)
     fit = {
@@ -156,7 +155,7 @@ def test_a_fit_saved_without_intervals_simulates_rows(kind, tmp_path, monkeypatc
 
 
 def test_costly_intervals_are_saved_once_asked_for(tmp_path, monkeypatch):
-    monkeypatch.setattr(uncertainty, "_SAVING_BUDGET", 0.0)
+    monkeypatch.setattr("unmix.results.fit._SAVING_BUDGET", 0.0)
     fit = unmix.fit(FAITHFUL, 2)
     table = fit.intervals()
     fit.save(tmp_path / "fit.json")

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from planted_mixtures import TWIN_F, TWIN_G, distance, random_mixture
 
 from unmix import FitWarning, InputError, Mixture, from_moments
-from unmix.distributions.gaussian_moments import gaussian_moments
+from unmix.mixtures.gaussian_moments import gaussian_moments
 
 CRAB_MOMENTS = [0, 22.716599, -53.874770, 1576.533413, -9598.313922, 181943.44]
 

@@ -54,7 +54,7 @@ def reloaded(fit, folder):
 def test_a_loaded_model_builds_formulaics_columns(formula, tmp_path):
     fit = reloaded(unmix.regress(formula, FRAME, 2), tmp_path)
     left, right = (side.loc[NEW.index] for side in formulaic.model_matrix(formula, FRAME))
-    assert fit.request.intercept == ("Intercept" in right)
+    assert fit.has_intercept == ("Intercept" in right)
     right = right.drop(columns="Intercept", errors="ignore")
     assert fit.feature_names == tuple(right.columns)
     expected = right.to_numpy(float) @ fit.coef.T + fit.intercept

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from planted_laws import crossing_lines, log_densities, planted
+from planted_laws import crossing_lines, laws_of, log_densities, planted
 
 import unmix
 
@@ -161,7 +161,7 @@ def test_outliers_can_be_kept():
     x, y = np.append(X, 0), np.append(Y, 30)
     fit = unmix.regress(x, y, 2, outliers="keep")
     assert (fit.set_aside.size, fit.n_samples) == (0, 401)
-    assert fit.loglik == pytest.approx(log_densities(fit.laws, x, y).sum())
+    assert fit.loglik == pytest.approx(log_densities(laws_of(fit), x, y).sum())
 
 
 def test_a_background_takes_the_clutter():

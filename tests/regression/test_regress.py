@@ -1,12 +1,10 @@
 """Fits against published values, planted laws and a general-purpose optimiser."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from planted_laws import crossing_lines, log_densities, planted
+from planted_laws import crossing_lines, laws_of, log_densities, planted
 from scipy import optimize, special
 
 import unmix
@@ -49,12 +47,12 @@ def test_no_optimiser_climbs_higher(has_gate, noise, outliers):
     y[::25] += np.linspace(-6, 6, 12)
     z = (age[:, None] - 50) / 20 if has_gate else None
     fit = unmix.regress(x, y, 2, noise=noise, outliers=outliers, gate=z)
-    laws = fit.laws
+    laws = laws_of(fit)
 
     def loss(move):
         weights = laws.weights * np.exp([move[0], 0])
-        moved = replace(
-            laws,
+        moved = laws_of(
+            fit,
             weights=weights / weights.sum(),
             coef=laws.coef + move[1:3, None],
             intercept=laws.intercept + move[3:5],
@@ -93,7 +91,7 @@ def test_large_data_end_at_the_maximum_of_all_rows():
     x, y, coef, _ = planted(30_000, 5, [0.5, 0.3, 0.2], 0.5)
     fit = unmix.regress(x, y, 3)
     assert_allclose(fit.coef, coef, atol=0.05)
-    assert fit.loglik == pytest.approx(log_densities(fit.laws, x, y).sum())
+    assert fit.loglik == pytest.approx(log_densities(laws_of(fit), x, y).sum())
     root = np.sqrt(fit.predict_proba(x, y)[:, 2])
     again = np.linalg.lstsq(np.column_stack([x, np.ones(len(y))]) * root[:, None], y * root)[0]
     assert_allclose(again[:-1], fit.coef[2], atol=1e-4)

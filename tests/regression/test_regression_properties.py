@@ -11,14 +11,14 @@ from numpy.testing import assert_allclose
 from planted_laws import planted
 
 import unmix
-from unmix.data.cases import Cases
+from unmix.data.observations import Observations
 from unmix.engine.climb import climb
 from unmix.engine.optimiser import ALWAYS, NEVER, Goal
-from unmix.engine.summaries import InMemory
-from unmix.families.regression.laws import Laws
-from unmix.fitting.regression.grain import rounding_step
-from unmix.fitting.regression.request import LawRequest
-from unmix.fitting.regression.standard import Standard
+from unmix.engine.problem import InMemory
+from unmix.families.regression.family import Regression
+from unmix.families.regression.rounding import rounding_step
+from unmix.fitting.search import _candidates
+from unmix.fitting.standard import Standard
 
 quick = settings(max_examples=20, derandomize=True, deadline=None)
 seeds, powers = st.integers(0, 10_000), st.integers(-9, 9)
@@ -61,11 +61,13 @@ def test_whole_weights_equal_repeated_rows(seed, options, has_gate):
 
 def engine_input(seed, options, n_gates):
     x, y = data(seed)
-    cases, request = Cases(x, y, x[:, :n_gates] ** 2), LawRequest((3,), **options)
-    standard, rng = Standard.of(cases, request), np.random.default_rng(seed)
-    model = standard.model(3, request)
-    start = Laws.plain(np.full(3, 1 / 3), rng.normal(size=(3, 2)), np.zeros(3), np.ones(3))
-    return cases, standard, model, standard.to_theta(model, start)
+    cases = Observations(y[:, None], None, x, x[:, :n_gates] ** 2 if n_gates else None)
+    start = {"coef": np.random.default_rng(seed).normal(size=(3, 2)), "sigma": 1.0}
+    family = Regression(variants=(options["noise"],))
+    request = family.request((3,), options["outliers"], None, start, 2)
+    standard = Standard.of(cases, request)
+    (candidate,) = _candidates(standard, request, [3], family.variants)
+    return cases, standard, candidate.model, candidate.starts[0]
 
 
 @quick
@@ -73,8 +75,8 @@ def engine_input(seed, options, n_gates):
 def test_chunks_equal_the_whole(seed, options, n_gates, cut):
     cases, standard, model, theta = engine_input(seed, options, n_gates)
     parts = [standard.pack(cases.take(span)) for span in (slice(cut), slice(cut, None))]
-    whole = InMemory([standard.pack(cases)]).summarise(model, theta)
-    assert_allclose(InMemory(parts).summarise(model, theta), whole, atol=1e-8)
+    whole = InMemory([standard.pack(cases)]).summarise([(model, theta)])
+    assert_allclose(InMemory(parts).summarise([(model, theta)]), whole, atol=1e-8)
 
 
 @quick

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from unmix.data import partitions
-from unmix.streaming import digest, pieces, survey
+from unmix.streaming import pieces, sample, survey
 
 
 @pytest.fixture
@@ -18,5 +18,5 @@ def small_blocks(monkeypatch, tmp_path):
         monkeypatch.setattr(module, "BLOCK_CELLS", 10_000)
         monkeypatch.setattr(module, "PART_CELLS", 30_000)
     monkeypatch.setattr(pieces, "TEXT_BYTES", 2**18)
-    monkeypatch.setattr(digest, "_MOST_ROWS", 16_000)
+    monkeypatch.setattr(sample, "_MOST_ROWS", 16_000)
     monkeypatch.setattr(survey, "_MOST_SAMPLE", 3_000)

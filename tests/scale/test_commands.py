@@ -57,7 +57,7 @@ def test_each_column_may_have_its_own_length(sites):
     "flags",
     [
         "--by site --each-column",
-        "--by site --censored 0,",
+        "--by site --method em",
         "--by nowhere",
         "-o fits.csv",
         "--by site -o sites.csv",

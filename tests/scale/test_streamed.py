@@ -10,10 +10,8 @@ from scipy.stats import multivariate_normal
 from sorted_groups import assert_same_maximum, sorted_groups, sorted_laws
 
 import unmix
-from unmix.fitting.regression.standard import Standard
-from unmix.streaming import regression
-from unmix.streaming.passes import Rows
-from unmix.streaming.reservoir import Reservoir, draw_keys
+from unmix.data.observations import Observations
+from unmix.fitting.sampling import Reservoir, draw_keys
 
 pytestmark = pytest.mark.usefixtures("small_blocks")
 FULL = {"covariance": "full"}
@@ -214,12 +212,12 @@ def test_regression_on_mapped_arrays(rng):
     np.testing.assert_array_equal(fit.predict_labels(x, y), fit.predict_labels(frame.x, frame.y))
 
 
-def test_a_streamed_law_is_less_sure_far_out_among_the_predictors(rng):
+def test_a_law_is_less_sure_far_out_among_the_predictors(rng):
     x, noise = rng.normal(size=(2, 1000))
     fit = unmix.regress(x, 2 * x + noise, 1)
-    rows = np.array([[0, 60], [5000, 10_060], [5000, 20_000], [np.nan, 60]])
-    far = regression.are_far(fit.laws, Standard.of(fit.data, fit.request), 1000, rows)
-    assert far.tolist() == [True, False, True, False]
+    rows = np.array([[0, 60], [5000, 10_060], [5000, 20_000]])
+    labels = fit.predict_labels(rows[:, 0], rows[:, 1], flag_outliers=True)
+    assert labels.tolist() == [-1, 0, -1]
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "csv"])
@@ -236,14 +234,17 @@ def test_a_reservoir_stands_for_its_rows_whatever_their_weights(rng):
     weights, values = rng.pareto(1.5, 2000) + 0.1, np.arange(2000.0)[:, None]
     totals = []
     for seed in range(200):
-        keys, strata = draw_keys(seed, 0, 2000, weights), np.arange(2000) // 1990
-        rows = Rows(values, weights, np.arange(2000))
+        keys, strata = (
+            draw_keys(np.random.default_rng(seed), 2000, weights),
+            np.arange(2000) // 1990,
+        )
+        rows = Observations(values, weights).numbered()
         halves = [
-            Reservoir(rows.take(own), keys[own], strata[own], 100).trimmed()
-            for own in np.s_[:700, 700:]
+            Reservoir.of(rows, own, keys[own], strata[own], 100)
+            for own in np.split(np.arange(2000), [700])
         ]
         sample = halves[0].merge(halves[1]).sample()
-        assert sample.places[-10:].tolist() == list(range(1990, 2000))
+        assert sample.numbers[-10:].tolist() == list(range(1990, 2000))
         totals.append(sample.weights @ sample.values[:, 0])
     assert np.mean(totals) == pytest.approx(weights @ values[:, 0], rel=0.02)
 

@@ -35,7 +35,7 @@ class Findings:
     def __post_init__(self) -> None:
         """Refuse a bad option before the fit, which may be long."""
         from unmix.data.arguments import check_choice, check_probability
-        from unmix.inference.spread import METHODS
+        from unmix.inference.uncertainty import METHODS
 
         check_probability("--level", self.level)
         check_choice("--interval-method", self.interval_method, METHODS)

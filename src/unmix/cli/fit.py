@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import unmix
 from unmix.cli.findings import Findings, with_table_notes
-from unmix.cli.labels import Labels, bin_columns, extended, gaussian_columns, write_back
+from unmix.cli.labels import Labels, bin_columns, extended, mixture_columns, write_back
 from unmix.cli.many import Many
 from unmix.cli.options import Columns, in_use, numbers, option
 from unmix.cli.output import Output
@@ -24,9 +24,10 @@ Window = Annotated[
 
 
 @dataclass(frozen=True)
-class Gaussians:
+class Components:
     """The keywords that only `unmix.fit` takes."""
 
+    family: Annotated[str | None, option("--family", "NAME", "gaussian, gamma or poisson.")] = None
     covariance: Annotated[
         list[str] | None,
         option("--covariance", "NAME", "full, tied, diag, spherical, CV, an mclust code, or all."),
@@ -71,21 +72,21 @@ def fit(
     total: Total = None,
     window: Window = None,
     search: Search,
-    gaussians: Gaussians,
+    components: Components,
     many: Many,
     findings: Findings,
     output: Output,
     labels: Labels = None,
     reading: Reading,
 ) -> None:
-    """Find the Gaussian groups in measurements or in a histogram."""
+    """Find the groups in measurements or in a histogram."""
     from unmix.tables.sample import Sample
     from unmix.tables.table import Table
 
     output.check(inputs=[*files, *(search.init or ())], tables=[labels, many.target])
-    named, keywords = columns or (), gaussians.keywords()
+    named, keywords = columns or (), components.keywords()
     if many.is_asked:
-        many.fit(files, named, keywords["covariance"], search, output, reading)
+        many.fit(files, named, keywords, search, output, reading)
         return
     keywords |= search.keywords()
     whole_for = in_use(output.context, ("--counts", "--total", "--window", "--method", "--test"))
@@ -106,7 +107,7 @@ def fit(
         result = search.run(unmix.fit, source, sample_weight=search.weights, **keywords)
     findings.deliver(result, output, search.rng)
     if labels:
-        add = bin_columns(result, histogram) if histogram else gaussian_columns(result)
+        add = bin_columns(result, histogram) if histogram else mixture_columns(result)
         write_back(extended(source, add), labels)
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from unmix.numerics.arrays import Floats, Ints
-    from unmix.results.gaussian import GaussianFit
+    from unmix.results.mixture import MixtureFit
     from unmix.results.regression import RegressionFit
     from unmix.streaming.files import Files
     from unmix.tables.histogram import Histogram
@@ -60,17 +60,17 @@ def extended(source: "Table | Files", add: Add) -> Iterator[tuple["Table", Added
         say_notes([f"Rows in group -1, as they lack values or fit no group: {ungrouped:,}."])
 
 
-def gaussian_columns(fit: "GaussianFit", names: Sequence[str] = ()) -> Add:
+def mixture_columns(fit: "MixtureFit", names: Sequence[str] = ()) -> Add:
     """By default, the columns have the names that they had in the fit."""
     names = names or fit.columns.labels
-    return lambda table: _gaussian_groups(fit, table.matrix(table.same_columns(names)))
+    return lambda table: _mixture_groups(fit, table.matrix(table.same_columns(names)))
 
 
-def bin_columns(fit: "GaussianFit", histogram: "Histogram") -> Add:
-    return lambda _: _gaussian_groups(fit, histogram.centres()[:, None])
+def bin_columns(fit: "MixtureFit", histogram: "Histogram") -> Add:
+    return lambda _: _mixture_groups(fit, histogram.centres()[:, None])
 
 
-def _gaussian_groups(fit: "GaussianFit", points: "Floats") -> Added:
+def _mixture_groups(fit: "MixtureFit", points: "Floats") -> Added:
     labels = fit.predict(points, flag_outliers=fit.outliers != "keep")
     return _groups(labels, fit.predict_proba(points))
 
@@ -81,7 +81,7 @@ def regression_columns(fit: "RegressionFit", level: float | None = None) -> Add:
     def add(table: "Table") -> Added:
         frame, added = _variables(fit, table), {}
         if fit.design.has_response(frame):  # a row's law can be told only from its response
-            labels = fit.predict_labels(frame, flag_outliers=fit.request.outliers != "keep")
+            labels = fit.predict_labels(frame, flag_outliers=fit.outliers != "keep")
             added = _groups(labels, fit.predict_proba(frame))
         return added if level is None else added | _predictions(fit, frame, level)
 

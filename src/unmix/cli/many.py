@@ -18,9 +18,10 @@ if TYPE_CHECKING:
 
     from unmix.results.many import ManyFits
 
+_SHARED_OPTIONS = ("family", "covariance", "resolution", "truncated", "censored")
 _FOR_ONE_FIT = (
-    *("--method", "--variance", "--form", "--counts", "--total", "--resolution", "--truncated"),
-    *("--censored", "--window", "--fixed", "--init", "--scheduler", "--intervals", "--test"),
+    *("--method", "--variance", "--form", "--counts", "--total"),
+    *("--window", "--fixed", "--init", "--scheduler", "--intervals", "--test"),
     *("--plot", "--report", "--labels"),
 )
 
@@ -49,7 +50,7 @@ class Many:
         self,
         paths: Sequence[Path],
         columns: Sequence[str],
-        covariance: Any,
+        options: dict[str, Any],
         search: Search,
         output: Output,
         reading: Reading,
@@ -59,7 +60,7 @@ class Many:
 
         if stated := in_use(output.context, _FOR_ONE_FIT):
             raise InputError(f"{stated[0]} is for a single fit, not for --by or --each-column.")
-        keywords = search.keywords() | {"covariance": covariance}
+        keywords = search.keywords() | {name: options[name] for name in _SHARED_OPTIONS}
         tables = reading.tables(paths)
         if self.by:
             series = series_by_group(tables, columns, search.weights, self.by)

@@ -12,7 +12,7 @@ from unmix.cli.labels import (
     Added,
     bin_columns,
     extended,
-    gaussian_columns,
+    mixture_columns,
     regression_columns,
     write_back,
 )
@@ -22,7 +22,7 @@ from unmix.cli.reading import Paths, Reading
 from unmix.errors import InputError
 
 if TYPE_CHECKING:
-    from unmix.results.gaussian import GaussianFit
+    from unmix.results.mixture import MixtureFit
     from unmix.tables.histogram import Histogram
     from unmix.tables.table import Table
 
@@ -43,16 +43,18 @@ def predict(
     """Write a table's rows back with a saved fit's groups, probabilities and predictions."""
     import pandas as pd
 
-    from unmix.results.gaussian import GaussianFit
+    from unmix.results.mixture import MixtureFit
     from unmix.results.regression import RegressionFit
     from unmix.tables.table import Table
 
     check_targets(tables=[target], inputs=[model, *files])
     fit = unmix.load(model)
-    if not isinstance(fit, GaussianFit | RegressionFit):
+    if not isinstance(fit, MixtureFit | RegressionFit):
         raise InputError(f"{model} holds a {type(fit).__name__}, not a fit that can predict.")
     if columns and isinstance(fit, RegressionFit):
-        raise InputError("-c is for a Gaussian fit. A regression finds its columns by name.")
+        raise InputError(
+            "-c is for a model from `unmix fit`. A regression finds its columns by name."
+        )
     source = reading.open(files)
     head = source if isinstance(source, Table) else source.head
     say_notes(head.notes)
@@ -61,7 +63,7 @@ def predict(
     elif isinstance(source, Table) and not columns and (histogram := _histogram(fit, source)):
         add = bin_columns(fit, histogram)
     else:
-        add = gaussian_columns(fit, _columns(fit, head, columns or ()))
+        add = mixture_columns(fit, _columns(fit, head, columns or ()))
     blocks: Iterable[tuple[Table, Added]] = extended(source, add)
     if as_json:
         blocks = list(blocks)
@@ -71,7 +73,7 @@ def predict(
         write_back(blocks, target)
 
 
-def _histogram(fit: "GaussianFit", table: "Table") -> "Histogram | None":
+def _histogram(fit: "MixtureFit", table: "Table") -> "Histogram | None":
     """The table's bins, unless it has the fit's own column of numbers."""
     from unmix.tables.histogram import Histogram
 
@@ -84,7 +86,7 @@ def _histogram(fit: "GaussianFit", table: "Table") -> "Histogram | None":
     )
 
 
-def _columns(fit: "GaussianFit", table: "Table", named: Sequence[str]) -> list[str]:
+def _columns(fit: "MixtureFit", table: "Table", named: Sequence[str]) -> list[str]:
     """Find the fit's columns: as the user names them, by their own names, or else in order."""
     from unmix.tables.columns import choose_columns
     from unmix.tables.table import quoted

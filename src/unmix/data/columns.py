@@ -1,10 +1,20 @@
-"""Columns that no mixture can use: empty, constant, or determined by the others."""
+"""Which columns a fit uses: none that is empty, constant, or determined by the others."""
+
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from unmix.data.points import Points, describe_column
+from unmix.data.points import (
+    Points,
+    as_points,
+    check_finite,
+    describe_column,
+    keep_named,
+    pick_columns,
+)
 from unmix.data.ranked import Ranked
-from unmix.data.scale import Scale, glimpse, in_order
+from unmix.data.scale import Scale, evenly_spaced, in_order
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats
 from unmix.numerics.blas import one_blas_thread
@@ -13,10 +23,37 @@ _DEPENDENT, _MOSTLY_EXPLAINED = 1e-6, 0.03
 _HANDFUL, _MANY = 5, 30  # distinct values
 
 
-def usable_columns(points: Points) -> tuple[list[int], list[str]]:
+@dataclass(frozen=True)
+class Columns:
+    """The columns that a fit was given, and those that it used."""
+
+    count: int
+    names: tuple[str, ...] | None
+    used: tuple[int, ...]
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The used columns' names, or else their numbers."""
+        return tuple(self.names[column] if self.names else str(column) for column in self.used)
+
+    def select(self, x: Any) -> Floats:
+        """Return the used columns of new rows, which may come with the unused ones or without."""
+        x = keep_named(x, self.labels) if self.names else x
+        points = as_points(x, "x")
+        check_finite(points, "x")
+        is_flat = np.ndim(x) == 1 and points.names is None
+        if is_flat and len(self.used) > 1 and len(points.values) in (self.count, len(self.used)):
+            points = points._replace(values=points.values.T)
+        by_name = self.names and points.names and self.count > 1
+        if by_name or points.values.shape[1] == len(self.used):
+            return pick_columns(points, self.labels if by_name else None, len(self.used))
+        return pick_columns(points, None, self.count)[:, self.used]
+
+
+def usable_columns(points: Points, *, for_gaussians: bool = True) -> tuple[list[int], list[str]]:
     """Return the columns to fit, and notes that name the others and the doubtful."""
     values, names = points
-    seen = values[glimpse(len(values))]
+    seen = values[evenly_spaced(len(values))]
     distinct = 1 + (np.diff(in_order(seen)) > 0).sum(axis=1)
     used: list[int] = []
     notes = []
@@ -33,7 +70,7 @@ def usable_columns(points: Points) -> tuple[list[int], list[str]]:
                 raise InputError(f"{label} {cause}{rest}, so there is nothing to fit.")
             continue
         used.append(column)
-        if count <= _HANDFUL and len(values) >= 4 * _HANDFUL:
+        if for_gaussians and count <= _HANDFUL and len(values) >= 4 * _HANDFUL:
             notes.append(
                 f"{label} has only {count} distinct values, and is unsuited to a Gaussian."
             )
@@ -59,14 +96,14 @@ def _pile_ups(values: Floats, names: tuple[str, ...] | None, column: int) -> lis
 
 @one_blas_thread()
 def dependent_columns(values: Floats, within_rounding: bool = False) -> list[int]:
-    """The columns that are linear in those before them, with an intercept. None may be constant."""
-    scale, seen = Scale.of(values), values[glimpse(len(values), 200 + 2 * values.shape[1])]
+    """Return the columns that are linear in those before them and 1. None may be constant."""
+    scale, seen = Scale.of(values), values[evenly_spaced(len(values), 200 + 2 * values.shape[1])]
     tolerances = _tolerances(seen, scale, within_rounding)
     return _dependent(values, scale, tolerances) if _dependent(seen, scale, tolerances) else []
 
 
 def _tolerances(values: Floats, scale: Scale, within_rounding: bool) -> Floats:
-    """How much of each column, by length, the others may leave unexplained."""
+    """Return how much of each column, by length, the others may leave unexplained."""
     # Groups far apart look dependent too, but they leave far more than lies between neighbours.
     gaps = np.diff(in_order(values)) / scale.spread[:, None]
     usual_gap = np.sort(np.where(gaps > 0, gaps, np.inf))[:, gaps.shape[1] // 4]
@@ -83,7 +120,9 @@ def _dependent(values: Floats, scale: Scale, tolerances: Floats) -> list[int]:
     if n <= d + 1:  # with so few rows, every column would be
         return []
     design = np.column_stack([np.ones(n), complete])
-    design /= np.maximum(np.abs(design).max(axis=1, keepdims=True) / 4, 1)  # no stray may dominate
+    design /= np.maximum(
+        np.abs(design).max(axis=1, keepdims=True) / 4, 1
+    )  # no outlier may dominate
     lengths = np.linalg.norm(design, axis=0)
     reduced = _triangle(design / np.where(lengths > 0, lengths, 1.0))
     kept, dependent = list(range(d)), []

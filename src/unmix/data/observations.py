@@ -1,21 +1,24 @@
-"""What a Gaussian fit is fitted to."""
+"""The one table that every model is fitted to."""
 
 import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from unmix.data.bins import Bins
 from unmix.data.points import extremes
 from unmix.data.ranked import Ranked
-from unmix.data.scale import Scale, glimpse
+from unmix.data.scale import Scale, evenly_spaced
 from unmix.errors import InputError
 from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.numerics.threads import map_in_threads, spans
 
 OPEN = (-math.inf, math.inf)
 _CELLS_PER_TASK = 200_000
+_PER_ROW = ("values", "weights", "predictors", "covariates", "bounds", "limits", "numbers")
 
 
 @dataclass(frozen=True)
@@ -30,41 +33,167 @@ class Recording:
     def is_exact(self) -> bool:
         return not self.resolution and self.censored == self.truncated == OPEN
 
-    def ends(self, values: Floats) -> Floats:
-        """The interval that each value stands for, of shape (n, 2)."""
-        (low, high), half = self.censored, self.resolution / 2
-        values = np.clip(values, low, high)
-        lower = np.where(values <= low, -np.inf, values - half)
-        upper = np.where(values >= high, np.inf, values + half)
-        return np.clip(np.column_stack([lower, upper]), *self.truncated)
-
 
 @dataclass(frozen=True)
 class Observations:
-    """Rows with their weights. A histogram's rows are its midpoints, weighted by its counts."""
+    """Rows, with everything that belongs to each. Whatever picks rows picks from every array.
 
-    points: Floats  # (n, d), with NaN for a missing value
-    weights: Floats | None = None
+    A histogram's rows are its occupied bins: their midpoints, weighted by their counts.
+    """
+
+    values: Floats  # (n, d): what is modelled, such as a response; NaN is missing
+    weights: Floats | None = None  # (n,) frequencies
+    predictors: Floats | None = None  # (n, p): what the components depend on
+    covariates: Floats | None = None  # (n, g): what the mixing weights depend on
+    bounds: Floats | None = None  # (n, 2): each bin's ends
+    limits: Floats | None = None  # (n, 2): each row's own limits of censoring
+    numbers: Ints | None = None  # (n,): where each row is in the user's data, if not in order
+
+    names: tuple[str, ...] | None = None  # of the values' columns
     recording: Recording = Recording()
-    bins: Bins | None = None
-    witness: Floats | None = None  # a glimpse of points that are still the user's own memory
+    bins: Bins | None = None  # the histogram that the rows came from
+    witness: Floats | None = None  # a copy of a few values, if they are still the user's memory
+
+    def __post_init__(self) -> None:
+        if len({len(array) for _, array in self._arrays()}) > 1:
+            lengths = ", ".join(f"{name} {len(array):,}" for name, array in self._arrays())
+            raise ValueError(f"The arrays of one table differ in length: {lengths}.")
 
     @classmethod
-    def of_bins(cls, bins: Bins, recording: Recording = Recording()) -> "Observations":
-        occupied = bins.counts > 0
-        return cls(bins.midpoints[occupied, None], bins.counts[occupied], recording, bins)
+    def of_bins(cls, bins: Bins, recording: Recording = Recording()) -> Self:
+        bounds = np.column_stack([bins.lower, bins.upper])
+        every = cls(
+            bins.midpoints[:, None], bins.counts, bounds=bounds, recording=recording, bins=bins
+        )
+        return every.take(bins.counts > 0)
+
+    @classmethod
+    def joined(cls, tables: Sequence[Self]) -> Self:
+        """Return the rows of tables of one kind, one after another."""
+        names = [name for name, _ in tables[0]._arrays()]
+        arrays: Any = {name: np.concatenate([getattr(t, name) for t in tables]) for name in names}
+        return replace(tables[0], **arrays)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: Bools | Ints | slice) -> Self:
+        """Return these rows."""
+        taken = self._mapped(lambda array: array[rows])
+        if vars(self).get("has_gaps") is False:  # which saves the part a pass of its own
+            vars(taken)["has_gaps"] = False
+        return taken
+
+    def without(self, rows: Ints) -> Self:
+        """Return all but these rows."""
+        if not rows.size:
+            return self
+        kept = np.ones(len(self), dtype=bool)
+        kept[rows] = False
+        return self.take(kept)
+
+    def handful(self, size: int) -> Self:
+        """Return evenly spread rows: complete ones if they are plentiful, as they score faster."""
+        if len(self) <= size and not self.has_gaps:
+            return self
+        seen = self.take(evenly_spaced(len(self), size))
+        if not self.has_gaps:
+            return seen
+        complete = np.flatnonzero(~np.isnan(seen.values).any(axis=1))
+        return seen.take(complete) if len(complete) > 0.3 * len(seen) else seen
+
+    def numbered(self) -> Self:
+        """Return the same rows, which now remember their places whichever of them are taken."""
+        return self if self.numbers is not None else replace(self, numbers=np.arange(len(self)))
+
+    def copy(self) -> Self:
+        """Return rows of its own, which the user cannot change later, and nothing cached."""
+        return self._mapped(np.copy)
+
+    def borrow(self) -> Self:
+        """As `copy`, for rows so many that copying them would take longer than the fit did."""
+        return replace(self, witness=self.values[evenly_spaced(len(self))].copy())
+
+    def check_unchanged(self) -> None:
+        seen = self.values[evenly_spaced(len(self))]
+        if self.witness is not None and not np.array_equal(seen, self.witness, equal_nan=True):
+            raise InputError("The data have been changed since they were fitted. Fit them again.")
+
+    @property
+    def x(self) -> Floats:
+        """The predictors, of which there may be none."""
+        return np.empty((len(self), 0)) if self.predictors is None else self.predictors
+
+    @property
+    def y(self) -> Floats:
+        """The first column of values: the response, where there are predictors."""
+        return self.values[:, 0]
+
+    @property
+    def parts(self) -> list[Floats]:
+        """The tables of numbers that the user gave: predictors, values and covariates."""
+        parts = self.predictors, self.values, self.covariates
+        return [part for part in parts if part is not None]
+
+    @property
+    def n_columns(self) -> int:
+        """How many those tables have in all."""
+        return sum(part.shape[1] for part in self.parts)
+
+    @property
+    def frequencies(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
 
     @property
     def total_weight(self) -> float:
-        return float(len(self.points) if self.weights is None else self.weights.sum())
+        return float(len(self) if self.weights is None else self.weights.sum())
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether every value stands for itself, and any value could have been recorded."""
+        return self.bounds is None and self.limits is None and self.recording.is_exact
+
+    @property
+    def is_one_column(self) -> bool:
+        """Whether a row is one number and no more, so that equal rows can be merged."""
+        others = self.predictors, self.covariates, self.bounds, self.limits
+        return self.values.shape[1] == 1 and all(other is None for other in others)
+
+    def intervals(self, window: tuple[float, float] | None = None) -> Floats:
+        """Return the interval that each value stands for, (n, 2), within the window of truncation.
+
+        An exact value's is a point.
+        """
+        window = window or self.recording.truncated
+        if self.bounds is not None:
+            return np.clip(self.bounds, *window)
+        low, high = self.recording.censored if self.limits is None else self.limits.T
+        values, half = np.clip(self.y, low, high), self.recording.resolution / 2
+        lower = np.where(values <= low, -np.inf, values - half)
+        upper = np.where(values >= high, np.inf, values + half)
+        return np.clip(np.column_stack([lower, upper]), *window)
+
+    def are_missing(self) -> Bools:
+        """Return which rows cannot be modelled: they have no value, or lack something else."""
+        missing = np.isnan(self.values).all(axis=1)
+        for part in (self.predictors, self.covariates):
+            if part is not None:
+                missing |= np.isnan(part.sum(axis=1))
+        return np.asarray(missing)
+
+    def count_distinct(self, enough: int) -> int:
+        """Return the number of distinct rows of values, or a lower bound on it that is `enough`."""
+        in_first = len(np.unique(self.values[evenly_spaced(len(self)), 0]))
+        if in_first >= min(enough, len(self)):
+            return in_first
+        rows = np.ascontiguousarray(np.nan_to_num(self.values, nan=np.inf) + 0.0)
+        return len(np.unique(rows if rows.shape[1] == 1 else rows.view(f"V{rows[0].nbytes}")))
 
     @cached_property
     def extremes(self) -> Floats:
         """Each column's least and greatest value, of shape (2, d). A gap makes both NaN."""
-        size = max(1, _CELLS_PER_TASK // self.points.shape[1])
-        ends = map_in_threads(
-            lambda span: extremes(self.points[span]), spans(len(self.points), size)
-        )
+        size = max(1, _CELLS_PER_TASK // self.values.shape[1])
+        ends = map_in_threads(lambda span: extremes(self.values[span]), spans(len(self), size))
         return np.array(ends[0] if len(ends) == 1 else extremes(np.concatenate(ends)))
 
     @cached_property
@@ -73,49 +202,28 @@ class Observations:
 
     @cached_property
     def scale(self) -> Scale:
-        return Scale.of(self.points)
+        return Scale.of(self.values if self.bins is None else _cover(self.bins))
 
     @cached_property
     def ranked(self) -> Ranked:
         """The first column, in order."""
-        return Ranked.of(self.points[:, 0], self.weights)
+        return Ranked.of(self.y, self.weights)
 
-    def take(self, rows: Bools | Ints | slice) -> "Observations":
-        weights = None if self.weights is None else self.weights[rows]
-        return replace(self, points=self.points[rows], weights=weights)
+    @property
+    def is_ranked(self) -> bool:
+        """Whether `ranked` costs nothing now."""
+        return "ranked" in vars(self)
 
-    def handful(self, size: int) -> "Observations":
-        """Evenly spread rows. Complete ones are far quicker to score, so are taken if plentiful."""
-        seen = self.take(glimpse(len(self.points), size))
-        if not self.has_gaps:
-            return seen
-        complete = np.flatnonzero(~np.isnan(seen.points).any(axis=1))
-        return seen.take(complete) if len(complete) > 0.3 * len(seen.points) else seen
+    def _arrays(self) -> Iterator[tuple[str, Any]]:
+        fields = vars(self)
+        return ((name, fields[name]) for name in _PER_ROW if fields[name] is not None)
 
-    def copy(self) -> "Observations":
-        """Rows of its own, which the user cannot change later, and nothing cached."""
-        weights = None if self.weights is None else self.weights.copy()
-        return replace(self, points=self.points.copy(), weights=weights)
+    def _mapped(self, function: Callable[[Any], Any]) -> Self:
+        return replace(self, **{name: function(array) for name, array in self._arrays()})
 
-    def borrow(self) -> "Observations":
-        """As `copy`, for rows so many that copying them would take longer than the fit did."""
-        return replace(self, witness=self.points[glimpse(len(self.points))].copy())
 
-    def check_unchanged(self) -> None:
-        seen = self.points[glimpse(len(self.points))]
-        if self.witness is not None and not np.array_equal(seen, self.witness, equal_nan=True):
-            raise InputError("The data have been changed since they were fitted. Fit them again.")
-
-    def without(self, rows: Ints) -> "Observations":
-        if not rows.size:
-            return self
-        kept = np.ones(len(self.points), dtype=bool)
-        kept[rows] = False
-        return self.take(kept)
-
-    def ends(self) -> Floats:
-        """The interval that each row stands for, of shape (n, 2)."""
-        if self.bins is None:
-            return self.recording.ends(self.points[:, 0])
-        ends = np.column_stack([self.bins.lower, self.bins.upper])[self.bins.counts > 0]
-        return np.clip(ends, *self.recording.truncated)
+def _cover(bins: Bins) -> Floats:
+    """Return values that span the occupied bins, even if there is only one."""
+    occupied, middles = bins.counts > 0, bins.midpoints
+    ends = np.concatenate([bins.lower[occupied], middles[occupied], bins.upper[occupied]])
+    return ends[np.isfinite(ends), None]

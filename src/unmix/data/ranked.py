@@ -26,7 +26,7 @@ class Ranked:
         return cls(values[order], weights[order])
 
     def pile_ups(self) -> list[tuple[float, float]]:
-        """Values held far more often than their neighbours, each with its share of the rows."""
+        """Return values held far more often than their neighbours, each with its share of all."""
         total = self._weight(0, len(self.values))
         least = max(_PILE_ROWS, _PILE_SHARE * total)
         # So heavy a value must lie at two marks in a row, if the marks are half that far apart.
@@ -69,7 +69,7 @@ class Ranked:
         return np.where(widths > 0, sums / totals, values[starts]), totals, not widths.any()
 
     def lie_within(self, lows: Floats, highs: Floats) -> bool:
-        """Whether every value is in one of these intervals."""
+        """Return whether every value is in one of these intervals."""
         order = np.argsort(lows)
         starts = self.values.searchsorted(lows[order])
         stops = np.maximum.accumulate(self.values.searchsorted(highs[order], "right"))
@@ -88,7 +88,7 @@ class Ranked:
         return float(stop - start if self.weights is None else self.weights[start:stop].sum())
 
     def _runs_from(self, row: int, direction: int, most: int = _PILE_NEIGHBOURS) -> list[float]:
-        """The weights of the next few distinct values."""
+        """Return the weights of the next few distinct values."""
         weights: list[float] = []
         while 0 <= row < len(self.values) and len(weights) < most:
             start, stop = self._run(self.values[row])

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from unmix.errors import InputError
-from unmix.numerics.arrays import Floats, Ints
+from unmix.numerics.arrays import Bools, Floats, Ints
 
-_GLIMPSE = 2048
+_ROWS_SEEN = 2048
 _GOLDEN = (5**0.5 - 1) / 2
-_TRIMMED = 0.025  # from each end: more than the strays that may be set aside
+_TRIMMED = 0.025  # from each end: more than the outliers that may be set aside
 _BLUR = 6 * np.finfo(np.float64).eps
 _LEAST_SPREAD = 1e-140
 _LEAST_STEP = 2e-13  # in standard units: float64 resolves nothing narrower
 
 
-def glimpse(n_rows: int, size: int = _GLIMPSE) -> Ints | slice:
-    """Evenly spread rows, in step with no period that the data may have."""
+def evenly_spaced(n_rows: int, size: int = _ROWS_SEEN) -> Ints | slice:
+    """Return so many evenly spread rows, in step with no period that the data may have."""
     if n_rows <= size:
         return slice(None)
     places = np.arange(size)
@@ -25,7 +25,7 @@ def glimpse(n_rows: int, size: int = _GLIMPSE) -> Ints | slice:
 
 @dataclass(frozen=True)
 class Scale:
-    """Each column's centre and spread, which strays do not sway, and its rounding step."""
+    """Each column's centre and spread, which outliers do not sway, and its rounding step."""
 
     centre: Floats
     spread: Floats
@@ -33,8 +33,8 @@ class Scale:
 
     @classmethod
     def of(cls, values: Floats) -> "Scale":
-        """Measure rows of shape (n, d), in which NaN is missing and no column is constant."""
-        measures = _measure(values[glimpse(len(values))])
+        """Return the scale of rows (n, d), in which NaN is missing and no column is constant."""
+        measures = _measure(values[evenly_spaced(len(values))])
         for column in np.flatnonzero(~(measures[1] > 0)):  # nearly constant, or nearly empty
             own = values[:, column]
             distinct = np.unique(own[~np.isnan(own)])
@@ -49,10 +49,32 @@ class Scale:
 
 
 def in_order(values: Floats) -> Floats:
-    """Each column of (n, d) as a rising row of (d, n), with NaN last."""
+    """Return each column of (n, d) as a rising row of (d, n), with NaN last."""
     ordered = values.T.copy()
     ordered.sort()
     return ordered
+
+
+def varying_columns(values: Floats) -> Bools:
+    varies = (values[:64] != values[0]).any(axis=0)
+    varies[~varies] = (values[:, ~varies] != values[0, ~varies]).any(axis=0)
+    return varies
+
+
+def measure_columns(values: Floats) -> Floats:
+    """Return each column's centre and spread, (2, d), where a column may be constant."""
+    measures = np.array([values[0], np.ones(values.shape[1])])
+    if (varies := varying_columns(values)).any():
+        scale = Scale.of(values if varies.all() else values[:, varies])
+        measures[:, varies] = scale.centre, scale.spread
+    return measures
+
+
+def round_to(values: Floats, steps: Floats | float, origin: Floats | float) -> Floats:
+    """Return the nearest points of the lattice through `origin`. A step of zero changes nothing."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        rounded = origin + np.rint((values - origin) / steps) * steps
+    return np.where(np.greater(steps, 0), rounded, values)
 
 
 def _measure(values: Floats) -> Floats:

@@ -1,32 +1,22 @@
 """One model searched on each of many small data sets, with no Python between them."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from unmix.engine.lanes import FINISHING, RACING, THOROUGH
 from unmix.engine.pool import Pool, new_pool
-from unmix.engine.race import Effort, Lane, Sample, new_lane, race
-from unmix.families.protocol import Model
-from unmix.numerics.arrays import Floats, Ints
+from unmix.engine.presets import BRISK, CLIMB, FINISHING
+from unmix.engine.protocol import Model, Rows
+from unmix.engine.race import Effort, Run, Sample, new_run, race
+from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.numerics.draws import Stream
 from unmix.numerics.kernel import inner, kernel
 from unmix.numerics.matrices import copy, fill
 from unmix.numerics.packs import LANES, aligned_zeros, pack_count
 from unmix.numerics.threads import map_in_threads, spans
 
-BRISK = THOROUGH._replace(
-    patience=3,
-    per_rival=4.0,
-    max_attempts=60,
-    max_passes=2000,
-    fresh_starts=2,
-    goal=RACING._replace(tolerance=0.01),
-)
-_FINISH = THOROUGH._replace(
-    max_attempts=0, optimism=math.inf, goal=FINISHING._replace(tolerance=1e-5, patience=2)
-)
+_FINISH = CLIMB._replace(goal=FINISHING._replace(tolerance=1e-5, patience=2))
 _POOL_SIZE = 3
 _WITHIN_REACH = 1.0  # a raced maximum this far below the best may still overtake it
 _TASK_COST, _MOST_SETS_A_TASK = 3e5, 128  # the cost is of one pass over each set
@@ -35,14 +25,23 @@ _TASK_COST, _MOST_SETS_A_TASK = 3e5, 128  # the cost is of one pass over each se
 class Batch(NamedTuple):
     """Data sets in standard units. Shorter ones end in rows of weight zero."""
 
-    rows: Any  # any one of the sets, as the family's kind of rows
+    rows: Rows  # any one of the sets, as the family's kind of rows
     x: Floats | None  # (sets, packs, columns, LANES); None if the sets differ only in weights
     weights: Floats  # (sets, packs, LANES), or (1, packs, LANES) for all
-    settings: tuple[str, Floats] | None = None  # an array of the model, with its value for each set
+    limits: Floats | None = None  # each set's own value of the components' `limits`
+
+    def take(self, sets: Bools) -> "Batch":
+        parts = (None if each is None else of_sets(each, sets) for each in self[1:])
+        return Batch(self.rows, *parts)  # type: ignore[arg-type]
+
+
+def of_sets(stacked: Floats, sets: Bools) -> Floats:
+    """Return the entries of these sets, or the only entry if it serves them all."""
+    return stacked[sets] if len(stacked) > 1 else stacked
 
 
 def stack_packs(values: Floats) -> Floats:
-    """`to_packs` for each set: lay out (sets, n) as a batch's weights, or (sets, n, d) as its x."""
+    """Return (sets, n) laid out as a batch's weights, or (sets, n, d) as its x."""
     sets, n, *columns = values.shape
     padded = np.zeros((sets, pack_count(n) * LANES, *columns))
     padded[:, :n] = values
@@ -68,10 +67,10 @@ def search_each(
     count, n_packs = max(len(x), len(batch.weights)), batch.weights.shape[1]
     starts = np.empty((1, 0, *model.theta_shape)) if starts is None else starts
     bars = np.full(count, -math.inf) if bars is None else bars
-    name, settings = batch.settings or (None, np.empty((count, 0)))
+    limits = np.empty((count, 0)) if batch.limits is None else batch.limits
     best = new_pool(model, count)
 
-    def run(span: slice) -> None:
+    def search(span: slice) -> None:
         def own(stacked: Floats) -> Floats:
             return np.require(
                 stacked[span] if len(stacked) > 1 else stacked, np.float64, ["C", "W"]
@@ -79,18 +78,28 @@ def search_each(
 
         # The kernel copies each set in turn into these, which belong to this thread.
         rows = batch.rows._replace(x=aligned_zeros(*x.shape[1:])) if len(x) else batch.rows
-        setting = np.array(settings[0])
-        own_model = model._replace(**{name: setting}) if name else model  # type: ignore[arg-type]
-        sets = _Sets(own(x), own(batch.weights), own(settings.reshape(count, -1)), own(starts))
-        lane = new_lane(model, n_packs, _POOL_SIZE, stream.copy())
+        own_model, own_limits = model, np.array(limits[0])
+        if batch.limits is not None:
+            own_model = model._replace(components=model.components._replace(limits=own_limits))
+        sets = _Sets(own(x), own(batch.weights), own(limits.reshape(count, -1)), own(starts))
+        run = new_run(model, n_packs, _POOL_SIZE, stream.copy())
         found = Pool(*(column[span] for column in best))
         lengths = _used_packs(sets.weights)
         _search(
-            sets, lengths, own(bars), rows, own_model, setting.ravel(), effort, _FINISH, lane, found
+            sets,
+            lengths,
+            own(bars),
+            rows,
+            own_model,
+            own_limits.ravel(),
+            effort,
+            _FINISH,
+            run,
+            found,
         )
 
     size = min(_MOST_SETS_A_TASK, math.ceil(_TASK_COST / model.pass_cost(n_packs * LANES)))
-    map_in_threads(run, spans(count, min(size, -(-count // 4)) or 1))
+    map_in_threads(search, spans(count, min(size, -(-count // 4)) or 1))
     return best
 
 
@@ -99,7 +108,7 @@ class _Sets(NamedTuple):
 
     x: Floats
     weights: Floats
-    settings: Floats
+    limits: Floats
     starts: Floats
 
 
@@ -109,7 +118,7 @@ def _used_packs(weights: Floats) -> Ints:
 
 @inner
 def _with_bar(effort: Effort, bar: float) -> Effort:
-    return Effort(*effort[:-2], bar, effort.goal)
+    return Effort(*effort[:-1], bar)
 
 
 @kernel
@@ -117,26 +126,26 @@ def _search(
     sets: _Sets,
     lengths: Ints,
     bars: Floats,
-    rows: Any,
+    rows: Rows,
     model: Model,
-    setting: Floats,
+    limits: Floats,
     effort: Effort,
     finish: Effort,
-    lane: Lane,
+    run: Run,
     best: Pool,
 ) -> None:
-    pool, seed = lane.pool, lane.stream[0]
+    pool, seed = run.pool, run.stream[0]
     leaders = np.empty_like(pool.thetas)
     for i in range(len(best.logliks)):
         if len(sets.x):
             copy(sets.x[i % len(sets.x)], rows.x)
-        copy(sets.settings[i], setting)
+        copy(sets.limits[i], limits)
         weights = sets.weights[i % len(lengths)][: lengths[i % len(lengths)]]
         sample, starts = Sample(rows, weights, weights, 1.0), sets.starts[i % len(sets.starts)]
-        lane.stream[0] = seed
+        run.stream[0] = seed
         for stage in (effort, finish):
             fill(pool.logliks, -math.inf)
-            race(sample, model, starts, _with_bar(stage, bars[i] + stage.bar), lane)
+            race(sample, model, starts, _with_bar(stage, bars[i] + stage.bar), run)
             bar, count = max(bars[i], pool.logliks[0]) - _WITHIN_REACH, 0
             while count < len(leaders) and pool.logliks[count] > bar:
                 copy(pool.thetas[count], leaders[count])

@@ -2,18 +2,17 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
-from unmix.engine import optimiser
+from unmix.engine import optimiser, protocol
 from unmix.engine.optimiser import COLLAPSED, POINT, RUNNING, TRIAL, Goal, State
 from unmix.engine.pool import Maximum
-from unmix.engine.summaries import Source
-from unmix.families import protocol as family
-from unmix.families.layout import Workspace
-from unmix.families.protocol import Model
+from unmix.engine.problem import Source
+from unmix.engine.protocol import Model
 from unmix.numerics.arrays import Floats
 from unmix.numerics.kernel import kernel
 
-_OPTIMISM = 10.0
+OPTIMISM = 10.0  # a climb goes on while this many times its estimated gap would be enough
 
 
 def climb(
@@ -33,10 +32,10 @@ def climb(
     """
     climber = Climber(model, theta, goal, primed)
     while climber.is_running:
-        climber.advance(source.summarise(model, climber.trial))
+        climber.advance(source.summarise([(model, climber.trial)])[0])
         if on_pass:
             on_pass(climber.loglik)
-        if climber.loglik + _OPTIMISM * climber.gap < bar:
+        if climber.loglik + OPTIMISM * climber.gap < bar:
             break
     return climber.maximum()
 
@@ -63,7 +62,7 @@ class Climber:
         )
 
     def maximum(self) -> Maximum | None:
-        """The best point so far, unless the climb has collapsed or that point is inadmissible."""
+        """Return the best point so far, or None if it is inadmissible or the climb collapsed."""
         if self._status == COLLAPSED or not (self._admissible or self.model.bounded):
             return None
         theta = self._state.thetas[POINT].copy()
@@ -71,13 +70,11 @@ class Climber:
 
 
 @kernel
-def _begin(model: Model, state: State, remember: bool, work: Workspace) -> bool:
+def _begin(model: Model, state: State, remember: bool, work: Any) -> bool:
     return optimiser.begin(model, state, remember, work)
 
 
 @kernel
-def _step(
-    model: Model, state: State, summary: Floats, goal: Goal, work: Workspace
-) -> tuple[int, bool]:
+def _step(model: Model, state: State, summary: Floats, goal: Goal, work: Any) -> tuple[int, bool]:
     status = optimiser.step(model, state, summary, goal, work)
-    return status, family.is_admissible(model, state.thetas[POINT], summary, work)
+    return status, protocol.is_admissible(model, state.thetas[POINT], summary, work)

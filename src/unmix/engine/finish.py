@@ -1,45 +1,35 @@
 """Take the survivors of a race to the very top, on all the data."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from unmix.engine.climb import climb
-from unmix.engine.lanes import FINISHING, RACING, converge
-from unmix.engine.optimiser import ALWAYS, Goal
+from unmix.engine.climb import OPTIMISM, Climber, climb
 from unmix.engine.pool import Maximum
-from unmix.engine.problem import Problem
-from unmix.families.protocol import Model
+from unmix.engine.presets import CONVERGED_GAP, FINISHING, NEARLY, POLISHING, RACING
+from unmix.engine.problem import Problem, Source
+from unmix.engine.protocol import Model
+from unmix.engine.runs import converge
 from unmix.numerics.arrays import Floats
 
-CONVERGED_GAP = 0.01  # the promise; the goals aim far below it, since the gap is an estimate
-_NEARLY = FINISHING._replace(tolerance=1e-6)
-POLISHING = Goal(tolerance=2e-5, patience=2, max_passes=1000, acceleration=ALWAYS)
-_CHEAP_PASS, _RIVALS_BUDGET = 3e4, 2e5  # dearer passes finish less finely, and fewer rivals
+_CHEAP_PASS, _RIVALS_BUDGET = 3e4, 2e5  # costlier passes finish less finely, and fewer rivals
+_LONG_CLIMB = 12  # passes
 
 
 def finish(problem: Problem, model: Model, found: Sequence[Maximum]) -> list[Maximum]:
     """Return the distinct maxima, on all the data, that these lead to. The best comes first."""
     cost = model.pass_cost(problem.sample.weights.size)
     leaders = leaders_of(problem, model, found)[: 1 + int(_RIVALS_BUDGET / cost)]
-    goal = RACING if problem.sample.unit != 1 else FINISHING if cost < _CHEAP_PASS else _NEARLY
-    rivals = converge(problem.sample, model, leaders, goal).pool.maxima()
-    tops = rivals if problem.whole is None else _polish_each(problem, model, rivals)
+    goal = FINISHING if cost < _CHEAP_PASS else NEARLY
+    tops = converge(problem.sample, model, leaders, goal if problem.sample.unit == 1 else RACING)
+    if problem.whole is not None:
+        climbers = [Climber(model, top.theta, POLISHING) for top in tops]
+        climb_together(problem.whole, dict.fromkeys(climbers, 0.0))
+        tops = distinct_maxima(climbers)
     return finish(problem, model, found[1:]) if not tops and len(found) > 1 else tops
 
 
-def _polish_each(problem: Problem, model: Model, rivals: list[Maximum]) -> list[Maximum]:
-    finished: list[Maximum] = []
-    for rival in rivals:
-        bar = max((each.loglik for each in finished), default=-math.inf)
-        top = polish(problem, model, rival, bar)
-        is_new = top and all(abs(top.loglik - each.loglik) > CONVERGED_GAP for each in finished)
-        if top and is_new and (top.gap < POLISHING.tolerance or top.loglik > bar):
-            finished.append(top)
-    return sorted(finished, key=lambda each: -each.loglik)
-
-
 def leaders_of(problem: Problem, model: Model, found: Sequence[Maximum]) -> list[Floats]:
-    """The maxima that are close enough to the best to overtake it, or to interest the user."""
+    """Return the maxima that are close enough to the best to overtake it, or to be of interest."""
     margin = 25.0 if problem.whole is None else 3 + math.sqrt(model.n_parameters)
     heights = [each.loglik / problem.sample.unit for each in found]
     return [
@@ -50,7 +40,44 @@ def leaders_of(problem: Problem, model: Model, found: Sequence[Maximum]) -> list
 
 
 def polish(problem: Problem, model: Model, found: Maximum, bar: float) -> Maximum | None:
-    """Take a maximum on the sample to all the data, giving up if it cannot reach the bar."""
+    """Return the maximum on all the data near one on the sample, or stop short of the bar."""
     if problem.whole is None:
         return found
     return climb(problem.whole, model, found.theta, POLISHING, bar=bar)
+
+
+def climb_together(
+    source: Source, penalties: Mapping[Climber, float], grace: float = math.inf
+) -> None:
+    """Advance climbers through shared passes, for as long as each could yet have the lowest BIC.
+
+    After `grace` passes, one that is behind is dropped however fast it is rising.
+    """
+    passes = 0
+    while running := list(_contenders(penalties, OPTIMISM if passes < grace else 0.0)):
+        summaries = source.summarise([(own.model, own.trial.copy()) for own in running])
+        for climber, summary in zip(running, summaries, strict=True):
+            if passes >= _LONG_CLIMB:  # any curvature that it was primed with has misled it
+                climber.goal = POLISHING
+            climber.advance(summary)
+        passes += 1
+
+
+def distinct_maxima(climbers: Sequence[Climber]) -> list[Maximum]:
+    """Return the highest point that one model's climbers reached, then the others' maxima."""
+    maxima: list[Maximum] = []
+    for climber in sorted(climbers, key=lambda own: -own.loglik):
+        if top := climber.maximum():
+            is_new = maxima and maxima[-1].loglik - top.loglik > CONVERGED_GAP
+            if not maxima or (is_new and top.gap < CONVERGED_GAP):
+                maxima.append(top)
+    return maxima
+
+
+def _contenders(penalties: Mapping[Climber, float], optimism: float) -> Iterator[Climber]:
+    """Yield those that could yet win. One that was behind goes on if the leader fails."""
+    bics = {own: penalty - 2 * own.loglik for own, penalty in penalties.items()}
+    lowest = min((bic for own, bic in bics.items() if own.maximum()), default=math.inf)
+    for climber, bic in bics.items():
+        if climber.is_running and not bic - 2 * optimism * climber.gap > lowest:
+            yield climber

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unmix.families import protocol as family
-from unmix.families.layout import AMBIGUITY, LOGLIK, NO_EASING, Workspace
-from unmix.families.protocol import Model
+from unmix.engine import protocol
+from unmix.engine.layout import AMBIGUITY, LOGLIK, NO_WARM_UP
+from unmix.engine.protocol import Model
 from unmix.numerics.arrays import Floats
 from unmix.numerics.kernel import inner
 from unmix.numerics.matrices import add_multiple, copy, dot
@@ -74,7 +74,7 @@ def new_state(model: Model, memory: int = 10) -> State:
 
 
 @inner
-def begin(model: Model, state: State, remember: bool, work: Workspace) -> bool:
+def begin(model: Model, state: State, remember: bool, work: Any) -> bool:
     """Start from ``thetas[TRIAL]``, and return whether it is a mixture at all.
 
     The curvature learned so far may be remembered, if the rows were a sample of those to come.
@@ -85,11 +85,11 @@ def begin(model: Model, state: State, remember: bool, work: Workspace) -> bool:
     now.passes = now.calm = 0
     now.remembered *= remember
     now.retreated = now.accelerating = now.has_gradient = False
-    return family.prepare(model, state.thetas[TRIAL], False, work)
+    return protocol.prepare(model, state.thetas[TRIAL], False, work)
 
 
 @inner
-def step(model: Model, state: State, summary: Floats, goal: Goal, work: Workspace) -> int:
+def step(model: Model, state: State, summary: Floats, goal: Goal, work: Any) -> int:
     """Take the summary at the trial, and either end the climb or prepare the next trial."""
     now = state.progress[0]
     now.passes += 1
@@ -136,7 +136,7 @@ def _retreat(now: Any, loglik: float) -> None:
 
 
 @inner
-def _accept(model: Model, state: State, summary: Floats, work: Workspace) -> bool:
+def _accept(model: Model, state: State, summary: Floats, work: Any) -> bool:
     """Make the trial the point, find EM's move and the gradient there, and remember the step."""
     now, vectors, thetas = state.progress[0], state.vectors, state.thetas
     slot = now.remembered % state.curvatures.shape[1]
@@ -149,13 +149,13 @@ def _accept(model: Model, state: State, summary: Floats, work: Workspace) -> boo
         copy(vectors[_MOVE], move_fall)
 
     copy(vectors[TRIAL], vectors[POINT])
-    if not family.update(model, thetas[POINT], summary, NO_EASING, thetas[TRIAL], work):
+    if not protocol.update(model, thetas[POINT], summary, NO_WARM_UP, thetas[TRIAL], work):
         return False
     if not now.accelerating:
         return True
     copy(vectors[TRIAL], vectors[_MOVE])
     add_multiple(vectors[_MOVE], -1.0, vectors[POINT])
-    family.gradient(model, thetas[POINT], summary, thetas[_MOVE], thetas[_GRADIENT], work)
+    protocol.gradient(model, thetas[POINT], summary, thetas[_MOVE], thetas[_GRADIENT], work)
 
     if now.has_gradient:
         add_multiple(gradient_fall, -1.0, vectors[_GRADIENT])
@@ -194,7 +194,7 @@ def _aim(state: State) -> None:
 
 
 @inner
-def _place_trial(model: Model, state: State, work: Workspace) -> int:
+def _place_trial(model: Model, state: State, work: Any) -> int:
     """Leap as far as is planned and possible. Unaccelerated, EM's target is in place already."""
     now, vectors = state.progress[0], state.vectors
     while True:
@@ -202,7 +202,7 @@ def _place_trial(model: Model, state: State, work: Workspace) -> int:
             copy(vectors[POINT], vectors[TRIAL])
             heading = vectors[_DIRECTION if now.leap else _MOVE]
             add_multiple(vectors[TRIAL], now.leap if now.leap else 1.0, heading)
-        if family.prepare(model, state.thetas[TRIAL], now.leap > 0, work):
+        if protocol.prepare(model, state.thetas[TRIAL], now.leap > 0, work):
             return RUNNING
         if not now.leap:
             return COLLAPSED

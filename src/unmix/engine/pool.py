@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unmix.families import protocol as family
-from unmix.families.protocol import Model
+from unmix.engine import protocol
+from unmix.engine.layout import WEIGHT
+from unmix.engine.protocol import Model
 from unmix.numerics.arrays import Floats
 from unmix.numerics.kernel import inner
 from unmix.numerics.matrices import copy
@@ -41,17 +42,17 @@ def new_pool(model: Model, size: int) -> Pool:
 
 @inner
 def find(model: Model, pool: Pool, theta: Floats, n_rows: float) -> int:
-    """The place of a maximum within about a standard error of theta, or -1."""
+    """Return the place of a maximum within about a standard error of theta, or -1."""
     for place in range(len(pool.logliks)):
         if pool.logliks[place] == -math.inf:
             break
         known, distance = pool.thetas[place], 0.0
         for j in range(len(theta)):
-            weight, nearest = theta[j, -1, -1], math.inf
+            weight, nearest = theta[j][WEIGHT], math.inf
             for other in range(len(known)):
-                apart = (weight - known[other, -1, -1]) ** 2 / weight
+                apart = (weight - known[other][WEIGHT]) ** 2 / weight
                 if apart < nearest:
-                    apart += weight * family.separation(model, theta[j], known[other])
+                    apart += weight * protocol.separation(model, theta[j], known[other])
                     nearest = min(nearest, apart)
             distance += n_rows * nearest
             if distance > 1:

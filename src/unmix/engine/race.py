@@ -1,17 +1,16 @@
 """The compiled search: start after start races the best so far, and losers are dropped early."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from unmix.engine import optimiser
+from unmix.engine import optimiser, protocol
 from unmix.engine import pool as pools
+from unmix.engine.layout import NO_WARM_UP, TOTAL_WEIGHT, WEIGHT
 from unmix.engine.optimiser import COLLAPSED, KNOWN, OUTRUN, POINT, RUNNING, TRIAL, Goal, State
 from unmix.engine.pool import Pool
-from unmix.families import protocol as family
-from unmix.families.layout import NO_EASING, TOTAL_WEIGHT, Workspace
-from unmix.families.protocol import Model, Rows
+from unmix.engine.protocol import Model, Rows
 from unmix.numerics import draws
 from unmix.numerics.arrays import Floats
 from unmix.numerics.draws import Stream
@@ -19,7 +18,7 @@ from unmix.numerics.kernel import inner, kernel
 from unmix.numerics.matrices import copy, fill
 from unmix.numerics.packs import LANES
 
-_EASED_PASSES = 3
+_WARM_UP_PASSES = 3
 _CLEAR_GAIN = 3.0
 _LEAST_PASSES = 5  # before a climb is judged
 
@@ -34,8 +33,8 @@ class Effort(NamedTuple):
     max_passes: int  # without a clear gain
     fresh_starts: int  # before moves from known maxima join in
     optimism: float  # a climb goes on while this many of its latest gains would reach the best
-    bar: float  # a log-likelihood that is not worth falling short of
     goal: Goal
+    bar: float = -math.inf  # a log-likelihood that is not worth falling short of
 
 
 class Sample(NamedTuple):
@@ -47,19 +46,19 @@ class Sample(NamedTuple):
     unit: float  # the weight of a typical row, which scales the noise in a log-likelihood
 
 
-class Lane(NamedTuple):
-    """Everything that one thread of a search writes to."""
+class Run(NamedTuple):
+    """Everything that one independent run of a search writes to."""
 
     pool: Pool
     state: State
     summary: Floats
-    work: Workspace
+    work: Any
     thinned: Floats  # like the sample's weights
     stream: Stream
 
 
-def new_lane(model: Model, n_packs: int, pool_size: int, stream: Stream) -> Lane:
-    return Lane(
+def new_run(model: Model, n_packs: int, pool_size: int, stream: Stream) -> Run:
+    return Run(
         pools.new_pool(model, pool_size),
         optimiser.new_state(model),
         np.zeros(model.summary_shape),
@@ -70,9 +69,9 @@ def new_lane(model: Model, n_packs: int, pool_size: int, stream: Stream) -> Lane
 
 
 @kernel
-def race(sample: Sample, model: Model, starts: Floats, effort: Effort, lane: Lane) -> int:
-    """Fill the lane's pool, from the given starts and then proposed ones. Return the passes."""
-    pool, trial, now = lane.pool, lane.state.thetas[TRIAL], lane.state.progress[0]
+def race(sample: Sample, model: Model, starts: Floats, effort: Effort, run: Run) -> int:
+    """Fill the run's pool, from the given starts and then proposed ones. Return the passes."""
+    pool, trial, now = run.pool, run.state.thetas[TRIAL], run.state.progress[0]
     passes, passes_at_gain, failures, rivals = 0, 0, 0, 0.0
     for attempt in range(len(starts) + effort.max_attempts):
         given, best = attempt < len(starts), pool.logliks[0]
@@ -83,31 +82,31 @@ def race(sample: Sample, model: Model, starts: Floats, effort: Effort, lane: Lan
         elif failures >= patience or passes - passes_at_gain > allowance:
             break
         elif best == -math.inf and attempt % 4:
-            _salvage(lane.state.thetas[POINT], trial)
+            _salvage(run.state.thetas[POINT], trial)
         else:
-            _choose_parent(pool, attempt - len(starts) < effort.fresh_starts, trial, lane.stream)
-        is_fresh = trial[0, -1, -1] == 0
-        if not given or trial[-1, -1, -1] == 0:
-            passes += _make_start(sample, model, attempt - len(starts), lane)
+            _choose_parent(pool, attempt - len(starts) < effort.fresh_starts, trial, run.stream)
+        is_fresh = trial[0][WEIGHT] == 0
+        if not given or trial[-1][WEIGHT] == 0:
+            passes += _make_start(sample, model, attempt - len(starts), run)
 
-        status = _climb(sample, model, effort, lane)
+        status = _climb(sample, model, effort, run)
         passes += now.passes
         lead = (now.loglik - best) / sample.unit
         if status != COLLAPSED and status != KNOWN:
-            _keep_if_admissible(sample, model, lane)
+            _keep_if_admissible(sample, model, run)
         failures = 0 if pool.logliks[0] > best + 0.05 * sample.unit else failures + 1
         if pool.logliks[0] > best + _CLEAR_GAIN * sample.unit:
             passes_at_gain = passes
         if pool.logliks[0] == -math.inf:
             rivals += 0.5
         elif best > -math.inf and status != COLLAPSED and abs(lead) > 0.5:
-            rivals += _rivalry(lead, is_fresh, lane.summary[TOTAL_WEIGHT] / sample.unit)
+            rivals += _rivalry(lead, is_fresh, run.summary[TOTAL_WEIGHT] / sample.unit)
     return passes
 
 
 @inner
 def _rivalry(lead: float, is_fresh: bool, n_rows: float) -> float:
-    """How much an attempt that ended away from the best says that the surface is rugged."""
+    """Return how much an attempt that ended away from the best says that maxima are many."""
     if lead > 0:
         return 1.0
     return math.exp(lead / (3 + (1.2 if is_fresh else 0.25) * math.sqrt(n_rows)))
@@ -128,57 +127,57 @@ def _choose_parent(pool: Pool, must_be_fresh: bool, trial: Floats, stream: Strea
 
 @inner
 def _salvage(failed: Floats, trial: Floats) -> None:
-    """Among many components some will always collapse, so empty the lightest one's place."""
+    """Put a failed start in the trial, less its lightest component: of many, some collapse."""
     copy(failed, trial)
     lightest = 0
     for j in range(len(trial)):
-        if trial[j, -1, -1] < trial[lightest, -1, -1]:
+        if trial[j][WEIGHT] < trial[lightest][WEIGHT]:
             lightest = j
     copy(trial[-1], trial[lightest])
-    trial[-1, -1, -1] = 0.0
+    trial[-1][WEIGHT] = 0.0
 
 
 @inner
-def _make_start(sample: Sample, model: Model, attempt: int, lane: Lane) -> int:
-    """Have the family propose a start in the trial, and ease it. Return the passes spent."""
-    trial, eased, work = lane.state.thetas[TRIAL], lane.state.thetas[POINT], lane.work
-    easing, share_of_rows = family.propose(
-        model, sample.rows.x, sample.weights, trial, attempt, lane.stream, work
+def _make_start(sample: Sample, model: Model, attempt: int, run: Run) -> int:
+    """Have the model propose a start in the trial, and warm it up. Return the passes spent."""
+    trial, warmed, work = run.state.thetas[TRIAL], run.state.thetas[POINT], run.work
+    warm_up, share_of_rows = protocol.propose(
+        model, sample.rows.x, sample.weights, trial, attempt, run.stream, work
     )
-    if easing == NO_EASING:
+    if warm_up == NO_WARM_UP:
         return 0
     weights = sample.weights
     if share_of_rows < 1:
-        weights = lane.thinned[: len(weights)]
+        weights = run.thinned[: len(weights)]
         whole, thinned = sample.weights.flat, weights.flat
         for row in range(weights.size):
-            thinned[row] = whole[row] * (draws.uniform(lane.stream) < share_of_rows)
-    for _ in range(_EASED_PASSES):
-        if not family.prepare(model, trial, False, work):
+            thinned[row] = whole[row] * (draws.uniform(run.stream) < share_of_rows)
+    for _ in range(_WARM_UP_PASSES):
+        if not protocol.prepare(model, trial, False, work):
             break
-        fill(lane.summary, 0.0)
-        family.summarise(sample.rows, weights, model, trial, lane.summary, work)
-        if not family.update(model, trial, lane.summary, easing, eased, work):
+        fill(run.summary, 0.0)
+        protocol.summarise(model, sample.rows, weights, trial, run.summary, work)
+        if not protocol.update(model, trial, run.summary, warm_up, warmed, work):
             break
-        copy(eased, trial)
-    return _EASED_PASSES
+        copy(warmed, trial)
+    return _WARM_UP_PASSES
 
 
 @inner
-def _climb(sample: Sample, model: Model, effort: Effort, lane: Lane) -> int:
+def _climb(sample: Sample, model: Model, effort: Effort, run: Run) -> int:
     """Climb from the trial until it converges, collapses, falls behind or nears a known maximum."""
-    state, summary, pool = lane.state, lane.summary, lane.pool
+    state, summary, pool = run.state, run.summary, run.pool
     now, bar = state.progress[0], max(effort.bar, pool.logliks[0])
-    status = RUNNING if optimiser.begin(model, state, False, lane.work) else COLLAPSED
+    status = RUNNING if optimiser.begin(model, state, False, run.work) else COLLAPSED
     copy(state.thetas[TRIAL], state.thetas[POINT])
     pace = 0.0
     while status == RUNNING:
         fill(summary, 0.0)
-        family.summarise(
-            sample.rows, sample.weights, model, state.thetas[TRIAL], summary, lane.work
+        protocol.summarise(
+            model, sample.rows, sample.weights, state.thetas[TRIAL], summary, run.work
         )
         before = now.loglik
-        status = optimiser.step(model, state, summary, effort.goal, lane.work)
+        status = optimiser.step(model, state, summary, effort.goal, run.work)
         if status != RUNNING or now.loglik == before or now.passes < _LEAST_PASSES - 1:
             continue
         pace = max(0.5 * pace, now.gain, now.gap if now.accelerating else 0.0)
@@ -193,16 +192,16 @@ def _climb(sample: Sample, model: Model, effort: Effort, lane: Lane) -> int:
 
 
 @inner
-def _keep_if_admissible(sample: Sample, model: Model, lane: Lane) -> None:
-    theta, now = lane.state.thetas[POINT], lane.state.progress[0]
-    if now.loglik <= lane.pool.logliks[-1]:
+def _keep_if_admissible(sample: Sample, model: Model, run: Run) -> None:
+    theta, now = run.state.thetas[POINT], run.state.progress[0]
+    if now.loglik <= run.pool.logliks[-1]:
         return
-    twin = pools.find(model, lane.pool, theta, lane.summary[TOTAL_WEIGHT] / sample.unit)
+    twin = pools.find(model, run.pool, theta, run.summary[TOTAL_WEIGHT] / sample.unit)
     if not model.bounded:
         if sample.unit != 1:
-            family.prepare(model, theta, False, lane.work)
-            fill(lane.summary, 0.0)
-            family.summarise(sample.rows, sample.evidence, model, theta, lane.summary, lane.work)
-        if not family.is_admissible(model, theta, lane.summary, lane.work):
+            protocol.prepare(model, theta, False, run.work)
+            fill(run.summary, 0.0)
+            protocol.summarise(model, sample.rows, sample.evidence, theta, run.summary, run.work)
+        if not protocol.is_admissible(model, theta, run.summary, run.work):
             return
-    pools.add(lane.pool, theta, now, twin)
+    pools.add(run.pool, theta, now, twin)

@@ -5,29 +5,30 @@ from collections.abc import Sequence
 import numpy as np
 
 from unmix.engine.climb import climb
-from unmix.engine.finish import POLISHING, finish, leaders_of
-from unmix.engine.lanes import POOL_SIZE, THOROUGH, in_lanes
+from unmix.engine.finish import finish, leaders_of
 from unmix.engine.pool import Maximum
+from unmix.engine.presets import POLISHING, THOROUGH
 from unmix.engine.problem import Problem
+from unmix.engine.protocol import Model
 from unmix.engine.race import Effort
-from unmix.families.protocol import Model
+from unmix.engine.runs import POOL_SIZE, race_in_parallel
 from unmix.numerics.arrays import Floats
 
-# What a lane may spend without a clear gain, in the units of `Model.pass_cost`. A sample gets
+# What a run may spend without a clear gain, in the units of `Model.pass_cost`. A sample gets
 # less, since its noise hides the small gains that a long search brings.
 _BUDGET, _SAMPLE_BUDGET = 1.5e8, 4e7
 _BUDGET_IN_PASSES = 4  # over all the data, if that is more
 
-_CLEAR_BUDGET = 3e5  # in all, from a clear lead
+_CLEAR_BUDGET = 3e5  # in all, from a start that is clearly the best
 _PASSES_PER_ATTEMPT, _LEAST_ATTEMPTS = 12, 3
 WIDENING = 8  # from one sample to the next
 _LEAST_PASSES = 25
-_WIDEST, _DEAREST_WIDER_PASS = 100_000, 2e6  # past either, polishing the rivals is cheaper
+_WIDEST, _COSTLIEST_WIDER_PASS = 100_000, 2e6  # past either, polishing the rivals is cheaper
 _WIDER_PASSES_PER_COMPONENT = 25
 
 
 def thorough(model: Model, n_rows: int, n_sampled: int) -> Effort:
-    """The default effort. More parameters mean more maxima, and so more patience."""
+    """Return the default effort. More parameters mean more maxima, and so more patience."""
     size = model.n_parameters
     budget = _BUDGET if n_rows <= n_sampled else _SAMPLE_BUDGET * max(1, model.n_components / 8)
     budget = max(budget, _BUDGET_IN_PASSES * model.pass_cost(n_rows))
@@ -44,46 +45,50 @@ def find_maxima(
     """Return what the search of the sample found, and the maxima on all the data that it led to."""
     sample = problem.sample
     effort = thorough(model, problem.n_rows, sample.weights.size)
-    if lead := problem.scout(sample, model, rng):
+    if informed := problem.informed_start(model, rng):
         cost = _PASSES_PER_ATTEMPT * model.pass_cost(sample.weights.size)
-        attempts = int((_CLEAR_BUDGET if lead.is_clear else _BUDGET) / cost)
+        attempts = int((_CLEAR_BUDGET if informed.is_clear else _BUDGET) / cost)
         is_race_futile = attempts < _LEAST_ATTEMPTS
         if is_race_futile and problem.whole and not starts:
-            if top := climb(problem.whole, model, lead.theta, POLISHING):
+            if top := climb(problem.whole, model, informed.theta, POLISHING):
                 return [top], [top]
-        elif lead.is_clear:
+        elif informed.is_clear:
             brief = effort._replace(max_attempts=attempts, fresh_starts=0)
-            found = in_lanes(sample, model, [lead.theta, *starts], brief, rng, attempts < 1)
+            found = race_in_parallel(
+                sample, model, [informed.theta, *starts], brief, rng, attempts < 1
+            )
             if maxima := finish(problem, model, found):
                 return found, maxima
-        starts, effort = [lead.theta, *starts], effort._replace(fresh_starts=1)
-    found = in_lanes(sample, model, starts, effort, rng)
+        starts, effort = [informed.theta, *starts], effort._replace(fresh_starts=1)
+    found = race_in_parallel(sample, model, starts, effort, rng)
     return found, _settle(problem, model, found, rng)
 
 
 def _settle(
     problem: Problem, model: Model, found: list[Maximum], rng: np.random.Generator
 ) -> list[Maximum]:
-    """Finish what was found. While a sample cannot tell rivals apart, search a larger one."""
+    """Return the finished maxima. While a sample cannot tell rivals apart, search a larger one."""
     while problem.wider and _is_undecided(problem, model, found):
         n_rows = min(WIDENING * problem.sample.weights.size, problem.n_rows)
-        if n_rows > _WIDEST or (cost := model.pass_cost(n_rows)) > _DEAREST_WIDER_PASS:
+        if n_rows > _WIDEST or (cost := model.pass_cost(n_rows)) > _COSTLIEST_WIDER_PASS:
             break
         wider, leaders = problem.wider(), leaders_of(problem, model, found)[:POOL_SIZE]
         passes = min(_WIDER_PASSES_PER_COMPONENT * model.n_components, int(_BUDGET / cost))
         effort = THOROUGH._replace(patience=4, max_passes=passes, fresh_starts=0)
-        if not (better := in_lanes(wider.sample, model, leaders, effort, rng, share_starts=True)):
+        if not (
+            better := race_in_parallel(wider.sample, model, leaders, effort, rng, share_starts=True)
+        ):
             break
         problem, found = wider, better
     return finish(problem, model, found)
 
 
 def _is_undecided(problem: Problem, model: Model, found: Sequence[Maximum]) -> bool:
-    """Whether a rival is behind by no more than a spare component could gain from noise."""
+    """Return whether a rival is behind by no more than a spare component gains by chance."""
     leads = ((found[0].loglik - each.loglik) / problem.sample.unit for each in found)
-    return any(0.05 < lead < noise(model) for lead in leads)
+    return any(0.05 < lead < chance_gain(model) for lead in leads)
 
 
-def noise(model: Model) -> float:
-    """About the most log-likelihood that a spare component gains by chance."""
+def chance_gain(model: Model) -> float:
+    """Return about the most log-likelihood that a spare component gains by chance."""
     return 5 + model.n_parameters / model.n_components

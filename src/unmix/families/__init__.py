@@ -1,1 +1,1 @@
-"""Model families: each summarises rows, and updates its parameters from the summaries."""
+"""The kinds of component. All that is particular to one family is in its own package or file."""

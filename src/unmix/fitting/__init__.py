@@ -1,1 +1,1 @@
-"""From checked data to the chosen maximum: sampling, screening and selection."""
+"""From checked rows to a solution, for every family: `pipeline.py` has the steps in order."""

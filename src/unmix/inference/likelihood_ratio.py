@@ -1,43 +1,32 @@
 """The likelihood-ratio test for the number of components, by parametric bootstrap.
 
-The statistic has no chi-squared law, since the null lies on the alternative's boundary. So data
-are simulated from the null's fit, and searched as the real data are (McLachlan, 1987). A longer
-search finds more chance maxima, so the p-value is right only if the two searches are equal.
+The statistic has no chi-squared distribution, since the null lies on the alternative's boundary.
+So data are simulated from the null's fit, and searched as the real data are (McLachlan, 1987). A
+longer search finds more chance maxima, so the p-value is right only if the two searches are equal.
 """
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from unmix.engine.batch import BRISK, Batch
+from unmix.engine.batch import Batch
+from unmix.engine.presets import BRISK
 from unmix.engine.race import Effort
 from unmix.engine.search import thorough
-from unmix.fitting.progress import Progress
-from unmix.inference.refit import Refits, block_sizes, refit, take_sets
+from unmix.inference.hypotheses import Hypotheses
+from unmix.inference.refit import Refits, block_sizes, refit
 from unmix.numerics.arrays import Floats
 from unmix.numerics.draws import Stream, new_streams
 from unmix.numerics.threads import map_in_threads
+from unmix.progress import Progress
 
 _LEAST_STARTS, _MOST_STARTS = 5, 40
 _CLIMB = BRISK._replace(max_attempts=0)
 _HALVINGS = 8
 _TIE = 1e-3  # statistics are known no more closely than this
-
-
-@dataclass(frozen=True)
-class Hypotheses:
-    """Two models of the same rows, in standard units."""
-
-    null: Any
-    alternative: Any
-    theta: Floats  # the null's fit
-    observed: Batch
-    simulate: Callable[[int, np.random.Generator], list[Batch]]  # so many sets in all
-    cells: int  # the values that one of them takes up
 
 
 class Verdict(NamedTuple):
@@ -47,7 +36,7 @@ class Verdict(NamedTuple):
 
 
 def default_starts(alternative: Any) -> int:
-    """More parameters mean more maxima."""
+    """Return how many starts each replicate gets: more parameters mean more maxima."""
     return min(max(_LEAST_STARTS, int(alternative.n_parameters)), _MOST_STARTS)
 
 
@@ -85,7 +74,7 @@ def run_test(
 
 
 def _observe(hypotheses: Hypotheses, stream: Stream, effort: Effort) -> float:
-    """The data's statistic, by the replicates' search and then by a thorough one."""
+    """Return the data's statistic, by the replicates' search and then by a thorough one."""
     batch, larger = hypotheses.observed, hypotheses.alternative
     fewer = refit(batch, hypotheses.null, stream, _CLIMB, hypotheses.theta[None, None])
     starts, n_rows = _with_room(fewer, larger), batch.weights.size
@@ -96,7 +85,7 @@ def _observe(hypotheses: Hypotheses, stream: Stream, effort: Effort) -> float:
 
 
 def _highest_reached(statistic: float, is_reached: Callable[[float], bool]) -> float:
-    """The data face the same trial as the replicates, and may fall short of their best in it."""
+    """Return what the data reach in the replicates' trial, which may be short of their best."""
     if is_reached(statistic):
         return statistic
     low, high = 0.0, statistic
@@ -109,11 +98,11 @@ def _highest_reached(statistic: float, is_reached: Callable[[float], bool]) -> f
 def _count_as_large(
     hypotheses: Hypotheses, batch: Batch, stream: Stream, effort: Effort, statistic: float
 ) -> int:
-    """How many sets reach the statistic. By how much the others fall short is not found out."""
+    """Return how many sets reach the statistic, without finding how far the others fall short."""
     null, larger = hypotheses.null, hypotheses.alternative
     fewer = refit(batch, null, stream, _CLIMB, hypotheses.theta[None, None])
-    # A climb is dropped once it cannot decide the matter, unless refitting a tail could lift it.
-    racing = effort._replace(bar=0.0) if null.tail == math.inf else effort
+    # A climb is dropped once it cannot decide the matter, unless refitting the tails could lift it.
+    racing = effort._replace(bar=0.0) if null.components.degrees == math.inf else effort
     bars = fewer.logliks + statistic / 2
     more = refit(batch, larger, stream, racing, _with_room(fewer, larger), bars=bars)
     reached = _statistics(fewer.logliks, more.logliks) >= statistic
@@ -121,18 +110,18 @@ def _count_as_large(
         return int(reached.sum())
     # A better null can only lower a statistic, so only these need a search for one.
     starts, bars = fewer.thetas[reached, None], more.logliks[reached] - statistic / 2
-    searched = refit(take_sets(batch, reached), null, stream, racing, starts, bars=bars)
+    searched = refit(batch.take(reached), null, stream, racing, starts, bars=bars)
     return int((searched.logliks <= bars).sum())
 
 
 def _with_room(fewer: Refits, larger: Any) -> Floats:
-    """A start for each set: its null, with empty places that the search fills."""
+    """Return a start for each set: its null, with empty places that the search fills."""
     starts = np.zeros((len(fewer.logliks), 1, *larger.theta_shape))
     starts[:, 0, : fewer.thetas.shape[1]] = fewer.thetas
     return starts
 
 
 def _statistics(fewer: Floats, more: Floats) -> Floats:
-    """The alternative holds the null, so it is no worse even where it has no maximum of its own."""
+    """Return twice the gains. The alternative holds the null, so is never worse."""
     with np.errstate(invalid="ignore"):
         return np.fmax(2 * (more - fewer), 0.0)

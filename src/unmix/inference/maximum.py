@@ -1,32 +1,41 @@
-"""A maximum of the likelihood as a subject of inference, whatever its family."""
+"""Maximum likelihood as an estimator, whatever the family."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
-from unmix.engine.batch import BRISK, Batch
-from unmix.engine.lanes import converge, run_lane
-from unmix.engine.problem import Problem
-from unmix.engine.summaries import InMemory
-from unmix.families.layout import LOGLIK
-from unmix.families.protocol import Chunk
-from unmix.families.rule import FEW_ROWS_PER_COEFFICIENT
-from unmix.fitting.tails import LEAST_TAIL, MOST_TAIL
-from unmix.inference.charts import Chart, TailChart
+from unmix.data.observations import Observations
+from unmix.data.scale import evenly_spaced
+from unmix.engine.batch import Batch
+from unmix.engine.candidates import CONVERGED
+from unmix.engine.layout import LOGLIK, weights_of
+from unmix.engine.presets import BRISK, RESAMPLING
+from unmix.engine.problem import InMemory, Problem
+from unmix.engine.protocol import Chunk
+from unmix.engine.runs import NO_STREAM, converge, run_race
+from unmix.families.admissibility import few_rows
+from unmix.families.family import Coordinates, Request
+from unmix.families.fitted import FittedModel
+from unmix.families.quantities import Quantities, logit
+from unmix.fitting.layout import GROUP_ABOVE, lay_out
+from unmix.fitting.standard import Standard
+from unmix.inference.coordinates import ModelCoordinates
+from unmix.inference.estimator import features_of, reweigh
 from unmix.inference.information import MOST_PROBES, Curvature, measure_curvature
-from unmix.inference.labels import Marks, match
-from unmix.inference.quantities import SHARE, TAIL, Quantities, Quantity, logit
 from unmix.inference.refit import block_sizes, refit
-from unmix.inference.simulation import reweigh
 from unmix.limits import MAX_INFORMATION_PARAMETERS
+from unmix.mixing.constant import ConstantWeights
+from unmix.mixing.fitted import MixedModel
 from unmix.numerics.arrays import Floats
 from unmix.numerics.draws import new_streams
+from unmix.numerics.matching import match_rows
+from unmix.numerics.student import LEAST_DEGREES, MOST_DEGREES
 
-SAMPLE_ROWS, SAMPLE_ROWS_PER_PARAMETER = 10_000, 30  # that stand for larger data
+_SAMPLE_ROWS, _SAMPLE_ROWS_PER_PARAMETER = 10_000, 30  # that stand for larger data
 
 # Costs are rough nanoseconds, as in `Model.pass_cost`. They never come from a clock.
 _VISIT_COST = 2e5  # of Python, for each pass
@@ -35,46 +44,57 @@ _PASSES_A_REPLICATE = 300
 _CLOSE_RIVAL = 3.0  # in log-likelihood
 _CHANCE_GAIN = 8.0  # that, plus one a parameter, is more than a needless component gains
 _USUAL_GAIN = 1.5  # for each parameter, at the best of its many chance maxima
-_RESAMPLING = BRISK._replace(patience=2, per_rival=1.0, max_attempts=8, fresh_starts=1)
-
-
-class Reader(Protocol):
-    """What a family's theta says."""
-
-    def chart(self, theta: Floats) -> Chart: ...
-
-    def marks(self, theta: Floats) -> Marks: ...
-
-    def transform(self, theta: Floats) -> Floats:
-        """Each component's reported parameters after its weight, on their transformed scales."""
-
-    def least_errors(self, theta: Floats, counts: Floats) -> Floats:
-        """Errors that those must have at least, with so many rows. Zero is always safe."""
 
 
 @dataclass(frozen=True)
 class AtMaximum:
-    """A maximum of the likelihood, in standard units, with its components in the reported order."""
+    """A maximum of the likelihood, as an `Estimator`."""
 
     quantities: Quantities
-    model: Any
-    theta: Floats
-    others: Sequence[tuple[float, Floats]]  # each rival's shortfall and theta
+    request: Request  # for its one model
+    fitted: FittedModel
+    others: Sequence[tuple[float, FittedModel]]  # each rival's shortfall and model
     status: str
-    n_rows: int
-    n_sampled: int  # at most, of the rows or groups that a replicate visits
     total_weight: float
+    data: Observations
     is_stand_in: bool  # the rows were simulated from the fit, or sampled from its data
-    reader: Reader
-    lay_out: Callable[[], Problem]  # put off, since it takes a pass over the data
 
     @cached_property
-    def problem(self) -> Problem:
-        return self.lay_out()
+    def _standard(self) -> Standard:
+        return Standard.of(self.data, self.request)
+
+    @cached_property
+    def _model(self) -> MixedModel:
+        variant = self.request.family.variants[0]
+        return self._standard.model_like(self.fitted, self.fitted.n_components, variant)
+
+    @cached_property
+    def _theta(self) -> Floats:
+        return self._standard.to_theta(self._model, self.fitted)
+
+    @cached_property
+    def _rivals(self) -> list[tuple[float, Floats]]:
+        others = () if self.request.fixed else self.others  # their order is not the fixed values'
+        return [(gap, self._standard.to_theta(self._model, rival)) for gap, rival in others]
+
+    @cached_property
+    def _own(self) -> Coordinates:
+        model = self._model
+        return self._standard.units.coordinates(model.components, model.unwrap(self._theta))
+
+    @cached_property
+    def _problem(self) -> Problem:
+        size = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_PARAMETER * self._model.n_parameters)
+        rng = np.random.default_rng(0)
+        return lay_out(self.data, self._standard, size, lambda _: self.fitted, rng)
+
+    @property
+    def _sample_source(self) -> InMemory:
+        return InMemory([Chunk(self._problem.sample.rows, self._problem.sample.weights)])
 
     @property
     def obstacle(self) -> str:
-        if self.model.n_parameters > MAX_INFORMATION_PARAMETERS:
+        if self._model.n_parameters > MAX_INFORMATION_PARAMETERS:
             return f"the model has over {MAX_INFORMATION_PARAMETERS:,} parameters"
         return ""
 
@@ -92,18 +112,25 @@ class AtMaximum:
 
     @property
     def _irregularity(self) -> str:
-        fewest = self.total_weight * self.theta[:, -1, -1].min()
-        if self.status != "converged":
+        if self.status != CONVERGED:
             return f"the fit's status is {self.status!r}"
-        if fewest < FEW_ROWS_PER_COEFFICIENT * max(self.model.least_count - 0.5, 2):
+        if self._counts.min() < few_rows(self._model.components.least_count):
             return "a component has few rows"
-        if self.model.tail < math.inf and not self._has_free_tail:
+        if self.fitted.degrees_of_freedom < math.inf and not self._has_free_degrees:
             return "the degrees of freedom are at their limit"
         return ""
 
     @property
+    def _counts(self) -> Floats:
+        return self.total_weight * weights_of(self._theta)
+
+    @property
+    def _has_free_degrees(self) -> bool:
+        return 1.01 * LEAST_DEGREES < self.fitted.degrees_of_freedom < 0.99 * MOST_DEGREES
+
+    @property
     def _has_close_rival(self) -> bool:
-        return any(shortfall < _CLOSE_RIVAL for shortfall, _ in self.others)
+        return any(shortfall < _CLOSE_RIVAL for shortfall, _ in self._rivals)
 
     @property
     def _has_spare_component(self) -> bool:
@@ -116,118 +143,128 @@ class AtMaximum:
 
         Its shortfall is taken net of what a needless component usually gains.
         """
-        k, sample = len(self.theta), self.problem.sample
-        if k == 1 or self._is_held:
+        model, k = self._model, len(self._theta)
+        if k == 1 or self._is_named_by_fixed_values:
             return None
-        smaller = self.model._replace(n_components=k - 1, fixed=self.model.fixed[1:])
-        saved = self.model.n_parameters - smaller.n_parameters
-        source = InMemory([Chunk(sample.rows, sample.weights)])
-        loglik = float(source.summarise(self.model, self.theta)[LOGLIK])
+        smaller = model.with_components(n_components=k - 1, fixed=model.components.fixed[1:])
+        if isinstance(smaller, ConstantWeights):
+            smaller = smaller._replace(fixed_weights=smaller.fixed_weights[1:])
+        saved = model.n_parameters - smaller.n_parameters
+        loglik = float(self._sample_source.summarise([(model, self._theta)])[0][LOGLIK])
         effort = BRISK._replace(max_attempts=0, bar=float(loglik - _CHANCE_GAIN - saved))
-        starts = [np.delete(self.theta, j, axis=0) for j in range(k)]
-        pool = run_lane(sample, smaller, starts, effort, np.zeros(1, np.uint64)).pool
-        if not pool.logliks[0] > effort.bar:
+        starts = [np.delete(self._theta, j, axis=0) for j in range(k)]
+        found = run_race(self._problem.sample, smaller, starts, effort, NO_STREAM)
+        if not (found and found[0].loglik > effort.bar):
             return None
-        gaps = self._marks.locations[:, None] - self.reader.marks(pool.thetas[0]).locations
-        theta = pool.thetas[0, np.square(gaps).sum(axis=2).argmin(axis=1)]
-        theta[:, -1, -1] = self.theta[:, -1, -1]
-        return loglik - float(pool.logliks[0]) - _USUAL_GAIN * saved, theta
+        gaps = self._locations(self._theta)[:, None] - self._locations(found[0].theta)
+        theta = found[0].theta[np.square(gaps).sum(axis=2).argmin(axis=1)]
+        weights_of(theta)[:] = weights_of(self._theta)
+        return loglik - found[0].loglik - _USUAL_GAIN * saved, theta
 
     @cached_property
-    def _is_held(self) -> bool:
-        """Whether what is held fixed differs among the components, and so names them."""
-        fixed = np.nan_to_num(self.model.fixed, nan=np.inf)
-        return bool((fixed != fixed[:1]).any())
+    def _is_named_by_fixed_values(self) -> bool:
+        """Whether what is held fixed differs among the components, and so tells which is which."""
+        arrays = [np.nan_to_num(own, nan=np.inf) for own in self.request.fixed.values()]
+        return any((own != own[:1]).any() for own in arrays)
 
     @property
     def least_errors(self) -> Floats:
-        weights, errors = self.theta[:, -1, -1], np.zeros(len(self.quantities.kinds))
-        own = self.reader.least_errors(self.theta, self.total_weight * weights)
-        self.quantities.by_component(errors)[:, 1:] = own
-        are_free = np.isnan(self.model.fixed[:, -1:, -1:]).all()
-        if len(weights) > 1 and are_free and not getattr(self.model, "n_gates", 0):
-            rows = np.maximum(self.total_weight * weights * (1 - weights), 1)
+        model, weights = self._model, weights_of(self._theta)
+        errors = np.zeros(len(self.quantities.kinds))
+        own = self._own.least_errors(model.unwrap(self._theta), self._counts)
+        self.quantities.by_component(errors)[:, 1 : 1 + own.shape[1]] = own
+        if (
+            len(weights) > 1
+            and isinstance(model, ConstantWeights)
+            and np.isnan(model.fixed_weights).all()
+        ):
+            rows = np.maximum(self._counts * (1 - weights), 1)
             self.quantities.by_component(errors)[:, 0] = rows**-0.5
         return errors
 
     @property
     def information_cost(self) -> float:
         probes = min(len(self.quantities.kinds), MOST_PROBES)
-        passes = 2 * (self.model.n_parameters * (3 if self._has_free_tail else 1) + probes)
-        return passes * (self.model.pass_cost(self.n_rows) + _VISIT_COST)
+        passes = 2 * (self._model.n_parameters * (3 if self._has_free_degrees else 1) + probes)
+        return passes * (self._model.pass_cost(len(self.data)) + _VISIT_COST)
 
     @property
     def replicate_cost(self) -> float:
-        return _PASSES_A_REPLICATE * self.model.pass_cost(self.n_sampled)
+        most = GROUP_ABOVE if self.data.is_one_column else 3 * _SAMPLE_ROWS
+        return _PASSES_A_REPLICATE * self._model.pass_cost(min(len(self.data), most))
 
     def curvature(self) -> Curvature | None:
-        sample, source = self.problem.sample, self.problem.whole
+        source = self._problem.whole
         if source is None or self.information_cost > _AFFORDABLE:
-            source = InMemory([Chunk(sample.rows, sample.weights)])
-        chart = self.reader.chart(self.theta)
-        chart = TailChart(chart, source) if self._has_free_tail else chart
+            source = self._sample_source
+        seen = self.data.take(evenly_spaced(len(self.data)))
+        covariates = self._standard.mixing.standardise(seen.covariates)
+        coordinates = ModelCoordinates(
+            self._model, self._theta, self._own, covariates, self._has_free_degrees
+        )
         return measure_curvature(
-            source, chart, lambda model, theta: self._describe(theta, model.tail)
+            source,
+            coordinates,
+            lambda model, theta: self._describe(theta, model.components.degrees),
         )
 
     def rivals(self) -> list[tuple[float, Floats]]:
-        own = self._describe(self.theta, self.model.tail)
-        rivals = [*self.others, *([self._coalesced] if self._coalesced else [])]
-        return [(gap, self._matched(theta, self.model.tail) - own) for gap, theta in rivals]
+        degrees = self.fitted.degrees_of_freedom
+        own = self._describe(self._theta, degrees)
+        rivals = [*self._rivals, *([self._coalesced] if self._coalesced else [])]
+        return [(gap, self._matched(theta, degrees) - own) for gap, theta in rivals]
 
     def replicates(self, count: int, rng: np.random.Generator) -> Iterator[tuple[int, Floats]]:
-        sample, centre = self.problem.sample, self._centre()
+        sample, centre = self._problem.sample, self._centre()
         # A maximum that stands clear is followed. So is one on a sample of the rows, where a
         # search would find only the sample's quirks.
-        starts, effort = np.array([[self.theta]]), _RESAMPLING._replace(max_attempts=0)
+        starts, effort = np.array([[self._theta]]), RESAMPLING._replace(max_attempts=0)
         if self._has_close_rival or self._has_spare_component:
-            starts = np.array([[self.theta, *(theta for _, theta in self.others)]])
-            is_thinned = sample.unit != 1 or (self.is_stand_in and self.n_rows < self.total_weight)
-            effort = effort if is_thinned else _RESAMPLING
+            starts = np.array([[self._theta, *(theta for _, theta in self._rivals)]])
+            is_thinned = sample.unit != 1 or (
+                self.is_stand_in and len(self.data) < self.total_weight
+            )
+            effort = effort if is_thinned else RESAMPLING
         for size in block_sizes(count, sample.weights.size):
             batch = Batch(sample.rows, None, reweigh(sample.weights, size, rng))
-            found = refit(batch, self.model, new_streams(rng, 1)[0], effort, starts)
+            found = refit(batch, self._model, new_streams(rng, 1)[0], effort, starts)
             fitted = found.logliks > -math.inf
-            values = list(map(self._matched, found.thetas[fitted], found.tails[fitted]))
+            values = list(map(self._matched, found.thetas[fitted], found.degrees[fitted]))
             yield size, np.reshape(values, (-1, len(centre))) - centre
 
-    def _matched(self, theta: Floats, tail: float) -> Floats:
-        if not self._is_held:
-            # A chance component has no weight or spread of its own to be known by.
-            marks = self.reader.marks(theta)
-            theta = theta[match(self._marks, marks, by_location=self._has_spare_component)]
-        return self._describe(theta, tail)
+    def _matched(self, theta: Floats, degrees: float) -> Floats:
+        """Return `_describe` of theta, with its components matched to the fit's."""
+        if not self._is_named_by_fixed_values:
+            theta = theta[match_rows(self._own_features, self._features(theta))]
+        return self._describe(theta, degrees)
+
+    def _locations(self, theta: Floats) -> Floats:
+        return self._own.signature(self._model.unwrap(theta)).locations
+
+    def _features(self, theta: Floats) -> Floats:
+        if self._has_spare_component:  # which has no weight or spread of its own to be known by
+            return self._locations(theta)
+        return features_of(self._own.signature(self._model.unwrap(theta)), weights_of(theta))
 
     @cached_property
-    def _marks(self) -> Marks:
-        return self.reader.marks(self.theta)
+    def _own_features(self) -> Floats:
+        return self._features(self._theta)
 
     def _centre(self) -> Floats:
-        """What the resampled rows themselves give. A sample of the data is a little off."""
-        own = self._describe(self.theta, self.model.tail)
-        if self.problem.whole is None and not self.is_stand_in:
-            return own
-        found = converge(self.problem.sample, self.model, [self.theta]).pool.maxima()
-        return self._describe(found[0].theta, self.model.tail) if found else own
+        """Return what the resampled rows themselves give. A sample of the data is a little off."""
+        theta = self._theta
+        if self._problem.whole is not None or self.is_stand_in:
+            found = converge(self._problem.sample, self._model, [theta])
+            theta = found[0].theta if found else theta
+        return self._describe(theta, self.fitted.degrees_of_freedom)
 
-    def _describe(self, theta: Floats, tail: float) -> Floats:
-        weights = theta[:, -1, -1]
-        own = np.column_stack([logit(weights / weights.sum()), self.reader.transform(theta)])
-        background = [logit(1 - weights.sum())] if self.model.background > -math.inf else []
-        return np.concatenate(
-            [own, background, [math.log(tail)] if self.model.tail < math.inf else []], axis=None
-        )
-
-    @property
-    def _has_free_tail(self) -> bool:
-        return 1.01 * LEAST_TAIL < self.model.tail < 0.99 * MOST_TAIL
-
-
-def shared_quantities(background_weight: float | None, tail: float) -> list[Quantity]:
-    """The parameters of the whole mixture, in the order in which `AtMaximum` describes them."""
-    shared = []
-    if background_weight is not None:
-        shared.append(Quantity("background_weight", SHARE, np.array([background_weight])))
-    if tail < math.inf:
-        shared.append(Quantity("degrees_of_freedom", TAIL, np.array([tail])))
-    return shared
+    def _describe(self, theta: Floats, degrees: float) -> Floats:
+        """Return theta's quantities, flat and on their transformed scales."""
+        model, weights = self._model, weights_of(theta)
+        own: list[Any] = [logit(weights / weights.sum()), self._own.reported(model.unwrap(theta))]
+        if self.fitted.mixing.gate is not None:
+            gate: Any = self._standard.mixing.to_mixing(model, theta).gate
+            own.append(np.roll(gate - gate[0], 1, axis=1))  # the intercept comes first
+        shared = [logit(1 - weights.sum())] if model.background > -math.inf else []
+        shared += [np.log(degrees)] if degrees < math.inf else []
+        return np.append(np.column_stack(own), shared)

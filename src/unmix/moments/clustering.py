@@ -7,8 +7,8 @@ components, which keeps the whole gap between the means and sheds only noise.
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from unmix.distributions.mixture import Mixture
 from unmix.errors import InputError
+from unmix.mixtures.mixture import Mixture
 from unmix.moments.estimate import BOUNDARY, POOR_FIT, Estimate
 from unmix.moments.rows import drawn_rows, mean_and_covariance
 from unmix.numerics.arrays import Floats, Ints

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from unmix.distributions.mixture import Mixture
 from unmix.errors import InputError
+from unmix.mixtures.mixture import Mixture
 from unmix.moments.estimate import INEXACT, Estimate
 from unmix.moments.standardised import Components
 from unmix.numerics.arrays import Floats

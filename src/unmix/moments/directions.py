@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from unmix.distributions.mixture import Mixture
+from unmix.mixtures.mixture import Mixture
 from unmix.numerics.arrays import Floats
 
 _RANDOM = 20

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from unmix.distributions.gaussian_moments import gaussian_moments
+from unmix.mixtures.gaussian_moments import gaussian_moments
 from unmix.moments.hermite import differentiate
 from unmix.moments.standardised import Components, Standardised
 from unmix.numerics.arrays import Floats, Ints

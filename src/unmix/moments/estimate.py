@@ -3,8 +3,8 @@
 import warnings
 from dataclasses import dataclass, replace
 
-from unmix.distributions.mixture import Mixture
 from unmix.errors import FitWarning
+from unmix.mixtures.mixture import Mixture
 
 # Not "converged", which promises a maximum of the likelihood.
 ESTIMATED = "estimated"

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
-from unmix.distributions.gaussian_moments import gaussian_moments
+from unmix.mixtures.gaussian_moments import gaussian_moments
 from unmix.moments.power_sums import factorials
 from unmix.moments.standardised import Components
 from unmix.numerics.arrays import Floats

@@ -8,7 +8,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from unmix.distributions.gaussian_moments import gaussian_moments
+from unmix.mixtures.gaussian_moments import gaussian_moments
 from unmix.moments.hermite import differentiate, efficient_metric, hermite_polynomials
 from unmix.moments.pearson import candidates
 from unmix.moments.power_sums import power_sums

@@ -37,8 +37,8 @@ class Method:
     def estimate(self, data: Observations, rng: np.random.Generator) -> Estimate:
         """Estimate from complete rows, or from bins."""
         if data.bins is None or data.weights is None:
-            return self._from_points(data.points, data.weights, data.recording.resolution, rng)
-        ends = data.ends()
+            return self._from_points(data.values, data.weights, data.recording.resolution, rng)
+        ends = data.intervals()
         values, counts, width, notes = midpoints(ends[:, 0], ends[:, 1], data.weights)
         return self._from_points(values[:, None], counts, width, rng).noting(*notes)
 

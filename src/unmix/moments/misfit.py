@@ -3,7 +3,7 @@
 import numpy as np
 
 from unmix.data.observations import Observations
-from unmix.distributions.mixture import Mixture
+from unmix.mixtures.mixture import Mixture
 from unmix.moments.estimate import POOR_FIT, Estimate
 from unmix.moments.rows import drawn_rows
 from unmix.numerics.arrays import Floats
@@ -21,7 +21,7 @@ def check_fit(estimate: Estimate, data: Observations, rng: np.random.Generator) 
         shares = np.cumsum(data.bins.counts) / count
         gaps = [np.abs(mixture.cdf(data.bins.upper) - shares)[:-1].max(initial=0.0)]
     else:
-        rows, count = drawn_rows(data.points, data.weights, _ROWS, rng), min(count, _ROWS)
+        rows, count = drawn_rows(data.values, data.weights, _ROWS, rng), min(count, _ROWS)
         gaps = [_distance(mixture.marginal(j), column) for j, column in enumerate(rows.T)]
     if max(gaps) < max(_CHANCE / np.sqrt(count), _LEAST_VISIBLE):
         return estimate

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unmix.distributions.mixture import Mixture
 from unmix.errors import InputError
+from unmix.mixtures.mixture import Mixture
 from unmix.moments.clustering import cluster
 from unmix.moments.directions import least_gaussian, most_separating
 from unmix.moments.estimate import BOUNDARY, FEWER_COMPONENTS, POOR_FIT, Estimate

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from unmix.distributions.mixture import Mixture
+from unmix.mixtures.mixture import Mixture
 
 _SEPARATED = 2.0  # squared gap over overall variance, where two modes begin to show
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from unmix.distributions.gaussian_moments import gaussian_moments
 from unmix.errors import InputError
+from unmix.mixtures.gaussian_moments import gaussian_moments
 from unmix.moments.estimate import INEXACT, POOR_FIT, Estimate
 from unmix.moments.hermite import plain_metric
 from unmix.moments.standardised import Components, Standardised, hankel

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unmix.distributions.gaussian_moments import gaussian_moments
-from unmix.distributions.mixture import Mixture
 from unmix.errors import InputError
+from unmix.mixtures.gaussian_moments import gaussian_moments
+from unmix.mixtures.mixture import Mixture
 from unmix.moments.power_sums import PowerSums, add_independent, factorials, shift_moments
 from unmix.numerics.arrays import Floats
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, xlogy
 
-from unmix.distributions.mixture import Mixture
 from unmix.errors import InputError
+from unmix.mixtures.mixture import Mixture
 from unmix.moments.estimate import POOR_FIT, Estimate
 from unmix.moments.standardised import Components
 from unmix.numerics.arrays import Bools, Floats, Ints

@@ -84,6 +84,11 @@ def _as_packs(context: Any, builder: Any, signature: Any, values: Any) -> list[A
     return packs
 
 
+def is_pack(kind: Any) -> bool:
+    """Return whether one of numba's types is that of a pack."""
+    return isinstance(kind, _PackType)
+
+
 def _define_operator(symbols: tuple[Any, Any], instruction: str) -> None:
     def infer(_: Any) -> Callable[..., Any]:
         return lambda left, right: _PACK if _PACK in (left, right) else None
@@ -142,8 +147,8 @@ def store(_: Any, array: Any, index: Any, pack: Any) -> Any:
 
 
 @intrinsic
-def spread(_: Any, number: Any) -> Any:
-    """One number in every lane."""
+def broadcast(_: Any, number: Any) -> Any:
+    """Return one number in every lane."""
     return _PACK(number), _lanewise(lambda builder, pack: pack)
 
 
@@ -169,6 +174,16 @@ def add_lanes(_: Any, pack: Any) -> Any:
         return builder.extract_element(pack, ir.IntType(32)(0))
 
     return types.float64(_PACK), _lanewise(emit)
+
+
+@intrinsic
+def square_root(_: Any, pack: Any) -> Any:
+    def emit(builder: Any, pack: Any) -> Any:
+        kind = ir.FunctionType(_DOUBLES, [_DOUBLES])
+        name = f"llvm.sqrt.v{LANES}f64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [pack])
+
+    return _PACK(_PACK), _lanewise(emit)
 
 
 @intrinsic

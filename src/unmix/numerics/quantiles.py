@@ -1,4 +1,4 @@
-"""Quantiles of mixtures of one standard law, shifted and scaled."""
+"""Quantiles of mixtures of one standard distribution, shifted and scaled."""
 
 import math
 from functools import partial
@@ -12,21 +12,21 @@ _CELLS_PER_TASK = 100_000
 
 
 def mixture_quantiles(
-    shares: Floats, weights: Floats, means: Floats, sds: Floats, tail: float = math.inf
+    shares: Floats, weights: Floats, means: Floats, sds: Floats, degrees: float = math.inf
 ) -> Floats:
-    """One quantile for each share, of shape (n,), from Gaussians or Student t components.
+    """Return one quantile for each share, of shape (n,), from Gaussians or Student t components.
 
     `weights` and `means` are of shape (k,), or (n, k) if each share has its own mixture.
     """
     from scipy import special
     from scipy.optimize.elementwise import find_root
 
-    is_normal = tail == math.inf
-    cdf = special.ndtr if is_normal else partial(special.stdtr, tail)
+    is_normal = degrees == math.inf
+    cdf = special.ndtr if is_normal else partial(special.stdtr, degrees)
     weights, means = (np.broadcast_to(own, (len(shares), len(sds))) for own in (weights, means))
     # The nearer tail keeps the digits.
     sides, nearer = np.where(shares > 0.5, -1.0, 1.0), np.minimum(shares, 1 - shares)
-    scores = special.ndtri(shares) if is_normal else special.stdtrit(tail, shares)
+    scores = special.ndtri(shares) if is_normal else special.stdtrit(degrees, shares)
 
     def excess(x: Floats, rows: Floats) -> Floats:
         at = rows.astype(np.int64)

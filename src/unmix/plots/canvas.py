@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from unmix.data.scale import glimpse
+from unmix.data.scale import evenly_spaced
 from unmix.numerics.arrays import Floats, Ints
 from unmix.storage.atomic import write_atomically
 
@@ -79,7 +79,7 @@ def thin(labels: Ints) -> Iterator[tuple[int, Ints]]:
     stride = -(-len(labels) // _MOST_POINTS)
     for label in np.flatnonzero(np.bincount(labels + 1)) - 1:
         rows = np.flatnonzero(labels == label)
-        yield int(label), rows[glimpse(len(rows), max(len(rows) // stride, _FEWEST_POINTS))]
+        yield int(label), rows[evenly_spaced(len(rows), max(len(rows) // stride, _FEWEST_POINTS))]
 
 
 def draw_points(ax: Axes, x: Floats, y: Floats, labels: Ints, *, scale: float = 1) -> None:

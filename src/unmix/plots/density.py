@@ -1,73 +1,87 @@
-"""One column of a Gaussian fit: its components over a histogram."""
-
-from typing import TYPE_CHECKING
+"""One column of a fitted mixture: its components over a histogram."""
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from scipy.special import ndtr
 
-from unmix.data.observations import OPEN, Observations
-from unmix.data.scale import glimpse
-from unmix.families.gaussian.density import Density
+from unmix.data.observations import Observations
+from unmix.data.scale import evenly_spaced
+from unmix.families.measured import MeasuredModel, masses_between
 from unmix.numerics.arrays import Floats
-from unmix.plots.canvas import INK, colour, legend_entry
-
-if TYPE_CHECKING:
-    from unmix.results.gaussian import GaussianFit
+from unmix.plots.canvas import INK, colour, legend_entry, marker
 
 _REACH = 8  # in sds: rows further out would squeeze the picture into a corner
+_OWN_SHARES = ndtr(np.linspace(-4, 4, 81))[:, None]  # the quantiles that a component is drawn at
+_HEADROOM = 2.0  # of the tallest bar, for a density that is infinite at an end
+_MOST_MARKED = 60  # counts
 _FILL = "#dcdcdc"
 
 
-def draw_density(ax: Axes, fit: "GaussianFit", column: int, data: Observations | None) -> Floats:
+def draw_density(
+    ax: Axes,
+    model: MeasuredModel,
+    column: int,
+    data: Observations | None,
+    window: tuple[float, float],
+) -> Floats:
     """Draw the histogram, the components and their sum. Return the points they were drawn at."""
-    means, sds = fit.means[:, column], fit.mixture.sds[:, column]
+    marginal, sds = model.marginal(column), model.sds[:, column]
+    means, tallest = model.mixture.means[:, column], np.inf
     low, high = (means - 3.5 * sds).min(), (means + 3.5 * sds).max()
     if data is not None:
-        window = (means - _REACH * sds).min(), (means + _REACH * sds).max()
-        edges, heights = _bars(data) if data.bins else _histogram(data, column, window, sds)
+        reach = (means - _REACH * sds).min(), (means + _REACH * sds).max()
+        edges, heights = (
+            _bars(data) if data.bins else _histogram(data, column, reach, sds, model.is_discrete)
+        )
         ax.stairs(heights, edges, fill=True, color=_FILL)
-        margin = 0.05 * (edges[-1] - edges[0])
+        margin, tallest = 0.05 * (edges[-1] - edges[0]), heights.max()
         low, high = min(edges[0] - margin, means.min()), max(edges[-1] + margin, means.max())
-    low, high = np.clip([low, high], *fit.recording.truncated)
+    least, greatest = np.clip(
+        [marginal.ppf(0.0).min() + model.is_discrete, marginal.ppf(1.0).max()], *window
+    )
+    low, high = np.clip([low, high], least, greatest)
+
     # Each component brings its own points, so that a narrow one keeps its peak.
-    own = means[:, None] + sds[:, None] * np.linspace(-4, 4, 81)
+    own = marginal.ppf(_OWN_SHARES)
     grid = np.union1d(np.linspace(low, high, 600), own[(own > low) & (own < high)])
-    curves = _curves(fit, column, grid)
+    grid = np.unique(np.rint(grid)) if model.is_discrete else grid
+    recorded = masses_between(marginal, *model.open_below(window)) @ model.weights
+    curves = (
+        model.mixing.shares * np.exp(model.log_densities_at(marginal, grid[:, None]))
+    ).T / recorded
+    is_marked = model.is_discrete and len(grid) <= _MOST_MARKED
     for j, curve in enumerate(curves):
+        label, mark = legend_entry(j, model.weights[j]), marker(j) if is_marked else None
         ax.fill_between(grid, curve, color=colour(j), alpha=0.15, linewidth=0)
-        ax.plot(grid, curve, color=colour(j), label=legend_entry(j, fit.weights[j]))
+        ax.plot(grid, curve, color=colour(j), marker=mark, ms=3.5, label=label)
     if len(curves) > 1:
         ax.plot(grid, curves.sum(axis=0), color=INK, linewidth=0.9, label="sum")
-    ax.set(xlim=(low, high), ylim=(0, None))
+
+    is_unbounded = not np.isfinite(curves).all() and np.isfinite(tallest)
+    ax.set(xlim=(low, high), ylim=(0, _HEADROOM * tallest if is_unbounded else None))
+    if model.is_discrete:
+        ax.set_xlim(low - 0.7, high + 0.7)
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     return grid
 
 
-def draw_cutoffs(ax: Axes, fit: "GaussianFit", grid: Floats) -> None:
+def draw_cutoffs(ax: Axes, model: MeasuredModel, grid: Floats) -> None:
     """Mark where the most probable component changes, between the outermost means."""
-    between = np.linspace(fit.means.min(), fit.means.max(), 20_000)
+    means = model.mixture.means
+    between = np.linspace(means.min(), means.max(), 20_000)
     between = np.union1d(between, grid[(grid > between[0]) & (grid < between[-1])])
-    labels = fit.density.labels(between[:, None])
+    labels = model.labels(
+        Observations((np.rint(between) if model.is_discrete else between)[:, None])
+    )
     changes = (labels[1:] != labels[:-1]) & (np.minimum(labels[1:], labels[:-1]) >= 0)
     for number, place in enumerate(between[1:][changes]):
         label = None if number else "cut-off"
         ax.axvline(place, color=INK, linestyle=(0, (4, 3)), linewidth=0.9, label=label)
 
 
-def _curves(fit: "GaussianFit", column: int, grid: Floats) -> Floats:
-    """Each component's part of the density of what could be recorded, of shape (k, points)."""
-    marginal, whole = fit.mixture.marginal(column), fit.density
-    parts = [
-        Density(np.ones(1), mean[None], variance[None], whole.tail).log_density(grid[:, None])
-        for mean, variance in zip(marginal.means, marginal.covariances, strict=True)
-    ]
-    recorded = 1.0
-    if fit.recording.truncated != OPEN:
-        recorded = float(np.ptp(marginal.cdf(fit.recording.truncated)))
-    return whole.weights[:, None] * np.exp(parts) / recorded
-
-
 def _bars(data: Observations) -> tuple[Floats, Floats]:
-    """A histogram's own bins. An open one is drawn as wide as its neighbour."""
+    """Return the edges and heights of a histogram's bins. An open one is as wide as the next."""
     bins = data.bins
     assert bins is not None
     middles = bins.midpoints
@@ -79,19 +93,22 @@ def _bars(data: Observations) -> tuple[Floats, Floats]:
 
 
 def _histogram(
-    data: Observations, column: int, window: tuple[float, float], sds: Floats
+    data: Observations, column: int, window: tuple[float, float], sds: Floats, is_discrete: bool
 ) -> tuple[Floats, Floats]:
-    values = data.points[:, column]
-    weights = np.ones(len(values)) if data.weights is None else data.weights
+    values, weights = data.values[:, column], data.frequencies
     total = weights[~np.isnan(values)].sum()
     # A censored value lies somewhere beyond its limit, so it counts but has no bar.
-    placed = (values > data.recording.censored[0]) & (values < data.recording.censored[1])
+    least, greatest = data.recording.censored if data.limits is None else data.limits.T
+    placed = (values > least) & (values < greatest)
     values, weights = values[placed], weights[placed]
     low, high = np.clip([values.min(initial=window[1]), values.max(initial=window[0])], *window)
     span = max(high - low, sds.min())
     # Scott's rule, with a component's spread and not that of the whole.
     width = np.clip(3 * np.median(sds) * max(total, 1) ** (-1 / 3), span / 150, span / 12)
-    step = np.diff(np.unique(values[glimpse(len(values))])).min(initial=span)
+    step = np.diff(np.unique(values[evenly_spaced(len(values))])).min(initial=span)
+    if is_discrete:
+        step, low = 1.0, np.floor(low)
+        width = 1.0 if span <= _MOST_MARKED else width
     if step > width / 20:  # rounded values: a whole number of steps to a bar, or bars alternate
         width, low = step * max(round(width / step), 1), low - step / 2
     count = int(span / width + 0.5) + 1

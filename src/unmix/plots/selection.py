@@ -2,19 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from unmix.errors import InputError
+from unmix.fitting.solution import Score
 from unmix.plots.canvas import INK, colour, marker, prepare
 
-if TYPE_CHECKING:
-    from unmix.results.selection import Score
 
-
-def plot_selection(scores: Sequence["Score"], chosen: tuple[int, float], ax: Axes | None) -> Axes:
+def plot_selection(scores: Sequence[Score], chosen: tuple[int, float], ax: Axes | None) -> Axes:
     """Draw one curve for each kind of model, and ring the chosen number and BIC."""
     scores = [score for score in scores if math.isfinite(score.bic)]
     if not scores:

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from unmix import limits
 from unmix.data.arguments import check_count, check_positive, check_rng
-from unmix.distributions.parameters import as_finite
 from unmix.errors import InputError
+from unmix.mixtures.parameters import as_finite
 from unmix.numerics.arrays import Floats, Seed
 
 Oracle = Callable[[Floats], ArrayLike]

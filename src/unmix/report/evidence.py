@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from unmix.errors import InputError
 from unmix.report.content import Grid, number
-from unmix.results.gaussian import GaussianFit
+from unmix.results.mixture import MixtureFit
 from unmix.results.text import aligned, printable
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Evidence:
         except InputError as error:
             return cls(notes=(f"There are no intervals. {error}",))
         evidence = cls(intervals, notes=tuple(intervals.attrs["notes"]))
-        if not isinstance(fit, GaussianFit) or fit.mixture.n_features > 1:
+        if not isinstance(fit, MixtureFit) or fit.mixture.n_features > 1:
             return evidence
         cutoffs = fit.cutoffs(level, **how) if fit.n_components > 1 else None
         if cutoffs is not None:

@@ -1,4 +1,4 @@
-"""What a report says about a Gaussian fit or a mixture of regressions."""
+"""What a report says about a fitted mixture, of distributions or of regressions."""
 
 import math
 from collections.abc import Iterator
@@ -7,17 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from unmix.data.scale import glimpse
-from unmix.numerics.arrays import Floats
+from unmix.data.scale import evenly_spaced
 from unmix.plots.canvas import percent
 from unmix.plots.regression import abscissa
 from unmix.report.content import Content, Grid, Picture, counted, number
 from unmix.report.evidence import Evidence
-from unmix.results.gaussian import GaussianFit
+from unmix.results.fit import Fit
+from unmix.results.mixture import MixtureFit
 from unmix.results.regression import RegressionFit
-from unmix.results.summaries import rival_sentence
-
-Fit = GaussianFit | RegressionFit
 
 _GROUPS_TOLD = 8
 _TERMS_TOLD = 4
@@ -27,7 +24,7 @@ _SURE = 0.9
 _ROWS_JUDGED = 100_000
 
 
-def describe_gaussian(fit: GaussianFit, evidence: Evidence) -> Content:
+def describe_mixture(fit: MixtureFit, evidence: Evidence) -> Content:
     d, names = fit.mixture.n_features, fit.columns.labels
     unnamed = "the values" if d == 1 else counted(d, "column")
     subject = ", ".join(names) if fit.columns.names and d <= 3 else unnamed
@@ -41,18 +38,17 @@ def describe_gaussian(fit: GaussianFit, evidence: Evidence) -> Content:
         if d == 1
         else "Rows in the colour of their most probable group. Each ellipse holds 95% of a group."
     )
-    memberships = None
-    if fit.data is not None:
-        seen = fit.data.take(glimpse(len(fit.data.points), _ROWS_JUDGED))
-        memberships = fit.density.memberships(seen.points), seen.weights
-    facts = [("Covariance", fit.covariance), ("Method", fit.method)]
+    family: Any = fit.request.family
+    facts = [("Family", family.title), ("Method", fit.method)]
+    if family.has_variants:
+        facts.insert(1, ("Covariance", fit.covariance))
     return _content(
         fit,
         evidence,
         title=f"{counted(fit.n_components, 'group')} in {subject}",
         groups=[*groups, *_cutoffs(evidence)],
         pictures=[Picture(caption, fit.plot)],
-        facts=[*facts, *_clarity(memberships), *_shape(evidence)],
+        facts=[*facts, *_clarity(fit), *_shape(evidence)],
     )
 
 
@@ -62,16 +58,17 @@ def describe_regression(fit: RegressionFit, evidence: Evidence) -> Content:
         f"size {number(fit.sigma[j])}."
         for j in range(min(fit.n_components, _GROUPS_TOLD))
     ]
-    view = "The fitted laws" if abscissa(fit) is not None else "Each response against its own law"
-    pictures, memberships = [], None
+    view = (
+        "The fitted laws"
+        if abscissa(fit.design) is not None
+        else "Each response against its own law"
+    )
+    pictures = []
     if fit.data is not None:
         caption = f"{view}. Rows have the colour of their most probable group."
         pictures.append(Picture(caption, fit.plot))
-        seen = fit.data.take(glimpse(len(fit.data.y), _ROWS_JUDGED))
-        memberships = fit.laws.memberships(seen), seen.weights
-    if (
-        evidence.intervals is not None and fit.coef.any(axis=0).sum() > 1
-    ):  # one is in the first figure
+    has_several = fit.coef.any(axis=0).sum() > 1  # one coefficient shows in the first figure
+    if evidence.intervals is not None and has_several:
         draw = partial(fit.plot, "coefficients", intervals=evidence.intervals)
         pictures.append(Picture(f"The coefficients, with {evidence.level} intervals.", draw))
     return _content(
@@ -80,7 +77,7 @@ def describe_regression(fit: RegressionFit, evidence: Evidence) -> Content:
         title=f"{counted(fit.n_components, 'linear law')} for {fit.response_name}",
         groups=groups,
         pictures=pictures,
-        facts=[("Noise", fit.noise), *_clarity(memberships)],
+        facts=[("Noise", fit.noise), *_clarity(fit)],
     )
 
 
@@ -111,17 +108,14 @@ def _content(
             Grid("The best models", ["model", "groups", "BIC", "ICL", "status"], rows)
         )
     if len({score.n_components for score in ranked}) > 1:
-        pictures.append(
-            Picture("BIC of the models that were tried.", partial(fit.plot, "selection"))
-        )
-    rivals = [rival_sentence(fit.loglik, r.loglik, r.agreement) for r in fit.alternatives[:1]]
+        pictures.append(Picture("BIC of the models that were tried.", fit._plot_selection))
     return Content(
         title,
         finding=[" ".join(_verdict(fit, evidence)), *groups],
         estimates=list(evidence.grids()) or [Grid("Estimates", (), _without_intervals(fit))],
         pictures=pictures,
         diagnostics=diagnostics,
-        notes=[*fit.notes, *evidence.notes, *filter(None, rivals)],
+        notes=[*fit.notes, *evidence.notes, *fit.rival_notes],
     )
 
 
@@ -153,11 +147,13 @@ def _share(fit: Fit, j: int, evidence: Evidence) -> str:
     return share
 
 
-def _centre(fit: GaussianFit, j: int) -> Iterator[str]:
+def _centre(fit: MixtureFit, j: int) -> Iterator[str]:
     means, sds = fit.means[j], fit.mixture.sds[j]
     if len(means) == 1:
         spread = "standard deviation" if math.isinf(fit.degrees_of_freedom) else "scale"
-        mean, sd = (number(value, sds[0] / 4) for value in (means[0], sds[0]))
+        mean, sd = (
+            number(value, max(sds[0], fit.model.finest_sd(0)) / 4) for value in (means[0], sds[0])
+        )
         yield f"Its mean is {mean}, and its {spread} {sd}."
     elif len(means) <= _TERMS_TOLD:
         parts = zip(fit.columns.labels, means, sds, strict=True)
@@ -187,10 +183,10 @@ def _law(fit: RegressionFit, j: int) -> str:
     return f"{fit.response_name} = {number(fit.intercept[j])}{terms}"
 
 
-def _clarity(memberships: tuple[Floats, Floats | None] | None) -> Iterator[tuple[str, str]]:
-    if memberships is not None and memberships[0].shape[1] > 1:
-        shares, weights = memberships
-        sure = np.average(shares.max(axis=1) >= _SURE, weights=weights)
+def _clarity(fit: Fit) -> Iterator[tuple[str, str]]:
+    if fit.data is not None and fit.n_components > 1:
+        seen = fit.data.take(evenly_spaced(len(fit.data), _ROWS_JUDGED))
+        sure = np.average(fit.model.memberships(seen).max(axis=1) >= _SURE, weights=seen.weights)
         yield f"Observations at least {_SURE:.0%} sure of their group", f"{sure:.0%}"
 
 
@@ -205,18 +201,8 @@ def _shape(evidence: Evidence) -> Iterator[tuple[str, str]]:
 
 
 def _without_intervals(fit: Fit) -> list[list[Any]]:
-    named = [("weight", fit.weights)]
-    if isinstance(fit, GaussianFit):
-        for name, means, sds in zip(
-            fit.columns.labels, fit.means.T, fit.mixture.sds.T, strict=True
-        ):
-            named += [(f"mean[{name}]", means), (f"sd[{name}]", sds)]
-    else:
-        slopes = zip(fit.feature_names, fit.coef.T, strict=True)
-        named += [
-            ("intercept", fit.intercept),
-            *(s for s in slopes if s[1].any()),
-            ("sigma", fit.sigma),
-        ]
-    rows = [[name, *map(number, values)] for name, values in named]
+    table = fit.parameters
+    table = table[(table.component >= 0) & ~table.parameter.str.startswith("correlation[")]
+    wide = table.pivot_table("estimate", "parameter", "component", sort=False)
+    rows = [[name, *map(number, values)] for name, values in wide.iterrows()]
     return [["group", *range(fit.n_components)], *rows]

@@ -10,10 +10,10 @@ from unmix.errors import InputError
 from unmix.plots.canvas import render
 from unmix.report.content import Content, Picture
 from unmix.report.evidence import Evidence
-from unmix.report.fits import describe_gaussian, describe_regression
+from unmix.report.fits import describe_mixture, describe_regression
 from unmix.report.recovery import describe_recovery
 from unmix.results.base import Result
-from unmix.results.gaussian import GaussianFit
+from unmix.results.mixture import MixtureFit
 from unmix.results.recovery import Recovery
 from unmix.results.regression import RegressionFit
 from unmix.storage.atomic import write_atomically
@@ -59,8 +59,8 @@ def write_report(
 
 
 def _describe(result: Result, evidence: Evidence | None) -> Content:
-    if isinstance(result, GaussianFit):
-        return describe_gaussian(result, evidence or Evidence.of(result))
+    if isinstance(result, MixtureFit):
+        return describe_mixture(result, evidence or Evidence.of(result))
     if isinstance(result, RegressionFit):
         return describe_regression(result, evidence or Evidence.of(result))
     if isinstance(result, Recovery):

@@ -12,7 +12,7 @@ from unmix.storage.schema import Record
 class Result:
     """The base of every result: a frozen dataclass that explains itself.
 
-    A field marked ``metadata={"saved": False}`` holds the user's rows. It is left out of files and
+    A field that holds the user's rows is marked `unsaved`. It is left out of files and
     dictionaries, and is None in a loaded result.
     """
 

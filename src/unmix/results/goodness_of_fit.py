@@ -1,19 +1,17 @@
-"""The result of `GaussianFit.goodness_of_fit`."""
+"""The result of `MixtureFit.goodness_of_fit`."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from unmix.data.bins import Bins
 from unmix.errors import InputError
-from unmix.inference.gaussian.goodness import LEAST_EXPECTED, count_cells
+from unmix.fitting.solution import Solution
+from unmix.inference.one_column import LEAST_EXPECTED, count_cells
 from unmix.numerics.arrays import Floats
 from unmix.results.base import Result
 from unmix.results.text import with_notes
-
-if TYPE_CHECKING:
-    from unmix.results.gaussian import GaussianFit
 
 _NO_MAXIMUM = (
     "A moment estimate does not minimise the misfit, so this p-value errs on the low side."
@@ -51,8 +49,7 @@ class GoodnessOfFit(Result):
             raise ValueError("a cell expects no values")
 
     @classmethod
-    def of(cls, fit: "GaussianFit", bins: Bins | None) -> "GoodnessOfFit":
-        bins = fit.data.bins if bins is None and fit.data is not None else bins
+    def of(cls, fit: Solution, bins: Bins | None, window: tuple[float, float]) -> "GoodnessOfFit":
         if not isinstance(bins, Bins):
             raise InputError(
                 "The goodness-of-fit test is for a fit to unmix.Bins. A loaded fit needs its "
@@ -62,7 +59,8 @@ class GoodnessOfFit(Result):
             raise InputError(
                 f"The bins hold {bins.counts.sum():g} values, but the fit is to {fit.n_samples:g}."
             )
-        cells = count_cells(fit.mixture, bins, fit.recording.truncated)
+        model: Any = fit.model
+        cells = count_cells(model, bins, window)
         if (freedom := len(cells.observed) - 1 - fit.n_parameters) < 1:
             raise InputError(
                 f"Joined so each expects {LEAST_EXPECTED:g}, the bins make {len(cells.observed)} "

@@ -8,35 +8,26 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from unmix.distributions.mixture import Mixture
-from unmix.numerics.arrays import Floats, Ints
+from unmix.data.columns import Columns
+from unmix.data.observations import Recording
+from unmix.families.family import Request
+from unmix.families.registry import family_named
+from unmix.fitting.many.solutions import FAILED, Remarks, Solutions
+from unmix.mixing.fitted import Mixing
 from unmix.results.base import Result
-from unmix.results.columns import Columns
-from unmix.results.gaussian import GaussianFit
+from unmix.results.mixture import MixtureFit
 from unmix.results.text import aligned, printable, to_precision, with_notes
 from unmix.storage.schema import Record
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FAILED = "failed"
-
 _SERIES_SHOWN, _COLUMNS_SHOWN = 12, 3
 _SAVED_AS_THEY_ARE = (
     *("names", "column_names", "n_components", "n_samples", "loglik", "n_parameters"),
     *("status", "notes"),
 )
-
-
-@dataclass(frozen=True)
-class Remarks:
-    """What was decided for one series, as a single fit reports it."""
-
-    notes: tuple[str, ...] = ()
-    set_aside: Ints = field(default_factory=lambda: np.empty(0, np.int64))
-    pile_ups: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,14 +46,17 @@ class FailedFit(Result):
         return " ".join(["No fit.", *map(printable, self.notes)])
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class ManyFits(Result):
-    """A Gaussian mixture for each of m series. Index it by place, or by name, for one fit.
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class ManyFits(Solutions, Result):
+    """A mixture for each of m series. Index it by place, or by name, for one fit.
 
     Attributes
     ----------
     weights, means, covariances : arrays of shapes (m, k), (m, k, d) and (m, k, d, d)
         k is the most components that any series has. NaN fills the places that one lacks.
+    family : str
+    parameters : dict of arrays of shape (m, k)
+        Unless the family is Gaussian, its distribution's own, by name.
     n_components, covariance, loglik, bic, n_samples, n_parameters : arrays of shape (m,)
     status : array of str, of shape (m,)
         As for a single fit, or "failed".
@@ -72,16 +66,8 @@ class ManyFits(Result):
         By place, for each series that has any: its `notes`, and the rows it `set_aside`.
     """
 
-    weights: Floats
-    means: Floats
-    covariances: Floats
-    n_components: Ints
-    covariance: NDArray[Any]
-    loglik: Floats
-    n_samples: Floats
-    n_parameters: Ints
-    status: NDArray[Any]
-    remarks: dict[int, Remarks]
+    family: str = "gaussian"
+    recording: Recording = field(default_factory=Recording)
     names: tuple[Any, ...] = ()
     column_names: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
@@ -89,17 +75,10 @@ class ManyFits(Result):
     _kind = "many-fits"
     derived = ("bic",)
 
-    @property
-    def bic(self) -> Floats:
-        return self.n_parameters * np.log(self.n_samples) - 2 * self.loglik
-
-    def __len__(self) -> int:
-        return len(self.status)
-
-    def __iter__(self) -> Iterator[GaussianFit | FailedFit]:
+    def __iter__(self) -> Iterator[MixtureFit | FailedFit]:
         return (self[place] for place in range(len(self)))
 
-    def __getitem__(self, key: Any) -> GaussianFit | FailedFit:
+    def __getitem__(self, key: Any) -> MixtureFit | FailedFit:
         if isinstance(key, int | np.integer):
             place = range(len(self))[operator.index(key)]
         elif key in self.names:
@@ -109,16 +88,20 @@ class ManyFits(Result):
         remarks = self.remarks.get(place, Remarks())
         if self.status[place] == FAILED:
             return FailedFit(remarks.notes)
-        k, used = self.n_components[place], np.flatnonzero(~np.isnan(self.means[place, 0]))
-        covariances = self.covariances[place, :k][:, used][:, :, used]
-        return GaussianFit(
-            mixture=Mixture(self.weights[place, :k], self.means[place, :k][:, used], covariances),
-            covariance=str(self.covariance[place]),
+        k, used = int(self.n_components[place]), np.flatnonzero(~np.isnan(self.means[place, 0]))
+        arrays = {name: own[place, :k] for name, own in self.by_component().items()}
+        arrays["means"] = arrays["means"][:, used]
+        arrays["covariances"] = arrays["covariances"][:, used][:, :, used]
+        family = family_named(self.family, str(self.covariance[place]), len(used))
+        return MixtureFit.of(
+            request=Request(family, (k,)),
+            model=family.fitted(Mixing(arrays["weights"]), arrays),
             loglik=float(self.loglik[place]),
             n_samples=float(self.n_samples[place]),
             n_parameters=int(self.n_parameters[place]),
             status=str(self.status[place]),
             columns=Columns(self.means.shape[2], self.column_names, tuple(used.tolist())),
+            recording=self.recording,
             **vars(remarks),
         )
 
@@ -136,6 +119,7 @@ class ManyFits(Result):
         for column, suffix in enumerate(self._suffixes):
             table["mean" + suffix] = self.means[shown, column]
             table["sd" + suffix] = np.sqrt(self.covariances[shown, column, column])
+        table |= {name: own[shown] for name, own in self.parameters.items() if name not in table}
         for name in ("n_components", "covariance", "n_samples", "loglik", "bic", "status"):
             table[name] = getattr(self, name)[series]
         notes = {place: " ".join(remarks.notes) for place, remarks in self.remarks.items()}
@@ -161,19 +145,25 @@ class ManyFits(Result):
 
     def _to_record(self) -> Record:
         return {key: getattr(self, key) for key in _SAVED_AS_THEY_ARE} | {
-            "family": {"name": "gaussian"},
+            "family": {"name": self.family},
+            "recording": vars(self.recording),
             "mixing": {"weights": self.weights},
-            "parameters": {"means": self.means, "covariances": self.covariances},
+            "parameters": {"means": self.means, "covariances": self.covariances} | self.parameters,
             "model": self.covariance,
             "remarks": {place: vars(remarks) for place, remarks in self.remarks.items()},
         }
 
     @classmethod
     def _from_record(cls, record: Record) -> Self:
+        parameters = dict(record["parameters"])
         return cls(
             **{key: record[key] for key in _SAVED_AS_THEY_ARE if key in record},
             **record["mixing"],
-            **record["parameters"],
+            means=parameters.pop("means"),
+            covariances=parameters.pop("covariances"),
+            parameters=parameters,
+            family=record["family"]["name"],
+            recording=Recording(**record.get("recording", {})),
             covariance=record["model"],
             remarks={place: Remarks(**own) for place, own in record["remarks"].items()},
         )

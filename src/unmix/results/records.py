@@ -1,79 +1,138 @@
 """The parts that all fits share, to and from the terms of `unmix.storage.schema`."""
 
 import math
-from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from unmix.data.columns import Columns
 from unmix.data.formulas.recipe import Factor, Recipe
-from unmix.inference.spread import INFORMATION, Spread
-from unmix.numerics.arrays import Floats
-from unmix.results.columns import Columns
-from unmix.results.selection import Score
-from unmix.results.uncertainty import Keepsake
+from unmix.data.observations import Recording
+from unmix.families.family import Family, Request
+from unmix.families.fitted import FittedModel
+from unmix.fitting.solution import Alternative, Score
+from unmix.inference.uncertainty import INFORMATION, Uncertainty
+from unmix.mixing.fitted import Mixing
+from unmix.mixtures.parameters import check_weights
+from unmix.moments.methods import Method
+from unmix.results.fit import Fit
 from unmix.storage.schema import Record
 
 
-def write_fit(fit: Any, model: Record, model_of_rival: Callable[[Any], Record]) -> Record:
-    """Return a fit's record, but for its family, its inputs and what is particular to those."""
-    spread, sketch = fit._keepsake.spread, fit._keepsake.sketch
-    return model | {
+def write_fit(fit: Fit, options: Record, inputs: Record) -> Record:
+    """Return a fit's record, given its family's options and how it reads new rows."""
+    moments = fit.estimator and {
+        key: own for key, own in vars(fit.estimator).items() if key != "name"
+    }
+    kept = fit._kept_uncertainty
+    return _write_model(fit.model) | {
+        "family": {
+            "name": fit.family,
+            "options": options,
+            "fixed": dict(fit.request.fixed) or None,
+        },
+        "inclusion": fit.inclusion,
+        "inputs": inputs,
         "rows": {
             "n_samples": fit.n_samples,
+            "outliers": fit.outliers,
             "set_aside": fit.set_aside,
+            "pile_ups": fit.pile_ups,
+            "recording": vars(fit.recording),
             "streamed": fit.data_is_sample,
         },
-        "scores": {"loglik": fit.loglik, "n_parameters": fit.n_parameters},
+        "method": {"name": fit.method, "moments": moments, "trace": fit.trace},
+        "scores": {
+            "loglik": fit.loglik,
+            "n_parameters": fit.n_parameters,
+            "support_penalty": fit.support_penalty,
+        },
         "status": fit.status,
         "notes": fit.notes,
         "selection": [vars(score) for score in fit.scores],
         "rivals": [
-            model_of_rival(rival) | {"loglik": rival.loglik, "agreement": rival.agreement}
+            _write_model(rival.model) | {"loglik": rival.loglik, "agreement": rival.agreement}
             for rival in fit.alternatives
         ],
-        "uncertainty": {"intervals": spread and _write_intervals(spread), "sketch": sketch},
+        "uncertainty": {"intervals": kept and _write_intervals(kept), "sketch": fit._sketch},
     }
 
 
-def read_fit(record: Record) -> dict[str, Any]:
+def read_fit(record: Record, family: Family) -> dict[str, Any]:
     """Return the fields that every fit has, by name."""
-    rows, uncertainty = record["rows"], record["uncertainty"]
-    spread = _read_intervals(uncertainty["intervals"]) if "intervals" in uncertainty else None
+    rows, uncertainty, model = record["rows"], record["uncertainty"], _read_model(record, family)
+    method = record.get("method", {"name": "likelihood"})
+    request = Request(
+        family,
+        (model.n_components,),
+        rows["outliers"],
+        record["family"].get("fixed", {}),
+        unused_covariates=record["inputs"].get("gate", {}).get("left_out", ()),
+    )
     return record["scores"] | {
+        "request": request,
+        "model": model,
+        "inclusion": record.get("inclusion"),
         "n_samples": rows["n_samples"],
         "set_aside": rows["set_aside"],
+        "pile_ups": rows.get("pile_ups", ()),
+        "recording": Recording(**rows.get("recording", {})),
         "data_is_sample": rows.get("streamed", False),
+        "method": method["name"],
+        "estimator": Method(method["name"], **method["moments"]) if "moments" in method else None,
+        "trace": method.get("trace", ()),
         "status": record["status"],
         "notes": record["notes"],
         "scores": tuple(Score(**candidate) for candidate in record["selection"]),
-        "_keepsake": Keepsake(spread, uncertainty["sketch"]),
+        "alternatives": tuple(
+            Alternative(_read_model(rival, family), rival["loglik"], rival["agreement"])
+            for rival in record["rivals"]
+        ),
+        "_kept_uncertainty": _read_intervals(uncertainty["intervals"])
+        if "intervals" in uncertainty
+        else None,
+        "_sketch": uncertainty["sketch"],
     }
 
 
-def check_sizes(fit: Any, *pairs: tuple[Any, Any]) -> None:
+def check_sizes(fit: Fit, *pairs: tuple[Any, Any]) -> None:
     """Refuse a loaded fit if a pair of sizes differ, or its intervals are of other parameters."""
-    if spread := fit._keepsake.spread:
-        pairs += ((len(spread.se), len(fit._quantities().names)),)
+    if kept := fit._kept_uncertainty:
+        pairs += ((len(kept.se), len(fit._quantities.names)),)
     if any(one != other for one, other in pairs):
         raise ValueError("the parts of the fit differ in size")
 
 
-def write_model(
-    weights: Floats, parameters: Record, degrees_of_freedom: float, background: tuple[float, float]
-) -> Record:
-    """Return the mixing and the parameters. `background` is a weight and a log-density."""
-    mixing: Record = {"weights": weights}
-    if background[1] > -math.inf:
-        mixing["background"] = {"weight": background[0], "log_density": background[1]}
-    if degrees_of_freedom < math.inf:
-        parameters = parameters | {"degrees_of_freedom": degrees_of_freedom}
-    return {"mixing": mixing, "parameters": parameters}
+def _write_model(model: FittedModel) -> Record:
+    mixing, gate = model.mixing, model.mixing.gate
+    saved: Record = {"weights": mixing.weights}
+    if mixing.has_background:
+        saved["background"] = {
+            "weight": mixing.background_weight,
+            "log_density": mixing.background_log_density,
+        }
+    if gate is not None:
+        saved["gate"] = {"intercept": gate[:, -1], "coef": gate[:, :-1]}
+    parameters: Record = model.arrays()
+    if model.degrees_of_freedom < math.inf:
+        parameters["degrees_of_freedom"] = model.degrees_of_freedom
+    return {"mixing": saved, "parameters": parameters}
 
 
-def read_tails(model: Record) -> tuple[float, float, float]:
-    """Return the degrees of freedom, and the background's weight and log-density."""
-    background = model["mixing"].get("background", {"weight": 0.0, "log_density": -math.inf})
-    freedom = float(model["parameters"].get("degrees_of_freedom", math.inf))
-    return freedom, background["weight"], background["log_density"]
+def _read_model(record: Record, family: Family) -> FittedModel:
+    saved, parameters = record["mixing"], record["parameters"]
+    gate = (
+        np.column_stack([saved["gate"]["coef"], saved["gate"]["intercept"]])
+        if "gate" in saved
+        else None
+    )
+    background = saved.get("background", {"weight": 0.0, "log_density": -math.inf})
+    mixing = Mixing(
+        check_weights(saved["weights"]), gate, background["weight"], background["log_density"]
+    )
+    degrees = float(parameters.get("degrees_of_freedom", math.inf))
+    return replace(family.fitted(mixing, parameters), degrees_of_freedom=degrees)
 
 
 def write_input(part: Columns | Recipe, left_out: tuple[int, ...] = ()) -> Record:
@@ -99,20 +158,20 @@ def read_input(record: Record) -> Any:
     return Recipe(formula["names"], formula["variables"], terms)
 
 
-def _write_intervals(spread: Spread) -> Record:
+def _write_intervals(uncertainty: Uncertainty) -> Record:
     return {
-        "method": spread.method,
-        "notes": spread.notes,
-        "se": spread.se,
-        "transformed_se": spread.errors,
-        "quantiles": spread.quantiles,
-        _joint_key(spread.method): spread.joint,
-        "rivals": [{"loglik_gap": gap, "deviations": own} for gap, own in spread.rivals],
+        "method": uncertainty.method,
+        "notes": uncertainty.notes,
+        "se": uncertainty.se,
+        "transformed_se": uncertainty.errors,
+        "quantiles": uncertainty.quantiles,
+        _joint_key(uncertainty.method): uncertainty.joint,
+        "rivals": [{"loglik_gap": gap, "deviations": own} for gap, own in uncertainty.rivals],
     }
 
 
-def _read_intervals(kept: Record) -> Spread:
-    return Spread(
+def _read_intervals(kept: Record) -> Uncertainty:
+    return Uncertainty(
         kept["method"],
         kept["notes"],
         kept["se"],

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unmix.data.arguments import check_choice
-from unmix.distributions.parameters import as_finite
 from unmix.errors import InputError
+from unmix.mixtures.parameters import as_finite
 from unmix.numerics.arrays import Floats, Ints
 from unmix.numerics.matching import match_rows
 from unmix.queries.strategy import Estimate

@@ -1,143 +1,98 @@
 """The result of `unmix.regress`."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from unmix.data.arguments import check_choice, check_probability, check_rng
-from unmix.data.cases import Cases
+from unmix.data.design import Design, labels
+from unmix.data.observations import Observations
 from unmix.data.rowwise import rowwise
 from unmix.errors import InputError
-from unmix.families.regression.laws import Laws
-from unmix.families.rule import STRAY_SDS
-from unmix.fitting.regression.request import HeldLaws, LawRequest
-from unmix.inference.quantities import Quantities
-from unmix.inference.regression.simulate import sketch_of, stand_ins
-from unmix.inference.regression.subjects import (
-    regression_quantities,
-    regression_subject,
-    used_cases,
-)
-from unmix.inference.simulation import Sketch
-from unmix.inference.subject import Subject
+from unmix.families.family import Request
+from unmix.families.quantities import Quantities
+from unmix.families.regression.family import Regression, on_supports
+from unmix.families.regression.fitted import FittedLaws, Leverage
+from unmix.fitting.outliers import would_set_aside
+from unmix.inference.estimator import quantities_of
 from unmix.numerics.arrays import Floats, Ints, Seed
 from unmix.results import records
-from unmix.results.regression_design import Design, labels
-from unmix.results.selection import Score, selection_table
-from unmix.results.summaries import summarise_laws
-from unmix.results.uncertainty import Keepsake, Uncertain
+from unmix.results.fit import Fit
+from unmix.results.text import printable
+from unmix.storage.plain import unsaved
 from unmix.storage.schema import Record
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-
-class _HasLaws:
-    laws: Laws
-
-    @property
-    def weights(self) -> Floats:
-        return self.laws.weights
-
-    @property
-    def coef(self) -> Floats:
-        return self.laws.coef
-
-    @property
-    def intercept(self) -> Floats:
-        return self.laws.intercept
-
-    @property
-    def sigma(self) -> Floats:
-        return self.laws.sigma
-
-    @property
-    def n_components(self) -> int:
-        return len(self.laws.weights)
+_COEFFICIENTS_SHOWN = 40
 
 
-@dataclass(frozen=True)
-class RivalLaws(_HasLaws):
-    """Another maximum of the same model. `agreement` is the adjusted Rand index with the best."""
-
-    laws: Laws
-    loglik: float
-    agreement: float
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class RegressionFit(_HasLaws, Uncertain):
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class RegressionFit(Fit):
     """A fitted mixture of linear regressions, with its components in order of falling weight.
+
+    It has the attributes of every `Fit`, and these. Its status may also be "exact fit", if some law
+    has no noise. After ``sparse=True``, BIC also charges for the choice of predictors.
 
     Methods take X as `unmix.regress` did: rows of predictors or, after a formula, a data frame.
     `y` and `gate` may be left out if X has their columns. A row with a gap in X gives NaN.
 
     Attributes
     ----------
-    weights, coef, intercept, sigma : arrays of shapes (k,), (k, p), (k,) and (k,)
-        A predictor that was left out has zeros. With a gate, weights are averages over the rows.
+    coef, intercept, sigma : arrays of shapes (k, p), (k,) and (k,)
+        A predictor that was left out has zeros.
     feature_names : tuple of str
         The columns of `coef`.
     inclusion : array of shape (k, p) or None
         After ``sparse=True``, each coefficient's probability of not being zero.
     gate_coef, gate_intercept, gate_names
-        The log-odds of each component against the first; `gate_coef` has shape (k, g).
-    loglik, bic : float
-        The log-likelihood is a sum over the rows that were modelled. A lower BIC is better.
-        After ``sparse=True``, BIC also charges for the choice of predictors.
-    n_samples : float
-        Those rows' number, or total weight.
-    n_parameters : int
-    status : str
-        "converged", "not converged", "exact fit" if some law has no noise, or "boundary" if no
-        admissible maximum was found.
-    notes : tuple of str
-        Every decision that was made for you.
-    set_aside : array of int
-        The rows, counted from 0, that were not modelled.
-    selection : DataFrame
-        BIC and ICL of every model that was tried.
-    alternatives : tuple of RivalLaws
-        Rival maxima, best first.
-    degrees_of_freedom : float
-        Infinite, unless ``outliers="heavy"``; `sigma` is then a Student t scale.
-    background_weight : float
-        With ``outliers="background"``, the uniform component's share. `weights` divide the rest.
+        The log-odds of each component against the first; `gate_coef` has shape (k, g). With a gate,
+        `weights` are averages over the rows.
     """
 
-    laws: Laws
+    model: FittedLaws = unsaved()
     design: Design
-    request: LawRequest  # its fixed values are in the components' order
-    loglik: float
-    n_samples: float
-    n_parameters: int
-    status: str
-    notes: tuple[str, ...] = ()
-    set_aside: Ints = field(default_factory=lambda: np.empty(0, np.int64))
-    scores: tuple[Score, ...] = ()
-    alternatives: tuple[RivalLaws, ...] = ()
-    inclusion: Floats | None = None
-    support_penalty: float = 0.0  # twice the log of the number of supports of these sizes
-    data: Cases | None = field(default=None, metadata={"saved": False})  # the rows modelled
-    data_is_sample: bool = False  # a weighted one, of rows that were never all in memory
-    _keepsake: Keepsake = field(default_factory=Keepsake)
 
     derived = (
-        *("weights", "coef", "intercept", "sigma", "feature_names", "n_components", "bic", "noise"),
+        *Fit.derived,
+        *("coef", "intercept", "sigma", "feature_names", "noise"),
         *("gate_coef", "gate_intercept", "gate_names"),
     )
 
-    noise = property(lambda self: self.request.noise)
-    gate_coef = property(lambda self: self.laws.gate_coef)
-    degrees_of_freedom = property(lambda self: self.laws.tail)
-    background_weight = property(lambda self: self.laws.background_weight)
+    @property
+    def coef(self) -> Floats:
+        return self.model.coef
+
+    @property
+    def intercept(self) -> Floats:
+        return self.model.intercept
+
+    @property
+    def sigma(self) -> Floats:
+        return self.model.sigma
+
+    @property
+    def noise(self) -> str:
+        return self._family.variants[0]
+
+    @property
+    def has_intercept(self) -> bool:
+        return self._family.intercept
+
+    @property
+    def gate_coef(self) -> Floats:
+        gate = self.model.mixing.gate
+        return np.empty((self.n_components, 0)) if gate is None else gate[:, :-1]
 
     @property
     def gate_intercept(self) -> Floats:
-        odds = self.laws.gate_intercept if self.gate_coef.size else np.log(self.weights)
+        gate = self.model.mixing.gate
+        odds = np.log(self.weights) if gate is None else gate[:, -1]
         return odds - odds[0]
 
     @property
@@ -150,26 +105,18 @@ class RegressionFit(_HasLaws, Uncertain):
 
     @property
     def response_name(self) -> str:
-        return (self.design.response.names or ("y",))[0]
-
-    @property
-    def bic(self) -> float:
-        return self.n_parameters * math.log(self.n_samples) + self.support_penalty - 2 * self.loglik
-
-    @property
-    def selection(self) -> "pd.DataFrame":
-        return selection_table(self.scores, "noise")
+        return self.design.response_name
 
     @rowwise
     def predict(self, X: Any, *, gate: Any = None) -> Floats:
         """Return the mean response of each row: the laws' predictions, averaged by weight."""
-        x, z = self._predictors(X, gate)
-        return (self.laws.means(x) * np.exp(self.laws.log_priors(z))).sum(axis=1)
+        rows = self.design.without_response(X, gate)
+        return (self.model.predictions(rows.x) * self.model.priors(rows)).sum(axis=1)
 
     @rowwise
     def predict_components(self, X: Any) -> Floats:
         """Return each law's prediction for each row, of shape (n, k)."""
-        return self.laws.means(self.design.x(X))
+        return self.model.predictions(self.design.x(X))
 
     @rowwise
     def predict_interval(self, X: Any, level: float = 0.95, *, gate: Any = None) -> Floats:
@@ -178,8 +125,8 @@ class RegressionFit(_HasLaws, Uncertain):
         It covers the noise and not knowing the row's law, but takes the parameters as known.
         """
         outside = (1 - check_probability("level", level)) / 2
-        x, z = self._predictors(X, gate)
-        return np.column_stack([self.laws.quantile(x, z, end) for end in (outside, 1 - outside)])
+        rows = self.design.without_response(X, gate)
+        return np.column_stack([self.model.quantile(rows, end) for end in (outside, 1 - outside)])
 
     @rowwise
     def predict_proba(self, X: Any, y: Any = None, *, gate: Any = None) -> Floats:
@@ -187,9 +134,9 @@ class RegressionFit(_HasLaws, Uncertain):
 
         Where the response is unknown, these are the mixing weights.
         """
-        cases = self.design.cases(X, y, gate)
-        shares, unknown = self.laws.memberships(cases), np.isnan(cases.y)
-        shares[unknown] = np.exp(self.laws.log_priors(cases.z[unknown]))
+        rows = self.design.rows(X, y, gate)
+        shares, unknown = self.model.memberships(rows), np.isnan(rows.y)
+        shares[unknown] = self.model.priors(rows.take(unknown))
         return shares
 
     @rowwise
@@ -201,15 +148,18 @@ class RegressionFit(_HasLaws, Uncertain):
         A row with a gap gets -1, as does one most likely from a uniform background. A gross
         outlier gets its most probable law or, with ``flag_outliers=True``, -1.
         """
-        cases = self._cases(X, y, gate)
-        reach = STRAY_SDS**2 if flag_outliers else math.inf
-        is_judged = (self.laws.nearest(cases) <= reach) & ~np.isnan(cases.z).any(axis=1)
-        return np.where(is_judged, self.laws.labels(cases), -1)
+        rows = self._rows(X, y, gate)
+        unlabelled = (
+            would_set_aside(self.model, rows, self.pile_ups)
+            if flag_outliers
+            else rows.are_missing()
+        )
+        return np.where(unlabelled, -1, self.model.labels(rows))
 
     @rowwise
     def score_samples(self, X: Any, y: Any = None, *, gate: Any = None) -> Floats:
         """Return the log-density of each row's response, given its predictors."""
-        return self.laws.log_density(self._cases(X, y, gate))
+        return self.model.log_density(self._rows(X, y, gate))
 
     def score(self, X: Any, y: Any = None, *, gate: Any = None) -> float:
         """Return the mean log-density of the rows that have no gap."""
@@ -218,9 +168,10 @@ class RegressionFit(_HasLaws, Uncertain):
     def sample(
         self, X: Any, rng: Seed = 0, *, gate: Any = None, return_labels: bool = False
     ) -> Any:
-        """Draw a response for each row, and perhaps return the law that gave it too."""
-        y, drawn = self.laws.sample(*self._predictors(X, gate), check_rng(rng))
-        return (y, drawn) if return_labels else y
+        """Return a response drawn for each row, and if asked the law that gave it."""
+        rows = self.design.without_response(X, gate)
+        y, drawn = self.model.draw(len(rows), rows, check_rng(rng))
+        return (y[:, 0], drawn) if return_labels else y[:, 0]
 
     def plot(
         self,
@@ -237,75 +188,122 @@ class RegressionFit(_HasLaws, Uncertain):
         intervals around the coefficients.
         """
         from unmix.plots.regression import plot_coefficients, plot_laws
-        from unmix.plots.selection import plot_selection
 
         if check_choice("kind", kind, ("fit", "coefficients", "selection")) == "selection":
-            return plot_selection(self.scores, (self.n_components, self.bic), ax)
+            return self._plot_selection(ax)
         if kind == "coefficients":
-            return plot_coefficients(self, self.intervals() if intervals is None else intervals, ax)
-        return plot_laws(self, self.data if data is None else self._cases(data, y, None), ax)
+            table = self.intervals() if intervals is None else intervals
+            return plot_coefficients(table, self.feature_names, ax)
+        return plot_laws(
+            self.model, self.design, self.data if data is None else self._rows(data, y, None), ax
+        )
 
-    def summary(self) -> str:
-        return summarise_laws(self)
+    @property
+    def _family(self) -> Regression:
+        assert isinstance(self.request.family, Regression)
+        return self.request.family
+
+    def _rows(self, X: Any, y: Any, gate: Any) -> Observations:
+        if y is None and not self.design.has_response(X):
+            raise InputError(f"This needs the response, {self.response_name}. Pass it as y.")
+        return self.design.rows(X, y, gate)
+
+    def _variables(self) -> tuple[list[str], str, set[str]]:
+        """Return the columns to read from files, the formula, and the columns that hold labels."""
+        parts = [self.design.predictors, self.design.response, self.design.gate]
+        names = [getattr(own, "variables", own.names) or () for own in parts if own]
+        columns = [name for own in names for name in own]
+        return columns, self.design.formula or "", self.design.label_columns
+
+    @cached_property
+    def _used(self) -> Ints:
+        """The predictors that some law has a coefficient for."""
+        if self._family.is_sparse:
+            return np.flatnonzero(self.coef.any(axis=0))
+        return np.delete(np.arange(self.coef.shape[1]), self._family.unused)
+
+    @property
+    def _essential_request(self) -> Request:
+        if self._family.is_sparse:
+            return on_supports(self.request, self._essential(self.model))
+        fixed = self.request.fixed and {
+            **self.request.fixed,
+            "coef": self.request.fixed["coef"][:, self._used],
+        }
+        return replace(self.request, family=replace(self._family, unused=()), fixed=fixed)
+
+    def _essential(self, model: Any) -> FittedLaws:
+        return model.on_predictors(self._used)
+
+    def _essential_rows(self, rows: Observations) -> Observations:
+        is_whole = len(self._used) == rows.x.shape[1]
+        return rows if is_whole else replace(rows, predictors=rows.x[:, self._used])
+
+    @cached_property
+    def _quantities(self) -> Quantities:  # type: ignore[override]
+        names, laws = self.feature_names, self._essential(self.model)
+        used = tuple(names[column] for column in self._used)
+        return quantities_of(self.request, laws, self.n_samples, used, self.gate_names)
 
     @property
     def _caveats(self) -> tuple[str, ...]:
         given = "The intervals take the chosen predictors as given. See `inclusion` for the rest."
-        return () if self.inclusion is None else (given,)
+        return (given,) if self._family.is_sparse else ()
 
-    def _quantities(self) -> Quantities:
-        return regression_quantities(self)
+    def _title(self) -> str:
+        k, degrees = self.n_components, self.degrees_of_freedom
+        kind = "sparse" if self._family.is_sparse else "linear"
+        tails = "" if degrees == math.inf else f" (Student t, {degrees:.3g} degrees of freedom)"
+        response = printable(self.response_name)
+        return f"{k} {kind} law{'s' * (k > 1)} for {response}, {self.noise} noise{tails}"
 
-    def _subject(self) -> Subject:
-        cases = used_cases(self) if self.data else stand_ins(self, self._keepsake.sketch)
-        return regression_subject(self, cases)
-
-    def _sketch(self) -> Sketch:
-        return sketch_of(self)
+    def _table(self) -> list[list[str]]:
+        """Return components across the page. Predictors that no law uses are not listed."""
+        used, names = np.flatnonzero(self.coef.any(axis=0)), self.feature_names
+        rows = [("intercept", self.intercept)] if self.has_intercept else []
+        rows += [(names[column], self.coef[:, column]) for column in used[:_COEFFICIENTS_SHOWN]]
+        if len(used) > _COEFFICIENTS_SHOWN:
+            rows.append((f"({len(used) - _COEFFICIENTS_SHOWN} more)", np.empty(0)))
+        rows.append(("sigma", self.sigma))
+        if self.gate_names:
+            odds = zip(self.gate_names, self.gate_coef.T, strict=True)
+            rows += [(f"gate {n}", own) for n, own in [("intercept", self.gate_intercept), *odds]]
+        blank = [""] * self.n_components
+        cells = [[printable(name), *([f"{v:.5g}" for v in own] or blank)] for name, own in rows]
+        return self._leading_rows() + cells
 
     def _to_record(self) -> Record:
-        request, design = self.request, self.design
-        options = {"noise": request.noise, "intercept": request.intercept}
-        fixed = request.held and vars(request.held)
-        record = records.write_fit(self, _write_laws(self.laws), lambda own: _write_laws(own.laws))
-        record["family"] = {"name": "regression", "options": options, "fixed": fixed}
-        record["inclusion"] = self.inclusion
-        record["inputs"] = {
+        design, leverage = self.design, self.model.leverage
+        inputs = {
             "formula": design.formula,
-            "predictors": records.write_input(design.predictors, request.unused),
+            "predictors": records.write_input(design.predictors, self._family.unused),
             "response": records.write_input(design.response),
-            "gate": design.gate and records.write_input(design.gate, request.unused_in_gate),
+            "gate": design.gate
+            and records.write_input(design.gate, self.request.unused_covariates),
         }
-        record["rows"]["outliers"] = request.outliers
-        record["scores"]["support_penalty"] = self.support_penalty
-        return record
+        record = records.write_fit(
+            self, {"noise": self.noise, "intercept": self.has_intercept}, inputs
+        )
+        return record | {"leverage": leverage and leverage._asdict()}
 
     @classmethod
     def _from_record(cls, record: Record) -> Self:
-        family, inputs, laws = record["family"], record["inputs"], _read_laws(record)
-        parts = [key for key in ("predictors", "response", "gate") if key in inputs]
-        fit = cls(
-            **records.read_fit(record),
-            laws=laws,
-            design=Design(
-                **{key: records.read_input(inputs[key]) for key in parts},
-                formula=inputs.get("formula"),
-            ),
-            request=LawRequest(
-                (len(laws.weights),),
-                noise=family["options"]["noise"],
-                intercept=family["options"]["intercept"],
-                held=HeldLaws(**family["fixed"]) if "fixed" in family else None,
-                outliers=record["rows"]["outliers"],
-                unused=inputs["predictors"].get("left_out", ()),
-                unused_in_gate=inputs.get("gate", {}).get("left_out", ()),
-            ),
-            inclusion=record.get("inclusion"),
-            alternatives=tuple(
-                RivalLaws(_read_laws(rival), rival["loglik"], rival["agreement"])
-                for rival in record["rivals"]
-            ),
+        options, inputs = record["family"]["options"], record["inputs"]
+        family = Regression(
+            variants=(options["noise"],),
+            intercept=options["intercept"],
+            is_sparse="inclusion" in record,
+            unused=inputs["predictors"].get("left_out", ()),
         )
+        fields = records.read_fit(record, family)
+        if "leverage" in record:
+            fields["model"] = replace(fields["model"], leverage=Leverage(**record["leverage"]))
+        parts = {
+            key: records.read_input(inputs[key])
+            for key in ("predictors", "response", "gate")
+            if key in inputs
+        }
+        fit = cls(**fields, design=Design(**parts, formula=inputs.get("formula")))
         records.check_sizes(
             fit,
             (fit.coef.shape[1:], (len(fit.feature_names),)),
@@ -313,36 +311,3 @@ class RegressionFit(_HasLaws, Uncertain):
             (fit.sigma.shape, fit.intercept.shape),
         )
         return fit
-
-    def _variables(self) -> tuple[list[str], str, set[str]]:
-        """The columns to read from files, the formula, and the columns that hold labels."""
-        parts = [self.design.predictors, self.design.response, self.design.gate]
-        names = [getattr(own, "variables", own.names) or () for own in parts if own]
-        columns = [name for own in names for name in own]
-        return columns, self.design.formula or "", self.design.label_columns
-
-    def _predictors(self, X: Any, gate: Any) -> tuple[Floats, Floats]:
-        x = self.design.x(X)
-        return x, self.design.z(X, gate, len(x))
-
-    def _cases(self, X: Any, y: Any, gate: Any) -> Cases:
-        if y is None and not self.design.has_response(X):
-            raise InputError(f"This needs the response, {self.response_name}. Pass it as y.")
-        return self.design.cases(X, y, gate)
-
-
-def _write_laws(laws: Laws) -> Record:
-    parameters = {"coef": laws.coef, "intercept": laws.intercept, "sigma": laws.sigma}
-    background = laws.background_weight, laws.background_log_density
-    model = records.write_model(laws.weights, parameters, laws.tail, background)
-    if laws.gate_coef.size:
-        model["mixing"]["gate"] = {"intercept": laws.gate_intercept, "coef": laws.gate_coef}
-    return model
-
-
-def _read_laws(model: Record) -> Laws:
-    weights, own = model["mixing"]["weights"], model["parameters"]
-    no_gate = {"coef": np.empty((len(weights), 0)), "intercept": np.log(weights / weights[0])}
-    gate = model["mixing"].get("gate", no_gate)
-    lines = own["coef"], own["intercept"], own["sigma"]
-    return Laws(weights, *lines, gate["coef"], gate["intercept"], *records.read_tails(model))

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Sequence
 
-from unmix.numerics.arrays import Ints
-
 
 def to_precision(value: float, scale: float) -> str:
     """Show the digits of a value that matter beside a spread of `scale`."""
@@ -33,10 +31,3 @@ def with_notes(lines: Sequence[str], notes: Sequence[str]) -> str:
     """A summary's lines, and below them its notes."""
     remarks = [f"Note: {printable(note)}" for note in notes]
     return "\n".join([*lines, "", *remarks] if remarks else lines)
-
-
-def count_rows(rows: Ints, most: int = 8) -> str:
-    """Say in a note how many rows there are, and which."""
-    shown = ", ".join(map(str, rows[:most].tolist()))
-    rest = f" and {len(rows) - most:,} more" if len(rows) > most else ""
-    return f"{len(rows):,} ({'row' if len(rows) == 1 else 'rows'} {shown}{rest}, counting from 0)"

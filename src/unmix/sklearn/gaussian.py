@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from unmix.data.columns import usable_columns
 from unmix.data.points import Points
-from unmix.distributions.mixture import Mixture
-from unmix.families.gaussian.density import Density
+from unmix.mixtures.density import Density
+from unmix.mixtures.mixture import Mixture
 from unmix.numerics.arrays import Floats, Ints
 from unmix.sklearn import shapes
 from unmix.sklearn.conventions import FIT_CHECKS, new_rows, seed_of, warn_of_decisions, with_names

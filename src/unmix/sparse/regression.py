@@ -1,4 +1,4 @@
-"""Mixtures of regressions on many predictors, found by sampling and then refitted."""
+"""Mixtures of regressions on many predictors, found by sampling."""
 
 import math
 from dataclasses import dataclass
@@ -6,12 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unmix.families.rule import MOST_STRAYS, STRAY_SDS
-from unmix.numerics.arrays import Bools, Floats, Ints
+from unmix.numerics.arrays import Bools, Floats
 from unmix.numerics.blas import one_blas_thread
 from unmix.sparse.model import LEAST_NOISE, Chain, Prior, Rows, Trace, support_prior
 from unmix.sparse.posterior import Posterior
-from unmix.sparse.refit import refit
 
 _SEARCH_ROWS = 3_000  # more rows than this make the search slower, and seldom surer
 _LARGEST_SUPPORT = 300
@@ -23,21 +21,15 @@ _SEARCH_ODDS, _VERDICT_POWER = 0.9, -0.4
 
 
 @dataclass(frozen=True)
-class SampledFit:
-    """A fit in the caller's units, for k components in order of falling weight and p predictors."""
+class SampledLaws:
+    """In the caller's units, for k laws in order of falling weight and p predictors."""
 
-    coef: Floats  # (k, p) exactly zero off the support, maximum likelihood on it
+    coef: Floats  # (k, p) exactly zero off the support
     intercept: Floats  # (k,) zeros if none was asked for
-    inclusion: Floats  # (k, p) posterior probabilities of not being zero
+    inclusion: Floats  # (k, p) probabilities of not being zero
     weights: Floats  # (k,)
     sigma: Floats  # (k,)
-    membership: Floats  # (n, k) zero in the rows set aside
-    set_aside: Ints  # rows that took no part in the refit or the log-likelihood
-    loglik: float
-    n_parameters: int
-    criterion: float  # BIC plus twice the log of the number of supports of those sizes
-    converged: bool
-    exact: Bools  # (k,) fits its rows without error, so that loglik has no meaning
+    support_penalty: float  # twice the log of the number of supports of those sizes
 
 
 @one_blas_thread()
@@ -50,71 +42,41 @@ def sample_regression(
     sparse: bool = True,
     intercept: bool = True,
     shared_noise: bool = False,
-    set_strays_aside: bool = False,
-    suspects: Ints | None = None,
     least_sigma: float = 0.0,
     rng: np.random.Generator,
-) -> SampledFit:
-    """Find the components of a mixture of regressions, and with ``sparse`` their supports.
+) -> SampledLaws:
+    """Return the laws of a mixture of regressions, and with ``sparse`` their supports.
 
     ``x`` (n, p) has no column for the intercept. It and ``y`` are finite and in any units, and
     ``weight`` holds frequencies of zero or more. Without ``sparse`` every predictor is in every
-    component, which makes a good start for a dense fit. Gross outliers never sway the sampler;
-    ``set_strays_aside`` keeps them from the refit too. ``suspects`` are rows with wild predictors,
-    which would: the sampler does not see them, and the refit does unless they prove to be strays.
+    law, which makes a good start for a dense fit. A wild response never sways the sampler.
 
-    The criterion is the extended BIC of Chen and Chen (2008), which stays consistent when
-    predictors outnumber rows.
+    The support's penalty makes BIC the extended one of Chen and Chen (2008), which stays consistent
+    when predictors outnumber rows.
     """
-    trusted = weight.copy()
-    if suspects is not None and _are_few(suspects, weight):
-        trusted[suspects] = 0.0
-    rows, units = _standardise(x, y, trusted, intercept)
+    rows, units = _standardise(x, y, weight, intercept)
     n_forced = int(intercept) if sparse else rows.x.shape[1]
     floor = max(LEAST_NOISE, least_sigma / units.y_scale) ** 2
-    supports, inclusion, trace = _select(rows, n_forced, n_components, shared_noise, floor, rng)
+    supports, trace = _select(rows, n_forced, n_components, shared_noise, floor, rng)
 
-    # EM starts from the sampler's laws. The floor stops a component from collapsing on a few rows.
-    strays = _are_far(rows, trace)
-    if not set_strays_aside or not _are_few(strays, weight):
-        strays[:] = False
-    rows = rows._replace(weight=np.where(strays, 0.0, weight))
-    least = np.maximum(trace.variances / 100, floor)
-    fit = refit(rows, supports, trace.membership, least, shared_noise)
+    # The posterior's own means average over supports, so each law is solved on the chosen one.
+    shares, coef = trace.membership * rows.weight[:, None] + 1e-300, np.zeros(supports.shape)
+    for line, support, root in zip(coef, supports, np.sqrt(shares).T, strict=True):
+        line[support] = np.linalg.lstsq(rows.x[:, support] * root[:, None], rows.y * root)[0]
+    counts = shares.sum(axis=0)
+    variances = (shares * (rows.y[:, None] - rows.x @ coef.T) ** 2).sum(axis=0) / counts
 
-    order, total = np.argsort(-fit.weights, kind="stable"), rows.weight.sum()
-    coef, intercepts = units.restore(fit.coef[order])
-    loglik = fit.loglik - total * math.log(units.y_scale)
-    n_parameters = int(supports.sum()) + n_components - 1 + (1 if shared_noise else n_components)
+    order = np.argsort(-counts, kind="stable")
+    slopes, intercepts = units.restore(coef[order])
     n_free, sizes = rows.x.shape[1] - n_forced, supports.sum(axis=1) - n_forced
-    log_supports = sum(math.log(math.comb(n_free, int(size))) for size in sizes)
-    return SampledFit(
-        coef=coef,
+    return SampledLaws(
+        coef=slopes,
         intercept=intercepts,
-        inclusion=units.spread(inclusion[order]),
-        weights=fit.weights[order],
-        sigma=np.sqrt(fit.variances[order]) * units.y_scale,
-        membership=fit.membership[:, order] * ~strays[:, None],
-        set_aside=np.flatnonzero(strays),
-        loglik=loglik,
-        n_parameters=n_parameters,
-        criterion=-2 * loglik + n_parameters * math.log(total) + 2 * log_supports,
-        converged=fit.converged,
-        exact=fit.variances[order] <= floor,
+        inclusion=units.spread(trace.inclusion[order]),
+        weights=np.maximum(counts[order] / counts.sum(), 1e-6),
+        sigma=np.sqrt(np.maximum(variances, floor)[order]) * units.y_scale,
+        support_penalty=2 * sum(math.log(math.comb(n_free, int(size))) for size in sizes),
     )
-
-
-def _are_few(rows: Bools | Ints, weight: Floats) -> bool:
-    return bool(weight[rows].sum() <= max(1, MOST_STRAYS * weight.sum()))
-
-
-def _are_far(rows: Rows, trace: Trace) -> Bools:
-    """Far out among its predictors, a law is itself uncertain, and that is allowed for."""
-    used = trace.coef.any(axis=0)
-    x, counts = rows.x[:, used], np.maximum(rows.weight @ trace.membership, 1.0)
-    variances = trace.variances * (1 + x**2 @ trace.inclusion[:, used].T / counts)
-    residuals = rows.y[:, None] - x @ trace.coef[:, used].T
-    return (residuals**2 / variances).min(axis=1) > STRAY_SDS**2
 
 
 class _Units(NamedTuple):
@@ -163,8 +125,8 @@ def _select(
     shared_noise: bool,
     floor: float,
     rng: np.random.Generator,
-) -> tuple[Bools, Floats, Trace]:
-    """Return the supports, the inclusion probabilities, and the trace that they come from."""
+) -> tuple[Bools, Trace]:
+    """Return the supports, and the trace that they come from."""
     order = rng.permutation(np.flatnonzero(rows.weight > 0))
     # Copies of a row repeat its noise, and are no fresh evidence for a column: scale the weights
     # to Kish's effective sample size.
@@ -194,7 +156,7 @@ def _select(
     membership = np.zeros((len(rows.y), n_components))
     membership[order] = trace.membership
     supports = drawn[typical, np.arange(n_components)]
-    return supports, trace.inclusion, trace._replace(membership=membership)
+    return supports, trace._replace(membership=membership)
 
 
 def _search(posterior: Posterior, patience: int) -> None:

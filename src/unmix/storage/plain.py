@@ -8,8 +8,13 @@ from typing import Any
 import numpy as np
 
 
+def unsaved(**options: Any) -> Any:
+    """Return a dataclass field that is left out of dictionaries, and of records by default."""
+    return dataclasses.field(metadata={"saved": False}, **options)
+
+
 def saved_fields(value: Any) -> list[dataclasses.Field[Any]]:
-    """The fields of a dataclass that may leave the process. Users' rows are marked not to."""
+    """Return the fields of a dataclass that may leave the process. Users' rows may not."""
     return [field for field in dataclasses.fields(value) if field.metadata.get("saved", True)]
 
 

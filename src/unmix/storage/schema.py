@@ -59,12 +59,13 @@ _INPUT = Object(
     ),
     left_out=Optional(_INTEGERS),
 )
+_RECORDING = Optional(Object(resolution=NUMBER, censored=_NUMBERS, truncated=_NUMBERS))
 _ROWS = Object(
     n_samples=NUMBER,
     outliers=TEXT,
     set_aside=_ROW_NUMBERS,
     pile_ups=Optional(_NUMBERS),
-    recording=Optional(Object(resolution=NUMBER, censored=_NUMBERS, truncated=_NUMBERS)),
+    recording=_RECORDING,
     streamed=Optional(FLAG),
 )
 _METHOD = Object(
@@ -95,6 +96,9 @@ _FIT = Object(
     family=_FAMILY,
     **_model("components"),
     inclusion=Optional(Array("components predictors")),
+    leverage=Optional(
+        Object(columns=Array("used", int), centre=Array("used"), whitener=Array("terms ..."))
+    ),
     inputs=Object(
         formula=Optional(TEXT),
         values=Optional(_INPUT),
@@ -114,6 +118,7 @@ _MANY_FITS = Object(
     family=_FAMILY,
     mixing=Object(weights=Array("series components")),
     parameters=Named(Array("series components ...")),
+    recording=_RECORDING,
     names=List(LITERAL),
     column_names=Optional(_TEXTS),
     n_components=Array("series", int),

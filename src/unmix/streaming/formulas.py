@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from unmix.data.design import Design
 from unmix.data.elsewhere import is_dask, is_files
 from unmix.data.formulas.recipe import as_frame, complete_rows
+from unmix.data.observations import Observations
 from unmix.data.renumbering import renumbering
 from unmix.errors import InputError
 from unmix.limits import MAX_LEVELS
 from unmix.numerics.arrays import Floats, Ints
-from unmix.results.regression_design import Design
 from unmix.streaming.files import Files
-from unmix.streaming.numbers import Numbers, Stream, read_weights, side_by_side
+from unmix.streaming.numbers import Stream, read_weights, side_by_side
 from unmix.streaming.passes import Block, Dataset, part_of, row_numbers
-from unmix.streaming.reservoir import draw_keys
 from unmix.streaming.tables import open_tables, weight_column
 from unmix.tables.table import Table
 from unmix.tables.variables import (
@@ -90,7 +90,7 @@ def _read_frame(variables: Sequence[str], raw: Sequence[Any]) -> tuple[pd.DataFr
     return frame[list(variables)], read_weights(raw[1]) if raw[1:] else None
 
 
-def _build(read: Read, design: Design, raw: Any) -> Numbers:
+def _build(read: Read, design: Design, raw: Any) -> Observations:
     frame, weights = read(raw)
     counted = complete_rows(frame, tuple(frame.columns))
     counted = counted if weights is None else counted[weights[counted] > 0]
@@ -110,7 +110,8 @@ def _build(read: Read, design: Design, raw: Any) -> Numbers:
                 "Remove the row, or change the formula."
             )
     values[counted] = built
-    return Numbers(values, weights, None)
+    x, y, *gate = np.hsplit(values, np.cumsum([len(own.names) for own in recipes[:-1]]))
+    return Observations(y, weights, x, gate[0] if gate else None)
 
 
 class _Shown(NamedTuple):
@@ -121,7 +122,7 @@ class _Shown(NamedTuple):
 
 def _show(read: Read, seed: int, block: Block) -> _Shown:
     frame, weights = read(block.raw)
-    keys = draw_keys(seed, block.address, len(frame), weights)
+    keys = block.keys(seed, len(frame), weights)
     rows = complete_rows(frame, tuple(frame.columns))
     rows = rows[np.isfinite(keys[rows])]
     sizes = Counter({part_of(block.address): len(frame)})

@@ -3,29 +3,28 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from unmix.data.elsewhere import is_dask
+from unmix.data.observations import Observations
 from unmix.data.partitions import aligned_partitions, mapped_parts, split
 from unmix.data.points import as_points, check_finite
 from unmix.errors import InputError
-from unmix.fitting.progress import Progress
 from unmix.numerics.arrays import Floats
+from unmix.progress import Progress
 from unmix.streaming.passes import Dataset
 
+Read = Callable[[Any], Observations]  # of a raw block; it goes to the workers
 
-class Numbers(NamedTuple):
-    values: Floats  # (n, columns), with NaN for a missing value
-    weights: Floats | None
-    names: tuple[str, ...] | None
+_ROLES = {"data": "values", "y": "values", "X": "predictors", "gate": "covariates"}
 
 
 @dataclass(frozen=True)
 class Stream:
     dataset: Dataset
-    read: Callable[[Any], Numbers]  # of a raw block; it goes to the workers
+    read: Read
     notes: tuple[str, ...] = ()
 
     def reporting(self, progress: Progress | None) -> "Stream":
@@ -42,7 +41,7 @@ def open_rows(data: Any, sample_weight: Any) -> Stream:
 
 
 def open_arrays(given: dict[str, Any], sample_weight: Any) -> Stream:
-    """The columns of several arrays or frames, one after another."""
+    """Return the rows of arrays or frames, each under the name of the argument that it was."""
     weights = {} if sample_weight is None else {"sample_weight": sample_weight}
     read = functools.partial(_read_arrays, tuple(given), tuple(map(_labels, given.values())))
     return Stream(side_by_side(given | weights), read)
@@ -69,14 +68,15 @@ def _labels(table: Any) -> list[Any] | None:
     return list(table.columns) if hasattr(table, "columns") else None
 
 
-def _read_arrays(titles: Sequence[str], labels: Sequence[Any], raw: Sequence[Any]) -> Numbers:
-    tables = []
+def _read_arrays(titles: Sequence[str], labels: Sequence[Any], raw: Sequence[Any]) -> Observations:
+    tables: dict[str, Any] = {}
     for title, expected, table in zip(titles, labels, raw, strict=False):
         if expected and _labels(table) not in (None, expected):
             if absent := [label for label in expected if label not in table.columns]:
                 raise InputError(f"In {title}, the partition at row 0 has no column {absent[0]!r}.")
             table = table[expected]
-        tables.append(as_points(table, title))
-        check_finite(tables[-1], title)
-    values = np.hstack([table.values for table in tables]) if tables[1:] else tables[0].values
-    return Numbers(values, read_weights(raw[-1]) if raw[len(titles) :] else None, tables[0].names)
+        tables[_ROLES[title]] = points = as_points(table, title)
+        check_finite(points, title)
+    weights = read_weights(raw[-1]) if raw[len(titles) :] else None
+    arrays = {role: points.values for role, points in tables.items()}
+    return Observations(**arrays, weights=weights, names=tables["values"].names)

@@ -3,14 +3,16 @@
 import functools
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from unmix.fitting.progress import Progress
+from unmix.data.observations import Observations
+from unmix.fitting.sampling import draw_keys
 from unmix.numerics.arrays import Floats, Ints
 from unmix.numerics.threads import spans, stream_in_threads
+from unmix.progress import Progress
 
 Answer = TypeVar("Answer")
 
@@ -24,6 +26,14 @@ class Block(NamedTuple):
 
     address: int
     raw: Any  # as the part yields them
+
+    def addressed(self, rows: Observations) -> Observations:
+        """Return the block's rows, with their addresses for numbers."""
+        return replace(rows, numbers=np.arange(self.address, self.address + len(rows)))
+
+    def keys(self, seed: int, n_rows: int, weights: Floats | None) -> Floats:
+        """Return its rows' priorities for a sample, which depend on no other block."""
+        return draw_keys(np.random.default_rng([seed, self.address]), n_rows, weights)
 
 
 def part_of(address: Any) -> Any:
@@ -108,18 +118,3 @@ def _fold(
 def _merge_all(merge: Any, *answers: Any) -> Any:
     given = [answer for answer in answers if answer is not None]
     return functools.reduce(merge, given) if given else None
-
-
-class Rows(NamedTuple):
-    """Numbers read from some blocks, with the address of each row."""
-
-    values: Floats  # (n, columns)
-    weights: Floats
-    places: Ints
-
-    def take(self, rows: Any) -> "Rows":
-        return Rows(self.values[rows], self.weights[rows], self.places[rows])
-
-    @classmethod
-    def joined(cls, *pieces: "Rows") -> "Rows":
-        return cls(*map(np.concatenate, zip(*pieces, strict=True)))

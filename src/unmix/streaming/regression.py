@@ -1,63 +1,56 @@
-"""The regression family's part in a streamed fit. A row holds predictors, response and gate."""
+"""Open the data of a regression as a stream."""
 
-import functools
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from unmix.data.cases import Cases
-from unmix.engine.lanes import run_lane
-from unmix.families.protocol import Chunk
-from unmix.families.regression.laws import Laws
-from unmix.fitting.regression import screening
-from unmix.fitting.regression.request import LawRequest
-from unmix.fitting.regression.solve import DEFAULT_MOST, PILOT, regression_problem
-from unmix.fitting.regression.standard import Standard
-from unmix.numerics.arrays import Bools, Floats
-from unmix.numerics.draws import new_streams
-from unmix.streaming.digest import LogDensity
+from unmix.data.columns import Columns
+from unmix.data.design import Design
+from unmix.data.elsewhere import is_files
+from unmix.data.points import column_names
+from unmix.data.regression import formula_sides, read_regression
+from unmix.data.renumbering import renumbering
+from unmix.errors import InputError
+from unmix.streaming.numbers import Stream, open_arrays
 
 
-def as_cases(values: Floats, weights: Floats | None, p: int) -> Cases:
-    return Cases(values[:, :p], values[:, p], values[:, p + 1 :], weights)
-
-
-def as_rows(cases: Cases) -> Floats:
-    return np.column_stack([cases.x, cases.y, cases.z])
-
-
-@dataclass(frozen=True)
-class RegressionPacker:
-    standard: Standard
-
-    def pack(self, values: Floats, weights: Floats | None) -> Chunk:
-        return self.standard.pack(as_cases(values, weights, self.standard.n_predictors))
-
-    def totals(self, values: Floats, weights: Floats | None) -> Floats:
-        return np.array(
-            [self.standard.loglik_shift(len(values) if weights is None else weights.sum())]
+def open_regression(
+    X: Any, y: Any, gate: Any, sample_weight: Any, context: Mapping[str, Any], seed: int
+) -> tuple[Stream, Design, bool]:
+    """Return the rows, how they are read, and whether a formula leaves an intercept."""
+    if isinstance(X, str):
+        return _open_formula(X, y, gate, sample_weight, context, seed)
+    if isinstance(gate, str) or any(map(is_files, (X, y, gate, sample_weight))):
+        raise InputError(
+            "To name columns of files or of Dask's frames, give a formula first: "
+            "regress('y ~ x', data, gate='~ z', sample_weight='w')."
         )
+    given = {"X": X, "y": y} | ({} if gate is None else {"gate": gate})
+    widths = [int(np.prod(np.shape(own)[1:])) for own in given.values()]
+    if widths[1] != 1:
+        raise InputError(f"The response must be one column of numbers, not {widths[1]}.")
+    names = [None if hasattr(own, "chunks") else column_names(own) for own in given.values()]
+    parts: list[Any] = [*map(Columns, widths, names, map(tuple, map(range, widths)))]
+    return open_arrays(given, sample_weight), Design(*parts), True
 
 
-def rough_density(fair: Cases, request: LawRequest, rng: np.random.Generator) -> LogDensity:
-    """Fit something quickly, to tell usual rows from unusual ones."""
-    standard = Standard.of(fair, request)
-    model = standard.model(max(request.counts or [DEFAULT_MOST]), request)._replace(bounded=True)
-    sample = regression_problem(fair, standard, model, rng).sample
-    found = run_lane(sample, model, [], PILOT, new_streams(rng, 1)[0]).pool.maxima()
-    p = standard.n_predictors
-    flat = Laws.plain(np.ones(1), np.zeros((1, p)), standard.centre[[p]], standard.spread[[p]])
-    return functools.partial(
-        _log_density, standard.to_laws(model, found[0].theta) if found else flat
-    )
+def _open_formula(
+    formula: str, data: Any, gate: Any, sample_weight: Any, context: Mapping[str, Any], seed: int
+) -> tuple[Stream, Design, bool]:
+    from unmix.streaming.formulas import open_frames  # only formulas need pandas
 
+    if not isinstance(gate, str | None):
+        raise InputError("With a formula on streamed data, the gate must be a formula too.")
 
-def are_far(laws: Laws, standard: Standard, total_weight: float, values: Floats) -> Bools:
-    cases = as_cases(values, None, standard.n_predictors)
-    return screening.are_far(laws, standard, total_weight, cases)
+    def variables_in(frame: Any) -> list[str]:
+        sides = formula_sides(formula, gate, frame, context).values()
+        return list(dict.fromkeys(name for side in sides for name in side.variables))
 
-
-def _log_density(laws: Laws, values: Floats) -> Floats:
-    """A row with a gap will be left out anyway, so is of no interest."""
-    densities = laws.log_density(as_cases(values, None, laws.coef.shape[1]))
-    return np.where(np.isnan(densities), np.inf, densities)
+    frames = open_frames(data, f"{formula} {gate or ''}", sample_weight, variables_in)
+    rows, numbers = frames.represent(seed + 3)
+    with renumbering(numbers.item):
+        account, design, has_intercept = read_regression(formula, rows, gate, None, context)
+    stream = replace(frames.through(design), notes=(*frames.notes, *account.notes))
+    return stream, design, has_intercept

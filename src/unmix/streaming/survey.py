@@ -2,18 +2,19 @@
 
 import functools
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from unmix.data.observations import Observations
 from unmix.data.renumbering import renumbered
 from unmix.data.weights import check_sample_weight
 from unmix.errors import InputError
+from unmix.fitting.sampling import Reservoir
 from unmix.numerics.arrays import Floats, Ints
-from unmix.streaming.numbers import Numbers, Stream
-from unmix.streaming.passes import Block, Rows, part_of, row_numbers
-from unmix.streaming.reservoir import Reservoir, draw_keys
+from unmix.streaming.numbers import Read, Stream
+from unmix.streaming.passes import Block, part_of, row_numbers
 
 _SAMPLE_CELLS, _LEAST_SAMPLE, _MOST_SAMPLE = 2_000_000, 5_000, 20_000
 
@@ -23,31 +24,33 @@ class Survey:
     part_sizes: Ints
     total_weight: float
     weight_scale: float  # what the user's weights are multiplied by, here and in later passes
-    names: tuple[str, ...] | None
-    fair: Rows  # weighted to stand for all
-    landmarks: Rows  # the rows with each column's extremes, and one with a gap if any has
+    fair: Observations  # weighted to stand for all, and numbered by address
+    landmarks: Observations  # the rows with each column's extremes, and one with a gap if any has
     notes: tuple[str, ...]
 
     @property
     def n_rows(self) -> int:
         return int(self.part_sizes.sum())
 
-    def numbered(self, places: Ints) -> Ints:
-        return row_numbers(places, self.part_sizes)
+    def row_numbers(self, addresses: Ints) -> Ints:
+        return row_numbers(addresses, self.part_sizes)
 
-    def with_landmarks(self, sample: Rows) -> Rows:
-        """A sample that spans the data, so that what holds for its range holds for theirs."""
-        new = self.landmarks.take(~np.isin(self.landmarks.places, sample.places))
-        whole = Rows.joined(sample, new)
-        return whole.take(whole.places.argsort())
+    def numbered(self, sample: Observations) -> Observations:
+        """Return a sample whose numbers count all the rows from 0, where they were addresses."""
+        return replace(sample, numbers=self.row_numbers(_addresses(sample)))
+
+    def with_landmarks(self, sample: Observations) -> Observations:
+        """Return a sample that spans the data, so that its range is theirs."""
+        new = self.landmarks.take(~np.isin(_addresses(self.landmarks), _addresses(sample)))
+        whole = Observations.joined([sample, new])
+        return whole.take(_addresses(whole).argsort())
 
 
 class _Tally(NamedTuple):
     sizes: Counter[int]
     weights: Floats  # their total, and how many are above zero
-    names: tuple[str, ...] | None
     fair: Reservoir
-    landmarks: Rows
+    landmarks: Observations
 
 
 class _Fault(NamedTuple):
@@ -73,40 +76,34 @@ def take_survey(stream: Stream, seed: int) -> Survey:
     rescaled, notes = check_sample_weight([average], 1)
     scale = 1.0 if rescaled is None else float(rescaled[0] / average)
     fair, landmarks = (
-        rows._replace(weights=rows.weights * scale)
+        replace(rows, weights=rows.frequencies * scale)
         for rows in (tally.fair.sample(), tally.landmarks)
     )
-    return Survey(sizes, total * scale, scale, tally.names, fair, landmarks, tuple(notes))
+    return Survey(sizes, total * scale, scale, fair, landmarks, tuple(notes))
 
 
-def pick(numbers: Numbers, block: Block, rows: Ints) -> Rows:
-    weights = np.ones(len(rows)) if numbers.weights is None else numbers.weights[rows]
-    return Rows(numbers.values[rows], weights, block.address + rows)
+def _addresses(rows: Observations) -> Ints:
+    assert rows.numbers is not None
+    return rows.numbers
 
 
-def _measure(read: Any, seed: int, block: Block) -> _Tally | _Fault:
+def _measure(read: Read, seed: int, block: Block) -> _Tally | _Fault:
     try:
-        numbers = read(block.raw)
+        rows = block.addressed(read(block.raw))
     except InputError as error:
         if not isinstance(block.raw, tuple):  # a file's messages say where they are
             raise
         return _Fault(
             Counter({part_of(block.address): len(block.raw[0])}), block.address, str(error)
         )
-    values, weights, names = numbers
-    n, d = values.shape
-    size = min(max(_SAMPLE_CELLS // d, _LEAST_SAMPLE), _MOST_SAMPLE)
-    keys = draw_keys(seed, block.address, n, weights)
-    rows = np.flatnonzero(keys <= np.partition(keys, size)[size]) if n > size else np.arange(n)
-    rows = rows[np.isfinite(keys[rows])]
-    fair = Reservoir(pick(numbers, block, rows), keys[rows], np.zeros(len(rows), np.int64), size)
-    if weights is None:
-        totals, marked = (n, n), _landmarks(values)
-    else:
-        counted = np.flatnonzero(weights)
-        totals, marked = (weights.sum(), len(counted)), counted[_landmarks(values[counted])]
-    sizes = Counter({part_of(block.address): n})
-    return _Tally(sizes, np.array(totals, float), names, fair, pick(numbers, block, marked))
+    n, weights = len(rows), rows.weights
+    size = min(max(_SAMPLE_CELLS // rows.n_columns, _LEAST_SAMPLE), _MOST_SAMPLE)
+    keys = block.keys(seed, n, weights)
+    chosen = np.flatnonzero(keys <= np.partition(keys, size)[size]) if n > size else np.arange(n)
+    fair = Reservoir.of(rows, chosen, keys[chosen], np.zeros(len(chosen), np.int64), size)
+    counted = rows if weights is None else rows.take(weights > 0)
+    totals = np.array([counted.total_weight, len(counted)])
+    return _Tally(Counter({part_of(block.address): n}), totals, fair, _landmarks(counted))
 
 
 def _merge(first: Any, second: Any) -> _Tally | _Fault:
@@ -114,18 +111,17 @@ def _merge(first: Any, second: Any) -> _Tally | _Fault:
     for tally in (first, second):
         if isinstance(tally, _Fault):
             return tally._replace(sizes=sizes)
-    widths = [tally.landmarks.values.shape[1] for tally in (first, second)]
+    widths = [tally.landmarks.n_columns for tally in (first, second)]
     if widths[0] != widths[1]:
         raise InputError(f"Some partitions have {widths[0]} columns, and others {widths[1]}.")
-    marked = Rows.joined(first.landmarks, second.landmarks)
-    fair, weights = first.fair.merge(second.fair), first.weights + second.weights
-    return _Tally(sizes, weights, first.names, fair, marked.take(_landmarks(marked.values)))
+    landmarks = _landmarks(Observations.joined([first.landmarks, second.landmarks]))
+    return _Tally(sizes, first.weights + second.weights, first.fair.merge(second.fair), landmarks)
 
 
-def _landmarks(values: Floats) -> Ints:
-    rows = set()
-    for column in values.T if len(values) else ():
-        rows |= {column.argmin(), column.argmax()}  # or its first NaN
+def _landmarks(rows: Observations) -> Observations:
+    marked = set()
+    for column in (column for part in rows.parts if len(part) for column in part.T):
+        marked |= {column.argmin(), column.argmax()}  # or its first NaN
         if np.isnan(column[column.argmin()]) and not np.isnan(column).all():
-            rows |= {np.nanargmin(column), np.nanargmax(column)}
-    return np.array(sorted(rows), dtype=np.int64)
+            marked |= {np.nanargmin(column), np.nanargmax(column)}
+    return rows.take(np.array(sorted(marked), dtype=np.int64))

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from unmix.data.observations import Observations
 from unmix.data.points import Points, check_finite
 from unmix.errors import InputError
 from unmix.streaming.files import Files
-from unmix.streaming.numbers import Numbers, Stream
+from unmix.streaming.numbers import Stream
 from unmix.streaming.passes import Dataset
 from unmix.streaming.pieces import Piece
 from unmix.tables.columns import choose_columns
@@ -50,7 +51,7 @@ def _split(columns: Sequence[str], piece: Piece) -> Iterator[tuple[int, Table]]:
         yield len(table.frame), table
 
 
-def _read_numbers(columns: list[str], weights: str | None, table: Table) -> Numbers:
+def _read_numbers(columns: list[str], weights: str | None, table: Table) -> Observations:
     values = np.array([table.numbers(own, finite=False) for own in table.same_columns(columns)]).T
     try:
         check_finite(Points(values, None))
@@ -60,7 +61,9 @@ def _read_numbers(columns: list[str], weights: str | None, table: Table) -> Numb
             f"{table.place(row, columns[column])}: the value is {values[row, column]:g}, too large "
             "to fit. Correct it, or empty the cell to leave it out."
         ) from None
-    return Numbers(values, table.frequencies(weights) if weights else None, tuple(columns))
+    return Observations(
+        values, table.frequencies(weights) if weights else None, names=tuple(columns)
+    )
 
 
 def _has_client() -> bool:

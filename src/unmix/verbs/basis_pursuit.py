@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from unmix.data.arguments import check_positive
-from unmix.distributions.parameters import as_finite, as_floats
 from unmix.errors import FitWarning, InputError
+from unmix.mixtures.parameters import as_finite, as_floats
 from unmix.numerics.arrays import Floats
 from unmix.numerics.basis_pursuit import Matrix, column_norms, minimise_l1
 from unmix.results.basis_pursuit import SparseSolution

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from unmix.data.arguments import check_positive
-from unmix.distributions.crossings import SignedSum, sign_changes
-from unmix.distributions.gaussian_moments import gaussian_moments
-from unmix.distributions.mixture import as_mixture
 from unmix.errors import InputError
 from unmix.limits import MAX_COMPARED_COMPONENTS, MAX_MOMENT_ORDER
+from unmix.mixtures.crossings import SignedSum, sign_changes
+from unmix.mixtures.gaussian_moments import gaussian_moments
+from unmix.mixtures.mixture import as_mixture
 from unmix.numerics.arrays import Floats
 from unmix.results.comparison import Comparison
 

@@ -5,18 +5,16 @@
 from typing import Any
 
 from unmix.data.arguments import check_count, check_rng
+from unmix.data.observations import Observations
 from unmix.errors import InputError
-from unmix.fitting.gaussian import request as gaussian
-from unmix.fitting.gaussian.solve import check_distinct
-from unmix.fitting.progress import Progress, reporting
-from unmix.fitting.regression import request as regression
-from unmix.inference.gaussian.hypotheses import gaussian_hypotheses
-from unmix.inference.likelihood_ratio import Hypotheses, default_starts, run_test
-from unmix.inference.regression.simulate import regression_hypotheses
+from unmix.inference.hypotheses import Hypotheses, hypotheses_of
+from unmix.inference.likelihood_ratio import default_starts, run_test
 from unmix.limits import MAX_COMPONENTS, MAX_REPLICATES, MAX_STARTS
 from unmix.numerics.arrays import Seed
+from unmix.progress import Progress, reporting
 from unmix.results.component_test import ComponentTest
-from unmix.results.gaussian import GaussianFit
+from unmix.results.fit import Fit
+from unmix.results.mixture import MixtureFit
 from unmix.results.regression import RegressionFit
 from unmix.verbs.fit import fit
 from unmix.verbs.regress import regress
@@ -75,7 +73,7 @@ def test_components(
     if n_starts is not None:
         check_count("n_starts", n_starts, most=MAX_STARTS)
     generator, notes = check_rng(rng), []
-    if isinstance(data, GaussianFit | RegressionFit):
+    if isinstance(data, MixtureFit | RegressionFit):
         notes = [*data.notes] if data.set_aside.size else []
         data, y, own_options = _unpack(data)
         options = own_options | options
@@ -83,8 +81,8 @@ def test_components(
         raise InputError(
             "The test compares maxima of the likelihood, so takes no method= or sparse=."
         )
-    prepare = _gaussian if y is None else _regression
-    fitted, hypotheses, model = prepare(data, y, null, alternative, options | {"rng": generator})
+    fitted, model = _fit_null(data, y, null, options | {"rng": generator})
+    hypotheses = _hypotheses(fitted, alternative, options.get("fixed"))
     n_starts = n_starts or default_starts(hypotheses.alternative)
     with reporting(progress, "Bootstrap") as report:
         verdict = run_test(hypotheses, count, n_starts, generator, report)
@@ -102,73 +100,67 @@ def test_components(
 test_components.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect it
 
 
-def _gaussian(
-    data: Any, _: None, null: int, alternative: int, options: dict[str, Any]
-) -> tuple[GaussianFit, Hypotheses, str]:
+def _fit_null(data: Any, y: Any, null: int, options: dict[str, Any]) -> tuple[Fit, str]:
+    """Return the null's fit, and what to call its kind of model."""
+    if y is not None:
+        laws = regress(data, y, null, **options)
+        return laws, f"linear laws with {laws.noise} noise"
     covariance = options.get("covariance") or "full"
     if not isinstance(covariance, str) or covariance.lower() == "all":
         raise InputError(f"The test needs one covariance structure, not {covariance!r}.")
     options = options | {"covariance": covariance}
     fitted = fit(data, null, **options)
-    _check_has_rows(fitted)
-    assert fitted.data is not None
-    check_distinct(fitted.data, alternative, alternative)
-    held = gaussian.check_held(options.get("fixed"), (alternative,), fitted.mixture.n_features)
-    hypotheses = gaussian_hypotheses(fitted, alternative, held)
-    _check_room(hypotheses, fitted.n_samples)
-    return fitted, hypotheses, f"covariance {fitted.covariance}"
+    words = [] if fitted.family == "gaussian" else [f"family {fitted.family}"]
+    words += [f"covariance {fitted.covariance}"] if fitted.request.family.has_variants else []
+    return fitted, ", ".join(words)
 
 
-def _regression(
-    X: Any, y: Any, null: int, alternative: int, options: dict[str, Any]
-) -> tuple[RegressionFit, Hypotheses, str]:
-    fitted = regress(X, y, null, **options)
-    _check_has_rows(fitted)
-    held = regression.check_held(options.get("fixed"), (alternative,), fitted.coef.shape[1])
-    hypotheses = regression_hypotheses(fitted, alternative, held)
-    _check_room(hypotheses, fitted.n_samples)
-    return fitted, hypotheses, f"linear laws with {fitted.noise} noise"
+def _hypotheses(fitted: Fit, alternative: int, fixed: Any) -> Hypotheses:
+    data, family = _rows_of(fitted), fitted.request.family
+    width = (data.values if data.predictors is None else data.predictors).shape[1]
+    larger = family.request((alternative,), fitted.outliers, fixed, None, width)
+    if data.predictors is None:
+        family.check_room(data, larger, alternative, alternative)
+    hypotheses = hypotheses_of(fitted.request, fitted.model, data, alternative, larger.fixed)
+    least = max(hypotheses.alternative.components.least_count, 2)
+    if alternative * least > fitted.n_samples:
+        raise InputError(
+            f"There are only n={fitted.n_samples:g} rows, too few for an alternative of "
+            f"k={alternative} components with at least {least:g} rows each."
+        )
+    return hypotheses
 
 
-def _check_has_rows(fitted: GaussianFit | RegressionFit) -> None:
+def _rows_of(fitted: Fit) -> Observations:
     if fitted.data is None:
         raise InputError("This fit no longer has its data. Pass the data themselves.")
     if fitted.data_is_sample:
         raise InputError(
             "The test needs its rows in memory. Load them, or a random sample of them."
         )
+    return fitted.data
 
 
-def _check_room(hypotheses: Hypotheses, n_samples: float) -> None:
-    k, least = hypotheses.alternative.n_components, max(hypotheses.alternative.least_count, 2)
-    if k * least > n_samples:
-        raise InputError(
-            f"There are only n={n_samples:g} rows, too few for an alternative of k={k} components "
-            f"with at least {least:g} rows each."
-        )
-
-
-def _unpack(fitted: GaussianFit | RegressionFit) -> tuple[Any, Any, dict[str, Any]]:
-    """The data, response and options that would fit the same rows with the same kind of model."""
-    _check_has_rows(fitted)
-    assert fitted.data is not None
-    source = fitted if isinstance(fitted, GaussianFit) else fitted.request
-    if source.held is not None:
+def _unpack(fitted: MixtureFit | RegressionFit) -> tuple[Any, Any, dict[str, Any]]:
+    """Return the data, response and options that fit the same rows with the same kind of model."""
+    data = _rows_of(fitted)
+    if fitted.request.fixed and fitted.inclusion is None:
         raise InputError(
             "Fixed values belong to one number of components. Pass the data, with fixed=."
         )
-    outliers = "keep" if source.outliers == "aside" else source.outliers
-    options: dict[str, Any] = {"outliers": outliers, "sample_weight": fitted.data.weights}
+    outliers = "keep" if fitted.outliers == "aside" else fitted.outliers
+    options: dict[str, Any] = {"outliers": outliers, "sample_weight": data.weights}
     if isinstance(fitted, RegressionFit):
-        cases, is_sparse = fitted.data, fitted.inclusion is not None
         options |= {
             "noise": fitted.noise,
-            "intercept": fitted.request.intercept,
-            "sparse": is_sparse,
+            "intercept": fitted.has_intercept,
+            "gate": data.covariates,
         }
-        return cases.x, cases.y, options | {"gate": cases.z if cases.z.size else None}
-    options |= vars(fitted.recording) | {"covariance": fitted.covariance}
+        return data.x, data.y, options | {"sparse": fitted.inclusion is not None}
+    options |= vars(fitted.recording) | {"family": fitted.family, "covariance": fitted.covariance}
     options["resolution"] = options["resolution"] or None
-    if fitted.data.bins is not None:
-        return fitted.data.bins, None, options | {"sample_weight": None}
-    return fitted.data.points, None, options
+    if data.limits is not None:
+        options["censored"] = tuple(data.limits.T)
+    if data.bins is not None:
+        return data.bins, None, options | {"sample_weight": None}
+    return data.values, None, options

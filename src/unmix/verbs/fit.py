@@ -7,25 +7,31 @@ from typing import Any
 
 import numpy as np
 
+from unmix.data.account import Account
 from unmix.data.arguments import check_choice, check_component_counts, check_rng
-from unmix.data.elsewhere import is_streamed
+from unmix.data.elsewhere import is_files, is_streamed
+from unmix.data.measurements import (
+    check_measurements,
+    check_recording,
+    check_width,
+    keep_usable_columns,
+)
 from unmix.data.observations import Observations
 from unmix.errors import FitWarning, InputError
-from unmix.fitting.gaussian import request as requests
-from unmix.fitting.gaussian.request import Request
-from unmix.fitting.gaussian.screening import solve_without_strays
-from unmix.fitting.gaussian.solve import Solution, solve
-from unmix.fitting.gaussian.textbook import solve_by_textbook_em
-from unmix.fitting.progress import Progress, reporting
-from unmix.fitting.request import OUTLIER_RULES
+from unmix.families.family import OUTLIER_RULES, Request
+from unmix.families.gaussian.family import Gaussian
+from unmix.families.registry import family_named
+from unmix.fitting.moment_methods import fit_by_moments
+from unmix.fitting.pipeline import fit_rows, with_account, without_empty_rows
+from unmix.fitting.search import textbook_em
+from unmix.fitting.solution import Solution, solution_of
+from unmix.moments.estimate import ESTIMATED
 from unmix.moments.methods import METHODS
 from unmix.numerics.arrays import Seed
-from unmix.numerics.blas import one_blas_thread
-from unmix.results.gaussian import GaussianFit
-from unmix.results.selection import WARNINGS
-from unmix.verbs.fit_input import Input, check_input, check_recording
-from unmix.verbs.fit_report import build_fit
-from unmix.verbs.moment_methods import fit_by_moments
+from unmix.progress import Progress, reporting
+from unmix.results.mixture import MixtureFit
+from unmix.streaming.fit import Surveyed
+from unmix.streaming.numbers import Stream, open_rows
 
 Limits = tuple[float | None, float | None]
 
@@ -34,21 +40,22 @@ def fit(
     data: Any,
     n_components: int | Sequence[int] | None = None,
     *,
+    family: str | None = None,
     covariance: str | Sequence[str] | None = None,
     sample_weight: Any = None,
     method: str = "likelihood",
     rng: Seed = 0,
     resolution: float | None = None,
     truncated: Limits | None = None,
-    censored: Limits | None = None,
+    censored: tuple[Any, Any] | None = None,
     fixed: Mapping[str, Any] | None = None,
     init: Any = None,
     outliers: str = "aside",
     variance: float | None = None,
     form: str | None = None,
     progress: bool | Progress = False,
-) -> GaussianFit:
-    """Fit a Gaussian mixture. Whatever is left open is chosen by BIC.
+) -> MixtureFit:
+    """Return the mixture that fits best. Whatever is left open is chosen by BIC.
 
     Parameters
     ----------
@@ -57,9 +64,13 @@ def fit(
         streamed; `sample_weight` may then name a column.
     n_components : int, range or None
         None tries 1 to 9, and goes on while the best is among the last.
+    family : str, optional
+        "gaussian", the default; or for one column "gamma", "poisson", or a `Distribution` that you
+        have registered.
     covariance : str, list of str or None
         "full", "tied", "diag", "spherical", one of mclust's codes, or "all" for its 14. None tries
-        the eight that ignore units. In one dimension, "CV" keeps sd / mean constant.
+        the eight that ignore units. In one dimension, "CV" keeps sd / mean constant. Other
+        families take "full" or "tied".
     sample_weight : array-like of shape (n,), optional
         Frequencies, whose total is the sample size.
     method : str
@@ -72,10 +83,11 @@ def fit(
     truncated : (low, high), optional
         Values outside were never recorded. None is an open end.
     censored : (low, high), optional
-        A value at or past a limit is known only to lie beyond it.
+        A value at or past a limit is known only to lie beyond it. Either limit may be an array,
+        with one for each row and NaN for none.
     fixed : dict, optional
-        "weights", "means", and "sds", "variances" or "covariances" to hold: one entry for each
-        component, with None for a free one.
+        "weights", "means", and "sds", "variances" or "covariances" to hold, or another family's
+        own parameters: one entry for each component, with None for a free one.
     init : Mixture, fit or list of them, optional
         Starts to add to the search.
     outliers : {"aside", "keep", "background", "heavy"}
@@ -90,7 +102,8 @@ def fit(
 
     Returns
     -------
-    GaussianFit
+    MixtureFit
+        For the Gaussian family, a `GaussianFit`.
 
     Raises
     ------
@@ -105,66 +118,64 @@ def fit(
     check_choice("method", method, ("likelihood", "em", *METHODS))
     check_choice("outliers", outliers, OUTLIER_RULES)
     counts, generator = check_component_counts(n_components), check_rng(rng)
-    recording = check_recording(resolution, censored, truncated)
-    asked = counts, covariance, fixed, init, outliers
-    if is_streamed(data, is_supported=method == "likelihood" and variance is form is None):
-        from unmix.verbs.fit_streamed import fit_streamed
-
-        return fit_streamed(data, sample_weight, recording, asked, generator, progress)
-    given = check_input(data, sample_weight, recording)
-    request = check_request(given, *asked)
-    if method in METHODS:
-        return fit_by_moments(given, request, method, generator, variance, form)
-    if variance is not None or form is not None:
+    recording, limits = check_recording(resolution, censored, truncated)
+    if method not in METHODS and (variance is not None or form is not None):
         raise InputError(
             f"method={method!r} takes no variance= or form=. For a known variance, use "
             "fixed={'variances': ...} or method='moments'."
         )
-    if method == "em":
-        solution, trace = solve_by_textbook_em(given.data, request, generator)
-        result = replace(build_fit(given, request, solution), method=method, trace=trace)
-    else:
-        with reporting(progress, "Fitting") as report:
-            result = fit_likelihood(given, request, generator, report)
-    if result.status in WARNINGS:
-        warnings.warn(WARNINGS[result.status], FitWarning, stacklevel=2)
-    return result
+    with reporting(progress, "Fitting") as report:
+        surveyed = None
+        if is_streamed(data, is_supported=method == "likelihood" and limits is None):
+            surveyed = Surveyed.of(_open(data, sample_weight).reporting(report), generator)
+            account = surveyed.account(recording)
+            check_width(account.data.n_columns)
+        else:
+            account = check_measurements(data, sample_weight, recording, limits)
+        account, columns = keep_usable_columns(account, family)
+        request = _check_request(account.data, family, covariance, counts, outliers, fixed, init)
+        if surveyed:
+            solution = surveyed.fit(account, request, generator, columns.used)
+        elif method == "likelihood":
+            solution = fit_rows(account, request, generator, report)
+        elif method == "em":
+            solution = _by_textbook_em(account, request, generator)
+        else:
+            solution = fit_by_moments(account, request, method, generator, variance, form)
+    if method in METHODS and solution.status != ESTIMATED:
+        warnings.warn(" ".join(solution.notes), FitWarning, stacklevel=2)
+    solution.warn_of_status(stacklevel=2)
+    return MixtureFit.of(**vars(solution), columns=columns, recording=recording)
 
 
-@one_blas_thread()
-def fit_likelihood(
-    given: Input, request: Request, rng: np.random.Generator, progress: Progress | None = None
-) -> GaussianFit:
-    seed = int(rng.integers(2**63))
+def _open(data: Any, sample_weight: Any) -> Stream:
+    if not is_files(data):
+        return open_rows(data, sample_weight)
+    from unmix.streaming.tables import open_files  # only files need pandas
 
-    def solve_rows(data: Observations) -> Solution:
-        # The same seed each time, so that setting a row aside equals never having had it.
-        return solve(data, request, np.random.default_rng(seed), progress)
-
-    if request.outliers != "aside" or given.data.bins is not None:
-        return build_fit(given, request, solve_rows(given.data))
-    given = given.without_pile_ups()
-    solution, strays = solve_without_strays(given.data, solve_rows)
-    return build_fit(given.without_strays(strays), request, solution)
+    return open_files(data, sample_weight)
 
 
-def check_request(
-    given: Input, counts: list[int] | None, covariance: Any, fixed: Any, init: Any, outliers: str
+def _check_request(
+    data: Observations,
+    name: Any,
+    covariance: Any,
+    counts: Any,
+    outliers: str,
+    fixed: Any,
+    init: Any,
 ) -> Request:
-    d, starts = len(given.columns.used), requests.check_starts(init, len(given.columns.used))
-    sizes = None if counts is None else tuple(counts)
-    for start in starts:
-        if sizes and start.n_components not in sizes:
-            raise InputError(f"init has {start.n_components} components, which was not asked for.")
-    held = requests.check_held(fixed, sizes, d)
-    if held is not None and not np.isnan(held.covariances).all():
-        covariance = "full" if covariance is None else covariance
-        if any(
-            code not in ("VVV", "VVI", "VII")
-            for _, code in requests.check_structures(covariance, d)
-        ):
-            raise InputError("A fixed spread needs covariance='full', 'diag' or 'spherical'.")
-    data = given.data
-    if outliers in ("background", "heavy") and not (data.bins is None and data.recording.is_exact):
+    if outliers in ("background", "heavy") and not data.is_exact:
         raise InputError(f"outliers={outliers!r} needs exact values, not bins or intervals.")
-    return Request(sizes, requests.check_structures(covariance, d), held, starts, outliers)
+    if covariance is None and Gaussian.fixes_spread(fixed):
+        covariance = "full"
+    d = data.values.shape[1]
+    family = family_named(name, covariance, d)
+    family.check_values(data)
+    return family.request(counts and tuple(counts), outliers, fixed, init, d)
+
+
+def _by_textbook_em(account: Account, request: Request, rng: np.random.Generator) -> Solution:
+    account = without_empty_rows(account)
+    solution = solution_of(textbook_em(account.data, request, rng))
+    return with_account(replace(solution, method="em"), account)

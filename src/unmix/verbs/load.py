@@ -4,30 +4,25 @@ import os
 from typing import Any
 
 from unmix.errors import InputError
+from unmix.families.registry import is_known
 from unmix.results.base import Result
 from unmix.results.basis_pursuit import SparseSolution
 from unmix.results.comparison import Comparison
 from unmix.results.component_test import ComponentTest
-from unmix.results.gaussian import GaussianFit
 from unmix.results.goodness_of_fit import GoodnessOfFit
 from unmix.results.many import FailedFit, ManyFits
+from unmix.results.mixture import MixtureFit
 from unmix.results.recovery import Recovery
 from unmix.results.regression import RegressionFit
 from unmix.results.sample_plan import SamplePlan
 from unmix.storage.document import read_document
 
-# By kind, and by family for the kinds that have one.
-_CLASSES: dict[tuple[str, str | None], type[Result]] = {
-    ("fit", "gaussian"): GaussianFit,
-    ("fit", "regression"): RegressionFit,
-    ("many-fits", "gaussian"): ManyFits,
-    ("failed-fit", None): FailedFit,
-    ("recovery", None): Recovery,
-    ("component-test", None): ComponentTest,
-    ("goodness-of-fit", None): GoodnessOfFit,
-    ("comparison", None): Comparison,
-    ("sample-plan", None): SamplePlan,
-    ("sparse-solution", None): SparseSolution,
+_CLASSES: dict[str, type[Result]] = {
+    result._kind: result
+    for result in (
+        *(MixtureFit, ManyFits, FailedFit, Recovery, ComponentTest),
+        *(GoodnessOfFit, Comparison, SamplePlan, SparseSolution),
+    )
 }
 
 
@@ -51,10 +46,14 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     kind, record = read_document(path)
     family = record["family"]["name"] if "family" in record else None
-    if (kind, family) not in _CLASSES:
-        raise InputError(f"{path} is a fit of the family {family!r}, which this unmix lacks.")
+    is_regression = kind == "fit" and family == "regression"
+    if not (family is None or is_regression or is_known(family)):
+        raise InputError(
+            f"{path} is a fit of the family {family!r}, which this unmix lacks. If it is a "
+            "distribution of your own, register it first."
+        )
     try:
-        result = _CLASSES[kind, family]._from_record(record)
+        result = (RegressionFit if is_regression else _CLASSES[kind])._from_record(record)
         # These read the fields together, so fail if they do not belong together.
         result.summary()
         for name in result.derived:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from unmix.data.arguments import check_choice, check_positive, check_probability
-from unmix.distributions.information import unit_errors
-from unmix.distributions.mixture import Mixture, as_mixture
 from unmix.errors import InputError
 from unmix.limits import MAX_PLANNED_PARAMETERS
+from unmix.mixtures.information import unit_errors
+from unmix.mixtures.mixture import Mixture, as_mixture
 from unmix.moments.regimes import name_regime
 from unmix.numerics.arrays import Floats
 from unmix.numerics.blas import one_blas_thread

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from unmix.distributions.parameters import as_floats
 from unmix.errors import FitWarning, InputError
-from unmix.fitting.progress import Progress, reporting
+from unmix.mixtures.parameters import as_floats
 from unmix.numerics.arrays import Seed
+from unmix.progress import Progress, reporting
 from unmix.queries.command import CommandOracle
 from unmix.queries.methods import start_strategy
 from unmix.queries.oracles import Oracle, check_replies

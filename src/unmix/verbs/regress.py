@@ -1,30 +1,29 @@
 """`unmix.regress`."""
 
 import sys
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from unmix.data.account import Account
 from unmix.data.arguments import check_choice, check_component_counts, check_rng
-from unmix.data.cases import Cases
+from unmix.data.design import Design
 from unmix.data.elsewhere import is_streamed
-from unmix.errors import FitWarning, InputError
-from unmix.fitting.progress import Progress, reporting
-from unmix.fitting.regression import request as requests
-from unmix.fitting.regression.request import LawRequest
-from unmix.fitting.regression.screening import solve_without_strays
-from unmix.fitting.regression.solve import Solution, solve
-from unmix.fitting.request import OUTLIER_RULES
+from unmix.data.observations import Observations, Recording
+from unmix.data.regression import read_regression, unusable_columns, without_gaps
+from unmix.errors import InputError
+from unmix.families.family import OUTLIER_RULES, Request
+from unmix.families.regression.family import NOISES, Regression
+from unmix.fitting.pipeline import by_likelihood, fit_rows
+from unmix.fitting.sparse import by_sampling
 from unmix.limits import MAX_COLUMNS, MAX_PREDICTORS
 from unmix.numerics.arrays import Seed
-from unmix.numerics.blas import one_blas_thread
+from unmix.progress import Progress, reporting
 from unmix.results.regression import RegressionFit
-from unmix.verbs.regress_input import Input, check_input, unusable_columns
-from unmix.verbs.regress_report import STATUS_WARNINGS, build_fit
-from unmix.verbs.regress_sparse import regress_sparsely
+from unmix.streaming.fit import Surveyed, seed_from
+from unmix.streaming.regression import open_regression
 
 
 def regress(
@@ -90,7 +89,7 @@ def regress(
     FitWarning
         If the status is not "converged".
     """
-    check_choice("noise", noise, requests.NOISES)
+    check_choice("noise", noise, NOISES)
     check_choice("outliers", outliers, OUTLIER_RULES)
     for name, flag in (("sparse", sparse), ("intercept", intercept)):
         if not isinstance(flag, bool | np.bool_):
@@ -98,60 +97,37 @@ def regress(
     counts, generator = check_component_counts(n_components), check_rng(rng)
     caller = sys._getframe(1)  # a formula may name the caller's functions and constants
     context = {**caller.f_globals, **caller.f_locals} if str in (type(X), type(gate)) else {}
-    asked = counts, sparse, intercept, noise, fixed, init, outliers
-    if is_streamed(None if isinstance(X, str) else X, y, is_supported=not sparse):
-        from unmix.verbs.regress_streamed import regress_streamed
-
-        return regress_streamed((X, y, gate, sample_weight), context, asked, generator, progress)
-    given, request = check_request(check_input(X, y, gate, sample_weight, context), *asked)
     with reporting(progress, "Fitting") as report:
-        result = (regress_sparsely if sparse else regress_densely)(
-            given, request, generator, report
+        surveyed = None
+        if is_streamed(None if isinstance(X, str) else X, y, is_supported=not sparse):
+            opened = open_regression(X, y, gate, sample_weight, context, seed_from(generator))
+            stream, design, has_intercept = opened
+            surveyed = Surveyed.of(stream.reporting(report), generator)
+            account = without_gaps(surveyed.account(Recording()), design)
+        else:
+            account, design, has_intercept = read_regression(X, y, gate, sample_weight, context)
+        family = Regression(
+            variants=(noise,), intercept=bool(intercept and has_intercept), is_sparse=bool(sparse)
         )
-    if result.status in STATUS_WARNINGS:
-        warnings.warn(STATUS_WARNINGS[result.status], FitWarning, stacklevel=2)
-    return result
+        p = account.data.x.shape[1]
+        request = family.request(counts and tuple(counts), outliers, fixed, init, p)
+        _check_agreement(account.data, request, sparse)
+        account, request = _leave_out_columns(account, design, family, request)
+        if surveyed:
+            solution = surveyed.fit(account, request, generator, used=[0])
+        else:
+            solver = by_sampling if sparse else by_likelihood
+            solution = fit_rows(account, request, generator, report, solver)
+    solution.warn_of_status(stacklevel=2)
+    return RegressionFit(**vars(solution), design=design)
 
 
-def check_request(
-    given: Input,
-    counts: list[int] | None,
-    sparse: bool,
-    intercept: bool,
-    noise: str,
-    fixed: Any,
-    init: Any,
-    outliers: str,
-) -> tuple[Input, LawRequest]:
-    sizes, p = None if counts is None else tuple(counts), given.cases.x.shape[1]
-    held, starts = requests.check_held(fixed, sizes, p), requests.check_starts(init, p)
-    request = LawRequest(sizes, noise, bool(intercept and given.intercept), held, starts, outliers)
-    _check_agreement(given.cases, request, sparse)
-    return _leave_out_columns(given, request, sparse)
-
-
-@one_blas_thread()
-def regress_densely(
-    given: Input, request: LawRequest, rng: np.random.Generator, progress: Progress | None = None
-) -> RegressionFit:
-    seed = int(rng.integers(2**63))
-
-    def solve_rows(cases: Cases) -> Solution:
-        # The same seed each time, so that setting a row aside equals never having had it.
-        return solve(cases, request, np.random.default_rng(seed), progress)
-
-    if request.outliers != "aside":
-        return build_fit(given, request, solve_rows(given.cases))
-    solution, strays = solve_without_strays(given.cases, request, solve_rows)
-    return build_fit(given.without_strays(strays), request, solution)
-
-
-def _check_agreement(cases: Cases, request: LawRequest, sparse: bool) -> None:
+def _check_agreement(data: Observations, request: Request, sparse: bool) -> None:
     """Refuse options that contradict each other or the data."""
-    (n, p), g, held = cases.x.shape, cases.z.shape[1], request.held
-    if not np.ptp(cases.y):
+    (n, p), g = data.x.shape, 0 if data.covariates is None else data.covariates.shape[1]
+    if not np.ptp(data.y):
         raise InputError(
-            f"The response has one distinct value, {cases.y[0]:g}, in n={n} rows, so there is "
+            f"The response has one distinct value, {data.y[0]:g}, in n={n} rows, so there is "
             "nothing to fit."
         )
     if p > MAX_PREDICTORS or g > MAX_COLUMNS:
@@ -160,30 +136,25 @@ def _check_agreement(cases: Cases, request: LawRequest, sparse: bool) -> None:
     if not sparse and p > min(MAX_COLUMNS, max(n - 1, 3)):
         limit = f"the limit of {MAX_COLUMNS:,}" if p < n else f"what {n:,} rows can determine"
         raise InputError(f"There are {p:,} predictors, above {limit}. Use sparse=True.")
-    if sparse and (held is not None or request.starts):
-        raise InputError("sparse=True chooses its own predictors, so takes no fixed= or init=.")
-    for start in request.starts:
-        if request.counts and len(start.weights) not in request.counts:
-            raise InputError(f"init has {len(start.weights)} components, which was not asked for.")
-        if start.gate_coef.shape[1] not in (0, g) and g:
-            raise InputError(f"init's gate has {start.gate_coef.shape[1]} columns, not {g}.")
-    if held is None:
-        return
-    if not np.isnan(held.weights).all() and (g or request.outliers == "background"):
+    for gate in (start.mixing.gate for start in request.starts):
+        if g and gate is not None and gate.shape[1] - 1 != g:
+            raise InputError(f"init's gate has {gate.shape[1] - 1} columns, not {g}.")
+    fixes_weights = request.fixed and not np.isnan(request.fixed["weights"]).all()
+    if fixes_weights and (g or request.outliers == "background"):
         raise InputError("Weights cannot be fixed beside a gate or a background.")
-    if request.noise == "shared" and len(np.unique(held.sigma)) > 1:
-        raise InputError("With noise='shared', fix one sigma for every component, or none.")
-    if not request.intercept and np.nan_to_num(held.intercept).any():
-        raise InputError("An intercept is fixed, but the model has none.")
 
 
-def _leave_out_columns(given: Input, request: LawRequest, sparse: bool) -> tuple[Input, LawRequest]:
+def _leave_out_columns(
+    account: Account, design: Design, family: Regression, request: Request
+) -> tuple[Account, Request]:
     """A sparse fit keeps dependent columns: any of them may be the one that a law uses."""
-    cases, design = given.cases, given.design
+    data, names = account.data, design.predictors.names
     unused, notes = unusable_columns(
-        cases.x, design.predictors.names, request.intercept, dependent=not sparse
+        data.x, names, family.intercept, dependent=not family.is_sparse
     )
-    names = design.gate.names if design.gate else None
-    unused_in_gate, gate_notes = unusable_columns(cases.z, names, intercept=True)
-    notes += [note.replace("Left out", "Left out of the gate") for note in gate_notes]
-    return given.noting(*notes), replace(request, unused=unused, unused_in_gate=unused_in_gate)
+    request = replace(request, family=replace(family, unused=unused))
+    if design.gate and data.covariates is not None:
+        unused, gate_notes = unusable_columns(data.covariates, design.gate.names, intercept=True)
+        notes += [note.replace("Left out", "Left out of the gate") for note in gate_notes]
+        request = replace(request, unused_covariates=unused)
+    return account.noting(*notes), request

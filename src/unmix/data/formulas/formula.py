@@ -16,7 +16,7 @@ from unmix.data.formulas.levels import level_numbers, plain_levels
 from unmix.data.formulas.names import Aliases, from_r, left_side
 from unmix.data.formulas.recipe import Factor, Recipe
 from unmix.data.points import as_points
-from unmix.data.scale import glimpse
+from unmix.data.scale import evenly_spaced
 from unmix.errors import InputError
 from unmix.limits import MAX_DESIGN_CELLS, MAX_LEVELS
 from unmix.numerics.arrays import Floats
@@ -66,7 +66,7 @@ class Side:
 
     def _portable(self, recipe: Recipe, spec: Any, frame: Any, values: Floats) -> Recipe | None:
         """The recipe with its terms as data, if they then give what formulaic gave."""
-        seen = glimpse(len(frame), 200)
+        seen = evenly_spaced(len(frame), 200)
         try:
             terms = tuple(
                 (float(part.scale), tuple(self._factor(each, spec, frame) for each in part.factors))

@@ -2,15 +2,17 @@
 
 import math
 
-from unmix.families.gaussian import slabs
-from unmix.families.gaussian.model import FLOOR, IDENTITY, UNIT, Gaussians
-from unmix.families.layout import COUNT, Workspace
-from unmix.families.rule import (
+from unmix.engine.layout import COUNT
+from unmix.families.admissibility import (
     CLEAR,
     FEW_ROWS_PER_COEFFICIENT,
-    LEAST_SEPARATION,
     LEAST_VARIANCE_RATIO,
+    are_populated_and_distinct,
+    bin_floor,
 )
+from unmix.families.gaussian import covariances
+from unmix.families.gaussian.model import FLOOR, IDENTITY, UNIT, Gaussians
+from unmix.mixing.components import Workspace
 from unmix.numerics import matrices
 from unmix.numerics.arrays import Floats
 from unmix.numerics.kernel import inner
@@ -18,20 +20,17 @@ from unmix.numerics.kernel import inner
 
 @inner
 def is_admissible(model: Gaussians, theta: Floats, summary: Floats, work: Workspace) -> bool:
+    if not are_populated_and_distinct(model, theta, summary):
+        return False
     floor = work.matrices[2]
     for j in range(len(theta)):
-        if summary[j][COUNT] < model.least_count:
-            return False
-        for other in range(j):
-            if separation(model, theta[j], theta[other]) < LEAST_SEPARATION:
-                return False
         if has_fixed_covariance(model, j):
             continue
         _write_floor(model, theta[j], floor)
-        if not slabs.covers(theta[j], floor, CLEAR, work.matrices):
+        if not covariances.covers(theta[j], floor, CLEAR, work.matrices):
             return False
         for other in range(len(theta)):
-            if _is_guest(theta, summary, j, other, work) and not slabs.covers(
+            if _is_small_inside(theta, summary, j, other, work) and not covariances.covers(
                 theta[j], theta[other], LEAST_VARIANCE_RATIO * CLEAR, work.matrices
             ):
                 return False
@@ -43,11 +42,11 @@ def hold_wide_enough(model: Gaussians, theta: Floats, summary: Floats, work: Wor
     floor = work.matrices[2]
     for j in range(len(theta)):
         _write_floor(model, theta[j], floor)
-        slabs.raise_to(theta[j], floor, 1.0, work.matrices)
+        covariances.raise_to(theta[j], floor, 1.0, work.matrices)
     for j in range(len(theta)):
         for other in range(len(theta)):
-            if _is_guest(theta, summary, j, other, work):
-                slabs.raise_to(theta[j], theta[other], LEAST_VARIANCE_RATIO, work.matrices)
+            if _is_small_inside(theta, summary, j, other, work):
+                covariances.raise_to(theta[j], theta[other], LEAST_VARIANCE_RATIO, work.matrices)
 
 
 @inner
@@ -56,56 +55,51 @@ def has_fixed_covariance(model: Gaussians, j: int) -> bool:
 
 
 @inner
-def least_variance(model: Gaussians, slab: Floats, a: int) -> float:
-    """The square of half the rounding step, or of half the bin at the component's mean."""
-    edges = model.edges
-    if len(edges) < 2:
-        return model.columns[FLOOR, a]
-    low, high = 0, len(edges) - 1
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if edges[middle] < slab[-1, 0] else (low, middle)
-    return 0.25 * (edges[high] - edges[low]) ** 2
+def least_variance(model: Gaussians, component: Floats, a: int) -> float:
+    """Return the square of half the rounding step, or of half the bin at the component's mean."""
+    if len(model.edges) < 2:
+        return model.limits[FLOOR, a]
+    return bin_floor(model.edges, component[-1, 0])
 
 
 @inner
 def separation(model: Gaussians, one: Floats, other: Floats) -> float:
-    """For nearby components, about the squared distance between them in one row's information."""
+    """Return about the squared distance between nearby components, in one row's information."""
     total = 0.0
     for a in range(one.shape[1] - 1):
-        row = slabs.row_of(one, a)
-        spread = 0.5 * (one[row, a] + other[row, a])
-        total += (one[-1, a] - other[-1, a]) ** 2 / spread
-        total += 0.5 * ((one[row, a] - other[row, a]) / spread) ** 2
+        row = covariances.row_of(one, a)
+        variance = 0.5 * (one[row, a] + other[row, a])
+        total += (one[-1, a] - other[-1, a]) ** 2 / variance
+        total += 0.5 * ((one[row, a] - other[row, a]) / variance) ** 2
         for b in range(row):
-            total += 2 * (one[a, b] - other[a, b]) ** 2 / (spread * (one[b, b] + other[b, b]))
+            total += 2 * (one[a, b] - other[a, b]) ** 2 / (variance * (one[b, b] + other[b, b]))
     return total
 
 
 @inner
-def _write_floor(model: Gaussians, slab: Floats, floor: Floats) -> None:
-    d, units = slab.shape[1] - 1, model.columns[UNIT]
+def _write_floor(model: Gaussians, component: Floats, floor: Floats) -> None:
+    d, units = component.shape[1] - 1, model.limits[UNIT]
     widest = 0.0
-    slabs.drop_correlations(floor)
+    covariances.drop_correlations(floor)
     for a in range(d):
-        floor[slabs.row_of(floor, a), a] = least_variance(model, slab, a)
-        widest = max(widest, slabs.variance(floor, a) * units[a] ** 2)
+        floor[covariances.row_of(floor, a), a] = least_variance(model, component, a)
+        widest = max(widest, covariances.variance(floor, a) * units[a] ** 2)
     if model.structure.shape == IDENTITY:
-        slabs.set_spherical(floor, widest)
-        slabs.change_units(floor, units, True)
+        covariances.set_spherical(floor, widest)
+        covariances.change_units(floor, units, True)
 
 
 @inner
-def _is_guest(theta: Floats, summary: Floats, j: int, host: int, work: Workspace) -> bool:
-    """Whether component j has few rows, and its mean within about 3.5 sds of the host's."""
+def _is_small_inside(theta: Floats, summary: Floats, j: int, host: int, work: Workspace) -> bool:
+    """Return whether component j has few rows, and its mean within about 3.5 sds of the host's."""
     d = theta.shape[2] - 1
     if j == host or summary[j][COUNT] >= FEW_ROWS_PER_COEFFICIENT * (d + 1):
         return False
     factor, precision = work.matrices[0], work.matrices[1]
-    gap, pulled = factor[-1, :d], precision[-1, :d]
-    slabs.factorise(theta[host], factor)
-    slabs.invert(factor, precision)
+    gap, scaled = factor[-1, :d], precision[-1, :d]
+    covariances.factorise(theta[host], factor)
+    covariances.invert(factor, precision)
     for a in range(d):
         gap[a] = theta[j, -1, a] - theta[host, -1, a]
-    slabs.multiply(precision, gap, pulled)
-    return matrices.dot(gap, pulled) < d + 4 * math.sqrt(2 * d) + 5.6
+    covariances.multiply(precision, gap, scaled)
+    return matrices.dot(gap, scaled) < d + 4 * math.sqrt(2 * d) + 5.6

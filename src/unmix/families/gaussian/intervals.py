@@ -1,14 +1,14 @@
-"""The E-step for values known only to lie in intervals: bins, rounding, censoring, truncation."""
+"""Scores and sums of values known only to lie in intervals: binned, rounded or censored."""
 
 import math
 from typing import NamedTuple
 
+from unmix.engine.layout import LOGLIK, WEIGHT
 from unmix.families.gaussian.model import Gaussians
-from unmix.families.layout import BLOCK, LOGLIK, TOTAL_WEIGHT, Workspace
-from unmix.families.scatter import add_scatter
-from unmix.families.shares import share_block
+from unmix.mixing.components import Workspace
 from unmix.numerics import matrices
 from unmix.numerics.arrays import Floats
+from unmix.numerics.blocks import add_scatter, block_total
 from unmix.numerics.kernel import inner
 from unmix.numerics.packs import LANES
 
@@ -17,75 +17,89 @@ _NARROW = 1e-3  # in sds: differences of the distribution function would cancel
 _REMOTE = 30.0  # in sds: the distribution function would underflow
 
 
-class Intervals(NamedTuple):
+class Coarsened(NamedTuple):
     """One column of intervals. Where both ends are equal, the value is exact."""
 
-    x: Floats  # (packs, 1, LANES): a point in each interval, for starts
-    ends: Floats  # (packs, 2, LANES)
+    x: Floats  # (packs, 3, LANES): a point in each interval, for starts; then its ends
     window: tuple[float, float]  # values outside it were never recorded
 
 
 @inner
-def summarise(
-    rows: Intervals,
+def score_block(
+    rows: Coarsened,
+    start: int,
+    stop: int,
+    weights: Floats,
+    model: Gaussians,
+    theta: Floats,
+    work: Workspace,
+) -> tuple[int, float]:
+    k = len(theta)
+    for j in range(k):
+        means, variances = work.packs[2 + j], work.packs[2 + k + j]
+        _expect(rows.x[start:stop], weights[start:stop], theta[j], work.scores[j], means, variances)
+    return stop, 1.0
+
+
+@inner
+def add_block_sums(
+    rows: Coarsened,
+    start: int,
     weights: Floats,
     model: Gaussians,
     theta: Floats,
     summary: Floats,
     work: Workspace,
 ) -> None:
-    k, weight_before = len(theta), summary[TOTAL_WEIGHT]
-    for start in range(0, len(weights), BLOCK):
-        block_weights = weights[start : start + BLOCK]
-        n_packs = len(block_weights)
-        ends = rows.ends[start : start + n_packs]
-        for j in range(k):
-            means, variances = work.packs[2 + j], work.packs[2 + k + j]
-            _expect(ends, block_weights, theta[j], work.shares[j], means, variances)
-        share_block(work.shares, block_weights, work.offsets[0], 1, math.inf, summary)
-        for j in range(k):
-            means, variances, pulls = work.packs[2 + j], work.packs[2 + k + j], work.shares[j]
-            add_scatter(means[:n_packs], pulls, theta[j, -1], work.packs, summary[j])
-            for p in range(n_packs):
-                summary[j, 0, 0] += matrices.dot(pulls[p], variances[p, 0])
+    k, n_packs = len(theta), len(weights)
+    for j in range(k):
+        means, variances = work.packs[2 + j], work.packs[2 + k + j]
+        add_scatter(means[:n_packs], work.scores[j], theta[j, -1], work.packs, summary[j])
+        for p in range(n_packs):
+            summary[j, 0, 0] += matrices.dot(work.scores[j, p], variances[p, 0])
     low, high = rows.window
     if low > -math.inf or high < math.inf:
-        _add_unseen(low, high, summary[TOTAL_WEIGHT] - weight_before, theta, summary)
+        _add_unseen(low, high, block_total(weights, n_packs), theta, summary)
 
 
 @inner
 def _expect(
-    ends: Floats, weights: Floats, slab: Floats, distances: Floats, means: Floats, variances: Floats
+    x: Floats,
+    weights: Floats,
+    component: Floats,
+    distances: Floats,
+    means: Floats,
+    variances: Floats,
 ) -> None:
-    """Each interval's conditional mean and variance, and the distance that gives its likelihood."""
-    mean, sd = slab[1, 0], math.sqrt(slab[0, 0])
+    """Write each interval's mean and variance, and the distance that gives its likelihood."""
+    mean, sd = component[1, 0], math.sqrt(component[0, 0])
     per_sd, log_sd = 1 / sd, math.log(sd)
-    for p in range(len(ends)):
+    for p in range(len(x)):
         for lane in range(LANES):
-            low, high = (ends[p, 0, lane] - mean) * per_sd, (ends[p, 1, lane] - mean) * per_sd
+            low, high = (x[p, 1, lane] - mean) * per_sd, (x[p, 2, lane] - mean) * per_sd
             if weights[p, lane] == 0:
-                distance, first, spread = 0.0, 0.0, 0.0
-            elif ends[p, 0, lane] == ends[p, 1, lane]:
-                distance, first, spread = low * low, low, 0.0
+                distance, first, variance = 0.0, 0.0, 0.0
+            elif x[p, 1, lane] == x[p, 2, lane]:
+                distance, first, variance = low * low, low, 0.0
             else:
-                log_mass, first, spread = standard_slice(low, high)
+                log_mass, first, variance = standard_slice(low, high)
                 distance = -2 * (log_mass + log_sd + _LOG_ROOT_TWO_PI)
             distances[p, lane] = distance
-            means[p, 0, lane], variances[p, 0, lane] = mean + sd * first, sd * sd * spread
+            means[p, 0, lane], variances[p, 0, lane] = mean + sd * first, sd * sd * variance
 
 
 @inner
 def standard_slice(low: float, high: float) -> tuple[float, float, float]:
-    """The log-probability, mean and variance of a standard normal between two ends."""
+    """Return the log-probability, mean and variance of a standard normal between two ends."""
     side = 1.0
     if high < -low:  # the upper tail is the accurate one
         low, high, side = -high, -low, -1.0
     width = high - low
     if width * max(1.0, low) < _NARROW:
-        middle, spread = 0.5 * (low + high), width * width / 12
-        log_density = -0.5 * middle * middle + 0.5 * (middle * middle - 1) * spread
+        middle, variance = 0.5 * (low + high), width * width / 12
+        log_density = -0.5 * middle * middle + 0.5 * (middle * middle - 1) * variance
         log_mass = log_density - _LOG_ROOT_TWO_PI + math.log(max(width, 1e-300))
-        return log_mass, side * middle * (1 - spread), spread
+        return log_mass, side * middle * (1 - variance), variance
     if low > _REMOTE:
         log_mass = math.log(-math.expm1(-low * width) / low) - 0.5 * low * low - _LOG_ROOT_TWO_PI
         return log_mass, side * (low + min(1 / low, 0.5 * width)), 0.0
@@ -103,7 +117,7 @@ def _add_unseen(low: float, high: float, seen: float, theta: Floats, summary: Fl
     inside = 0.0
     for j in range(len(theta)):
         mean, sd = theta[j, 1, 0], math.sqrt(theta[j, 0, 0])
-        inside += theta[j, 1, 1] * math.exp(
+        inside += theta[j][WEIGHT] * math.exp(
             standard_slice((low - mean) / sd, (high - mean) / sd)[0]
         )
     summary[LOGLIK] -= seen * math.log(inside)
@@ -111,8 +125,8 @@ def _add_unseen(low: float, high: float, seen: float, theta: Floats, summary: Fl
         mean, sd = theta[j, 1, 0], math.sqrt(theta[j, 0, 0])
         for start, end in ((-math.inf, low), (high, math.inf)):
             if start < end:
-                log_mass, first, spread = standard_slice((start - mean) / sd, (end - mean) / sd)
-                unseen = seen * theta[j, 1, 1] * math.exp(log_mass) / inside
+                log_mass, first, variance = standard_slice((start - mean) / sd, (end - mean) / sd)
+                unseen = seen * theta[j][WEIGHT] * math.exp(log_mass) / inside
                 summary[j, 1, 1] += unseen
                 summary[j, 1, 0] += unseen * sd * first
-                summary[j, 0, 0] += unseen * sd * sd * (spread + first * first)
+                summary[j, 0, 0] += unseen * sd * sd * (variance + first * first)

@@ -7,7 +7,8 @@ turned to their axes, where only volume and shape are left.
 
 import math
 
-from unmix.families.gaussian import slabs
+from unmix.engine.layout import WEIGHT
+from unmix.families.gaussian import covariances
 from unmix.families.gaussian.model import (
     EQUAL,
     IDENTITY,
@@ -29,7 +30,7 @@ _SETTLED = 1e-9
 
 @inner
 def is_curved(structure: Structure) -> bool:
-    """Whether an average of two sets of covariances can leave the structure."""
+    """Return whether an average of two sets of covariances can leave the structure."""
     volume, shape, orientation = structure
     if volume == WITH_MEAN:
         return True
@@ -46,15 +47,15 @@ def constrain(
     """
     volume, shape, orientation = model.structure
     if volume == WITH_MEAN:
-        _tie_to_means(theta, counts, model.columns[ZERO, 0])
+        _tie_to_means(theta, counts, model.limits[ZERO, 0])
         return
     turned = IDENTITY != orientation != shape
     needs_units = turned or shape == IDENTITY
     if turned and orientation == EQUAL:
-        _find_shared_axes(previous, model.columns[UNIT], spare)
+        _find_shared_axes(previous, model.limits[UNIT], spare)
     if needs_units:
         for j in range(len(theta)):
-            slabs.change_units(theta[j], model.columns[UNIT], False)
+            covariances.change_units(theta[j], model.limits[UNIT], False)
     if turned:
         _turn_to_axes(model.structure, theta, counts, spare)
     _constrain_volume_and_shape(model.structure, theta, counts, spare)
@@ -66,7 +67,7 @@ def constrain(
             axes = spare[SPARE_MATRICES + (j if orientation == VARYING else 0)]
             matrices.compose(axes, values, theta[j], d)
         if needs_units:
-            slabs.change_units(theta[j], model.columns[UNIT], True)
+            covariances.change_units(theta[j], model.limits[UNIT], True)
 
 
 @inner
@@ -77,19 +78,19 @@ def _constrain_volume_and_shape(
     k, d = len(theta), theta.shape[2] - 1
     if shape == IDENTITY:
         for j in range(k):
-            slabs.set_spherical(theta[j], slabs.mean_variance(theta[j]))
+            covariances.set_spherical(theta[j], covariances.mean_variance(theta[j]))
     if volume == EQUAL and shape == VARYING:
         total = weighted = 0.0
         for j in range(k):
-            own = math.exp(slabs.factorise(theta[j], spare[0]) / d)
-            slabs.scale(theta[j], 1 / own)
+            own = math.exp(covariances.factorise(theta[j], spare[0]) / d)
+            covariances.scale(theta[j], 1 / own)
             total, weighted = total + counts[j], weighted + counts[j] * own
         for j in range(k):
-            slabs.scale(theta[j], weighted / total)
+            covariances.scale(theta[j], weighted / total)
     elif volume == EQUAL:
-        slabs.pool(theta, counts, spare[0])
+        covariances.pool(theta, counts, spare[0])
         for j in range(k):
-            slabs.blend(theta[j], 0.0, spare[0], 1.0)
+            covariances.blend(theta[j], 0.0, spare[0], 1.0)
     elif shape == EQUAL:
         _make_proportional(theta, counts, spare)
 
@@ -101,33 +102,33 @@ def _make_proportional(theta: Floats, counts: Floats, spare: Floats) -> None:
     shared, factor, precision = spare[0], spare[1], spare[2]
     volumes = spare[SPARE_MATRICES:, -1, -1]
     for j in range(k):
-        volumes[j] = slabs.mean_variance(theta[j])
+        volumes[j] = covariances.mean_variance(theta[j])
     for _ in range(_MAX_ROUNDS):
         total = change = 0.0
         for j in range(k):
-            slabs.blend(shared, min(j, 1.0), theta[j], counts[j] / volumes[j])
+            covariances.blend(shared, 1.0 if j else 0.0, theta[j], counts[j] / volumes[j])
             total += counts[j]
-        slabs.scale(shared, 1 / total)
-        if math.isnan(slabs.factorise(shared, factor)):
+        covariances.scale(shared, 1 / total)
+        if math.isnan(covariances.factorise(shared, factor)):
             break
-        slabs.invert(factor, precision)
+        covariances.invert(factor, precision)
         for j in range(k):
-            own = slabs.trace_of_product(precision, theta[j]) / d
+            own = covariances.trace_of_product(precision, theta[j]) / d
             change = max(change, abs(own / volumes[j] - 1))
             volumes[j] = own
         if change < _SETTLED:
             break
     for j in range(k):
-        slabs.blend(theta[j], 0.0, shared, volumes[j])
+        covariances.blend(theta[j], 0.0, shared, volumes[j])
 
 
 @inner
 def _find_shared_axes(theta: Floats, units: Floats, spare: Floats) -> None:
-    """Covariances that share axes share them with any sum; an uneven one avoids ties."""
+    """Write the covariances' shared axes, which are their sum's. An uneven sum avoids ties."""
     d, total, axes = theta.shape[2] - 1, spare[0], spare[SPARE_MATRICES]
     for j in range(len(theta)):
-        slabs.blend(total, min(j, 1.0), theta[j], theta[j, -1, -1] * (1 + 0.1 * j))
-    slabs.change_units(total, units, False)
+        covariances.blend(total, 1.0 if j else 0.0, theta[j], theta[j][WEIGHT] * (1 + 0.1 * j))
+    covariances.change_units(total, units, False)
     matrices.set_identity(axes, d)
     matrices.diagonalise(total, axes, d)
 
@@ -169,7 +170,7 @@ def _improve_shared_axes(theta: Floats, counts: Floats, equal_volume: bool, spar
     influence = spare[SPARE_MATRICES:, -1, -1]
     for j in range(k):
         log_volume = 0.0
-        for a in range(d * equal_volume):
+        for a in range(d if equal_volume else 0):
             log_volume += math.log(theta[j, a, a]) / d
         influence[j] = counts[j] * math.exp(log_volume)
     for a in range(d):
@@ -209,6 +210,6 @@ def _tie_to_means(theta: Floats, counts: Floats, zero: float) -> None:
 
 @inner
 def _mean_at_ratio(average: float, spread: float, ratio: float) -> float:
-    """The positive root of ratio * mean**2 + average * mean = the mean square."""
+    """Return the positive root of ratio * mean**2 + average * mean = the mean square."""
     mean_square = spread + average**2
     return 2 * mean_square / (average + math.sqrt(average**2 + 4 * ratio * mean_square))

@@ -6,16 +6,16 @@ response. Its variance then rests on the floor, and it counts if it has too many
 
 import math
 
-from unmix.families.layout import COUNT, TOTAL_WEIGHT, Workspace
-from unmix.families.regression.model import HOSTED, VARIANCE, WEIGHT, Regressions
-from unmix.families.regression.rows import REACH
-from unmix.families.regression.squares import mean_square_gap
-from unmix.families.rule import (
+from unmix.engine.layout import COUNT, TOTAL_WEIGHT
+from unmix.families.admissibility import (
     CLEAR,
     FEW_ROWS_PER_COEFFICIENT,
-    LEAST_SEPARATION,
     LEAST_VARIANCE_RATIO,
+    OVERLAP,
+    are_populated_and_distinct,
 )
+from unmix.families.regression.model import HOSTED, SHARE, VARIANCE, Regressions
+from unmix.mixing.components import Workspace
 from unmix.numerics import matrices
 from unmix.numerics.arrays import Floats
 from unmix.numerics.kernel import inner
@@ -27,12 +27,9 @@ _LEAST_EXACT_SHARE, _AMPLE_SHARE = 0.02, 0.25
 
 @inner
 def is_admissible(model: Regressions, theta: Floats, summary: Floats, work: Workspace) -> bool:
+    if not are_populated_and_distinct(model, theta, summary):
+        return False
     for j in range(len(theta)):
-        if summary[j][COUNT] < model.least_count:
-            return False
-        for other in range(j):
-            if separation(model, theta[j], theta[other]) < LEAST_SEPARATION:
-                return False
         variance = theta[j, 0, VARIANCE]
         if not math.isnan(model.fixed[j, 0, VARIANCE]):
             continue
@@ -48,7 +45,7 @@ def is_admissible(model: Regressions, theta: Floats, summary: Floats, work: Work
 
 @inner
 def least_variance(model: Regressions, theta: Floats, summary: Floats, j: int) -> float:
-    """With few rows, a law may not be a sliver among the others.
+    """Return a law's least variance: with few rows, it may not be a sliver among the others.
 
     A line can thread rows from every other law, so it overlaps them all unless none reaches it.
     """
@@ -61,7 +58,7 @@ def least_variance(model: Regressions, theta: Floats, summary: Floats, j: int) -
 
 @inner
 def could_be_exact(model: Regressions, summary: Floats, j: int) -> bool:
-    """Whether too many rows lie on the law for it to have been drawn through them by chance."""
+    """Return whether too many rows lie on the law for chance to have drawn it through them."""
     count, few = summary[j][COUNT], model.few_rows
     share = count / summary[TOTAL_WEIGHT]
     return count >= (0.3 * few if share >= _AMPLE_SHARE else few) and share >= _LEAST_EXACT_SHARE
@@ -69,15 +66,27 @@ def could_be_exact(model: Regressions, summary: Floats, j: int) -> bool:
 
 @inner
 def separation(model: Regressions, one: Floats, other: Floats) -> float:
-    """For nearby laws, about the squared distance between them in one row's information."""
+    """Return about the squared distance between nearby laws, in one row's information."""
     variance = 0.5 * (one[0, VARIANCE] + other[0, VARIANCE])
     unequal = (one[0, VARIANCE] - other[0, VARIANCE]) / variance
     return mean_square_gap(model.moments, one[0], other[0]) / variance + 0.5 * unequal**2
 
 
 @inner
+def mean_square_gap(moments: Floats, one: Floats, other: Floats) -> float:
+    """Return the mean, over the data, of the squared gap between two laws' predictions."""
+    total = 0.0
+    for a in range(len(moments)):
+        along = 0.0
+        for b in range(len(moments)):
+            along += moments[a, b] * (one[b] - other[b])
+        total += along * (one[a] - other[a])
+    return max(total, 0.0)
+
+
+@inner
 def _could_be_chance(model: Regressions, theta: Floats, summary: Floats, j: int) -> bool:
-    """Whether some subset of a wider law's rows was likely to lie as close to a line as these do.
+    """Return whether some of a wider law's rows were likely to lie as near a line as these do.
 
     BIC cannot tell: the d rows that any law passes through raise the likelihood without limit.
     """
@@ -103,16 +112,16 @@ def _could_be_chance(model: Regressions, theta: Floats, summary: Floats, j: int)
 
 @inner
 def _is_exact_law(model: Regressions, theta: Floats, summary: Floats, j: int) -> bool:
-    """Rounding and limits also line rows up: on a flat line, or in a law a few steps wide."""
+    """Return whether a law on the floor is real, and not rows that rounding or a limit lined up."""
     line, p = theta[j, 0], model.n_predictors
     if not could_be_exact(model, summary, j):
         return False
     is_flat = matrices.dot(line[:p], line) < model.floor
-    if is_flat and (model.has_ties or line[WEIGHT] < _AMPLE_SHARE):
+    if is_flat and (model.has_ties or line[SHARE] < _AMPLE_SHARE):
         return False
     for other in range(len(theta)):
         variance = theta[other, 0, VARIANCE]
         is_coarse = other != j and LEAST_VARIANCE_RATIO * variance < model.floor
-        if is_coarse and mean_square_gap(model.moments, line, theta[other, 0]) < REACH * variance:
+        if is_coarse and mean_square_gap(model.moments, line, theta[other, 0]) < OVERLAP * variance:
             return False
     return True

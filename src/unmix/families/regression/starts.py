@@ -6,19 +6,20 @@ random subsets of the rows.
 
 import math
 
-from unmix.families.layout import BLOCK, NO_EASING, Workspace
-from unmix.families.regression.admissibility import separation
-from unmix.families.regression.model import ORIGIN, TRIED, VARIANCE, WEIGHT, Regressions
-from unmix.families.regression.rows import linear
-from unmix.families.regression.squares import mean_square_gap, solve_step
+from unmix.engine.layout import NO_WARM_UP, WEIGHT
+from unmix.families.moves import pick_any_row, pick_to_merge, pick_to_split
+from unmix.families.regression.admissibility import mean_square_gap
+from unmix.families.regression.model import ORIGIN, SHARE, TRIED, VARIANCE, Regressions
 from unmix.families.regression.update import POOLED, SHRUNK
-from unmix.families.rule import set_first_weights
+from unmix.mixing.components import Workspace
 from unmix.numerics import draws, matrices
 from unmix.numerics.arrays import Floats
+from unmix.numerics.blocks import BLOCK, linear
 from unmix.numerics.draws import Stream
 from unmix.numerics.elementary import exp, log
 from unmix.numerics.kernel import inline, inner
-from unmix.numerics.packs import LANES, Pack, add_lanes, load, spread, store
+from unmix.numerics.least_squares import solve_step
+from unmix.numerics.packs import Pack, add_lanes, broadcast, load, store
 
 _MOST_FOR_SUBSETS = 12  # predictors; with more, a random subset hardly ever follows one law
 
@@ -33,72 +34,45 @@ def propose(
     stream: Stream,
     work: Workspace,
 ) -> tuple[int, float]:
-    """Turn theta into a start: fill its empty places or, if it has none, move it.
-
-    Returns how to ease the start, and the share of the rows to ease it on.
-    """
     k, p = len(theta), model.n_predictors
-    easing, share_of_rows = NO_EASING, 1.0
-    is_fresh = theta[0, 0, WEIGHT] == 0
+    warm_up, share_of_rows = NO_WARM_UP, 1.0
+    is_fresh = theta[0][WEIGHT] == 0
     if is_fresh:
-        theta[0, 0, VARIANCE] = theta[0, 0, WEIGHT] = 1.0  # the response's own mean and spread
-        easing = (SHRUNK, POOLED, NO_EASING)[attempt % 3]
-    elif theta[-1, 0, WEIGHT] > 0 and draws.uniform(stream) < 0.5 * p / (p + 6):
+        theta[0, 0, VARIANCE] = theta[0][WEIGHT] = 1.0  # the response's own mean and spread
+        warm_up = (SHRUNK, POOLED, NO_WARM_UP)[attempt % 3]
+    elif theta[-1][WEIGHT] > 0 and draws.uniform(stream) < 0.5 * p / (p + 6):
         # With many predictors each row props up its own law; refitting on a part frees it.
-        easing, share_of_rows = SHRUNK + draws.below(stream, 2), 0.4 + 0.4 * draws.uniform(stream)
-    elif theta[-1, 0, WEIGHT] > 0:
+        warm_up, share_of_rows = SHRUNK + draws.below(stream, 2), 0.4 + 0.4 * draws.uniform(stream)
+    elif theta[-1][WEIGHT] > 0:
         _vacate(model, theta, stream)
     for j in range(k):
-        if theta[j, 0, WEIGHT] == 0:
-            host = _pick_host(theta, stream)
+        if theta[j][WEIGHT] == 0:
+            host = pick_to_split(model, theta, 0.5 + 2.5 * draws.below(stream, 2), stream)
             if p > _MOST_FOR_SUBSETS or draws.uniform(stream) < (p + 2) / (p + 10):
                 _split(model, theta[host, 0], theta[j, 0], stream, work)
             else:
                 _insert(model, x, weights, theta, host, j, stream, work)
-    set_first_weights(theta, model.background)
-    for j in range(k):
-        for a in range(p + 1, theta.shape[2] - 2):
-            theta[j, 0, a] *= 0.5  # a sharp gate would keep every row where it is
-    return easing, share_of_rows
+    return warm_up, share_of_rows
 
 
 @inner
 def _vacate(model: Regressions, theta: Floats, stream: Stream) -> None:
     """Empty one place, by merging a law into its neighbour or by dropping it."""
-    choosiness = 2.0 * draws.below(stream, 2)
-    leaver, keeper, best = 0, 0, -math.inf
-    for j in range(len(theta)):
-        neighbour, nearest = j, math.inf
-        for other in range(len(theta)):
-            apart = separation(model, theta[j], theta[other]) if other != j else math.inf
-            if apart < nearest:
-                neighbour, nearest = other, apart
-        score = draws.gumbel(stream) - choosiness * math.log(theta[j, 0, WEIGHT] * nearest + 1e-300)
-        if score > best:
-            leaver, keeper, best = j, neighbour, score
+    leaver, keeper = pick_to_merge(model, theta, 2.0 * draws.below(stream, 2), stream)
     kept, left = theta[keeper, 0], theta[leaver, 0]
     if draws.uniform(stream) < 0.7:
-        share = left[WEIGHT] / (left[WEIGHT] + kept[WEIGHT])
+        share = left[SHARE] / (left[SHARE] + kept[SHARE])
         between = share * (1 - share) * mean_square_gap(model.moments, kept, left)
         for a in range(len(kept) - 1):
             kept[a] += share * (left[a] - kept[a])
         kept[VARIANCE] += between
-        kept[WEIGHT] += left[WEIGHT]
-    left[WEIGHT] = 0.0
+        kept[SHARE] += left[SHARE]
+    left[SHARE] = 0.0
 
 
 @inner
-def _pick_host(theta: Floats, stream: Stream) -> int:
-    """A law to take rows from, preferably a large and noisy one."""
-    choosiness = 0.5 + 2.5 * draws.below(stream, 2)
-    chosen, best = 0, -math.inf
-    for j in range(len(theta)):
-        if theta[j, 0, WEIGHT] > 0:
-            size = theta[j, 0, WEIGHT] * theta[j, 0, VARIANCE]
-            score = draws.gumbel(stream) + choosiness * math.log(size)
-            if score > best:
-                chosen, best = j, score
-    return chosen
+def width(model: Regressions, component: Floats) -> float:
+    return component[0, VARIANCE]
 
 
 @inner
@@ -111,12 +85,10 @@ def _split(model: Regressions, old: Floats, new: Floats, stream: Stream, work: W
     size = mean_square_gap(model.moments, tilt, work.factors[0, ORIGIN])
     reach = math.sqrt(explained * old[VARIANCE] / (size + 1e-300))
     old[VARIANCE] *= 1 - explained
-    old[WEIGHT] *= 0.5
+    old[SHARE] *= 0.5
     matrices.copy(old, new)
     matrices.add_multiple(new[: p + 1], reach, tilt)
     matrices.add_multiple(old[: p + 1], -reach, tilt)
-    for a in range(model.n_gates):
-        new[p + 1 + a] += 2 * draws.normal(stream) / math.sqrt(model.n_gates)
 
 
 @inner
@@ -134,13 +106,13 @@ def _insert(
     p, new, tried = model.n_predictors, theta[place, 0], work.factors[0, TRIED]
     stride = -(-len(weights) // BLOCK)
     probed = range(draws.below(stream, stride), len(weights), stride)
-    densities = work.shares[0]
+    densities = work.scores[0]
     for pack in probed:
-        density = spread(1e-100)
+        density = broadcast(1e-100)
         for j in range(len(theta)):
-            if theta[j, 0, WEIGHT] > 0:
+            if theta[j][WEIGHT] > 0:
                 line = theta[j, 0]
-                density += line[WEIGHT] * _density(x, pack, p, line, line[VARIANCE])
+                density += line[SHARE] * _density(x, pack, p, line, line[VARIANCE])
         store(densities, pack // stride, density)
 
     matrices.copy(theta[host, 0], new)
@@ -149,15 +121,15 @@ def _insert(
         _fit_subset(model, x, weights, theta, place, eagerness, stream, work)
         narrowing = 0.04 ** draws.uniform(stream)
         variance = max(narrowing**2 * theta[host, 0, VARIANCE], model.floor)
-        weight = (0.05 + 0.4 * draws.uniform(stream)) * theta[host, 0, WEIGHT]
-        gains = spread(0.0)
+        weight = (0.05 + 0.4 * draws.uniform(stream)) * theta[host][WEIGHT]
+        gains = broadcast(0.0)
         for pack in probed:
             ratio = _density(x, pack, p, tried, variance) / load(densities, pack // stride)
             gains += load(weights, pack) * log(1.0 - weight + weight * ratio)
         if add_lanes(gains) > best or best == -math.inf:
-            best, new[VARIANCE], new[WEIGHT] = add_lanes(gains), variance, weight
+            best, new[VARIANCE], new[SHARE] = add_lanes(gains), variance, weight
             matrices.copy(tried, new[: p + 1])
-    theta[host, 0, WEIGHT] -= new[WEIGHT]
+    theta[host][WEIGHT] -= new[SHARE]
 
 
 @inline
@@ -178,47 +150,47 @@ def _fit_subset(
     work: Workspace,
 ) -> None:
     """Write the law through as many rows as it has coefficients, in the place for a tried one."""
-    p, held, new = model.n_predictors, model.fixed[place, 0], theta[place, 0]
+    p, fixed, new = model.n_predictors, model.fixed[place, 0], theta[place, 0]
     sums, tried = work.matrices[1], work.factors[0, TRIED]
     matrices.fill(sums, 0.0)
     for a in range(p + 1):
-        new[a] = new[a] if math.isnan(held[a]) else held[a]
+        new[a] = new[a] if math.isnan(fixed[a]) else fixed[a]
     for _ in range(p + 1):
-        row = _pick_row(x, weights, theta, p, eagerness, stream)
+        pack, lane = _pick_row(x, weights, theta, p, eagerness, stream)
         for a in range(p):
-            tried[a] = x[row // LANES, a, row % LANES]
-        tried[p], tried[p + 1] = _residual(x, row, p, new), 1.0
+            tried[a] = x[pack, a, lane]
+        tried[p], tried[p + 1] = _residual(x, pack, lane, p, new), 1.0
         for a in range(p + 2):
             matrices.add_multiple(sums[a, : a + 1], tried[a], tried)
     for a in range(p):
         sums[a, a] += 1e-4  # what the rows leave open stays as it was
-    solve_step(sums, p, held, work.matrices[0], tried)
+    solve_step(sums, p, fixed, work.matrices[0], tried)
     matrices.add_multiple(tried[: p + 1], 1.0, new)
 
 
 @inner
 def _pick_row(
     x: Floats, weights: Floats, theta: Floats, p: int, eagerness: float, stream: Stream
-) -> int:
-    """Draw a row, at random or, the more eagerly, the farther from every law."""
-    chosen, best = 0, -math.inf
+) -> tuple[int, int]:
+    """Return the pack and lane of a row: the more eagerly, the farther from every law."""
+    chosen, best = (0, 0), -math.inf
     for _ in range(1 + int(eagerness * eagerness)):
-        row = draws.below(stream, weights.size)
-        while weights[row // LANES, row % LANES] == 0:
-            row = draws.below(stream, weights.size)
+        pack, lane = pick_any_row(weights, stream)
         least = 1e300
         for j in range(len(theta)):
-            if eagerness and theta[j, 0, WEIGHT] > 0:
-                least = min(least, _residual(x, row, p, theta[j, 0]) ** 2 / theta[j, 0, VARIANCE])
+            if eagerness and theta[j][WEIGHT] > 0:
+                least = min(
+                    least, _residual(x, pack, lane, p, theta[j, 0]) ** 2 / theta[j, 0, VARIANCE]
+                )
         score = least * draws.uniform(stream)
         if score > best:
-            chosen, best = row, score
+            chosen, best = (pack, lane), score
     return chosen
 
 
 @inner
-def _residual(x: Floats, row: int, p: int, line: Floats) -> float:
-    residual = x[row // LANES, p, row % LANES] - line[p]
+def _residual(x: Floats, pack: int, lane: int, p: int, line: Floats) -> float:
+    residual = x[pack, p, lane] - line[p]
     for a in range(p):
-        residual -= line[a] * x[row // LANES, a, row % LANES]
+        residual -= line[a] * x[pack, a, lane]
     return residual

@@ -1,1 +1,1 @@
-"""Gaussian fits to many short series at once, by the rules of a single fit."""
+"""Many short series at once. Whichever a rule of the pipeline may bear on goes through it alone."""

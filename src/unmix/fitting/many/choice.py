@@ -4,148 +4,172 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Self
 
 import numpy as np
 
-from unmix.engine.batch import BRISK, search_each
-from unmix.engine.lanes import FINISHING
+from unmix.engine.batch import search_each
+from unmix.engine.candidates import TIE_DIGITS, has_room, is_worth_trying
+from unmix.engine.layout import weights_of
 from unmix.engine.pool import Pool
-from unmix.families.gaussian.model import Gaussians, split
-from unmix.fitting.gaussian.request import Request
-from unmix.fitting.many.misfit import may_misfit
+from unmix.engine.presets import BRISK, FINISHING
+from unmix.engine.problem import bic_penalty
+from unmix.families.family import Request
 from unmix.fitting.many.stack import Stack
+from unmix.mixing.components import Components
+from unmix.mixing.constant import ConstantWeights
 from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.numerics.draws import Stream
 
-_FRUITLESS = 3  # numbers of components in a row that do not lower BIC end an open choice
-_TIE = 1e-4
-_ONE_START = BRISK._replace(max_attempts=1)
 # A brisk climb may stop on a slope that leads to collapse, and crowd out the admissible maxima.
 _STUBBORN = BRISK._replace(goal=FINISHING._replace(max_passes=300))
 _PASSES_PER_PARAMETER = 100
+_QUANTILES, _END_RANKS = np.linspace(0, 1, 21)[1:-1], np.array([0, 1, 3])
+_SURPRISE = 3.0  # half a squared z-score
 
 
 @dataclass(frozen=True)
 class Choice:
     """A mixture for each series, in standard units. Unused places have a weight of zero."""
 
-    weights: Floats  # (series, k)
-    means: Floats
-    covariances: Floats
+    thetas: Floats  # (series, k, ...), stored as the variant "full" stores them
     loglik: Floats
     bic: Floats  # infinite if there is no fit
     gap: Floats
     n_parameters: Ints
-    structure: Ints  # a place in the request's list
-    bounded: Bools
+    variant: Ints  # a place in the family's list
 
     @classmethod
-    def empty(cls, count: int, k: int, d: int) -> "Choice":
-        mixtures = np.zeros((count, k)), np.zeros((count, k, d)), np.zeros((count, k, d, d))
-        scores = np.full((3, count), math.inf)
-        return cls(*mixtures, *scores, *np.zeros((2, count), np.int64), np.zeros(count, bool))  # type: ignore[call-arg, arg-type]
+    def empty(cls, stack: Stack, k: int) -> Self:
+        shape, count = stack.units.components(k, "full").theta_shape, len(stack)
+        loglik, bic, gap = np.full((3, count), math.inf)
+        return cls(np.zeros((count, *shape)), loglik, bic, gap, *np.zeros((2, count), np.int64))
 
     @property
     def n_components(self) -> Ints:
-        return np.count_nonzero(self.weights, axis=1)
-
-    def take(self, series: Bools | Ints) -> "Choice":
-        return Choice(*(each[series] for each in vars(self).values()))
-
-    def widened(self, k: int) -> "Choice":
-        wide = Choice.empty(len(self.bic), k, self.means.shape[2])
-        wide.improve(np.arange(len(self.bic)), self)
-        return wide
+        return np.count_nonzero(weights_of(self.thetas), axis=1)
 
     def improve(self, series: Ints, rival: "Choice") -> None:
         """Replace the mixtures of these series where the rival's BIC is lower."""
-        wins = rival.bic < self.bic[series] - _TIE
+        wins = rival.bic < self.bic[series] - 10.0**-TIE_DIGITS
         for own, new in zip(vars(self).values(), vars(rival).values(), strict=True):
             own[series[wins]] = 0
             own[(series[wins], *map(slice, new.shape[1:]))] = new[wins]
 
 
 def choose(stack: Stack, request: Request, stream: Stream) -> Choice:
-    count, d, _ = stack.values.shape
-    first = request.counts[0] if request.counts else 1
-    best = fewer = Choice.empty(count, first, d)
+    """Return each series' best admissible maximum, among the models that were asked for."""
+    first = request.first_counts[0]
+    best = fewer = Choice.empty(stack, first)
     for k in request.counts or itertools.count(1):
         is_open = stack.distinct.max(axis=1) >= k
-        if not request.counts:
-            is_open &= k <= best.n_components + _FRUITLESS
+        if not request.counts:  # one further than a single fit, which begins with many counts
+            is_open &= is_worth_trying(k - 1, best.n_components)
         if not is_open.any():
             break
-        best, peers = best.widened(k), Choice.empty(count, k, d)
-        for place, (_, code) in enumerate(request.structures):
-            model = stack.model(k, code)
-            has_room = k * max(model.least_count, 2.0) <= stack.totals
-            if (series := np.flatnonzero(is_open & has_room)).size:
-                warm = [peers] * (place > 0) + [fewer] * (k > first)
-                found = _search(stack, series, model, place, stream, warm, best.bic[series])
+        narrower, best, peers = best, Choice.empty(stack, k), Choice.empty(stack, k)
+        best.improve(np.arange(len(stack)), narrower)
+        for place, variant in enumerate(request.family.variants):
+            model = ConstantWeights(stack.units.components(k, variant))
+            if (series := np.flatnonzero(is_open & has_room(model, stack.totals))).size:
+                warm = [
+                    own for own, is_filled in ((peers, place > 0), (fewer, k > first)) if is_filled
+                ]
+                found = search_series(stack, series, model, stream, warm, best.bic[series])
+                found.variant[:] = place
                 peers.improve(series, found)
                 best.improve(series, found)
         fewer = peers
-
-    if (series := np.flatnonzero(best.bic == math.inf)).size:
-        for place, (_, code) in enumerate(request.structures):
-            model = stack.model(first, code)._replace(bounded=True)
-            best.improve(series, _search(stack, series, model, place, stream, [], best.bic[series]))
     return best
 
 
-def _search(
+def search_series(
     stack: Stack,
     series: Ints,
-    model: Gaussians,
-    place: int,
+    model: ConstantWeights,
     stream: Stream,
     warm: Sequence[Choice],
     bic_to_beat: Floats,
 ) -> Choice:
-    count, k = len(series), model.n_components
-    starts = np.zeros((count, len(warm), *model.theta_shape))
+    """Return one model's best maximum on each of these series, starting also from warm choices."""
+    starts = np.zeros((len(series), len(warm), *model.theta_shape))
     for slot, source in enumerate(warm):
-        thetas = _to_thetas(model, source.take(series))
+        thetas = _convert(model.components, source.thetas[series])
         starts[:, slot, : thetas.shape[1]] = thetas
-    penalty = model.n_parameters * np.log(stack.totals[series])
+    penalty = bic_penalty(model.n_parameters, stack.totals[series])
     found = _climb(stack, series, model, stream, starts, (penalty - bic_to_beat) / 2)
     found.thetas[found.logliks == -math.inf] = 0.0
-    flat = split(found.thetas.reshape(count * k, *model.theta_shape[1:]))
-    fields: list[Any] = [each.reshape(count, k, *each.shape[1:]) for each in flat]
-    fields += [found.logliks, penalty - 2 * found.logliks, found.gaps]
-    fields += [np.full(count, each) for each in (int(model.n_parameters), place, model.bounded)]
-    return Choice(*fields)
+    return Choice(
+        thetas=_convert(stack.units.components(1, "full"), found.thetas),
+        loglik=found.logliks,
+        bic=penalty - 2 * found.logliks,
+        gap=found.gaps,
+        n_parameters=np.full(len(series), int(model.n_parameters)),
+        variant=np.zeros(len(series), np.int64),
+    )
+
+
+def _convert(components: Components, thetas: Floats) -> Floats:
+    flat = components.convert(thetas.reshape(-1, *thetas.shape[2:]))
+    return flat.reshape(*thetas.shape[:2], *flat.shape[1:])
 
 
 def _climb(
-    stack: Stack, series: Ints, model: Gaussians, stream: Stream, starts: Floats, bars: Floats
+    stack: Stack, series: Ints, model: ConstantWeights, stream: Stream, starts: Floats, bars: Floats
 ) -> Pool:
-    """One new start each, and a longer search wherever that may not have been enough."""
-    found = search_each(stack.batch(series), model, stream, _ONE_START, starts, bars)
+    """Return the maxima from one new start each, and a longer search where that may not do."""
+    batch = stack.units.batch(series)
+    found = search_each(batch, model, stream, BRISK._replace(max_attempts=1), starts, bars)
     is_doubtful = np.full(len(series), model.n_components > 1)
-    if model.n_columns == 1 and not model.bounded:
-        slabs = found.thetas
-        is_doubtful &= (found.logliks == -math.inf) | may_misfit(
-            stack, series, slabs[..., 1, 1], slabs[..., 1, 0], slabs[..., 0, 0]
-        )
+    if stack.values.shape[1] == 1 and model.n_components > 1:
+        is_doubtful = (found.logliks == -math.inf) | _may_misfit(stack, series, found.thetas)
     for effort in (BRISK, _STUBBORN):
         if is_doubtful.any():
-            known = found.thetas[is_doubtful] * np.isfinite(
-                found.logliks[is_doubtful, None, None, None]
-            )
-            batch, own_bars = stack.batch(series[is_doubtful]), bars[is_doubtful]
+            known = np.where(np.isfinite(found.logliks)[:, None, None, None], found.thetas, 0.0)
             effort = effort._replace(max_passes=_PASSES_PER_PARAMETER * int(model.n_parameters))
-            again = search_each(batch, model, ~stream, effort, known[:, None], own_bars)
+            again = search_each(
+                batch.take(is_doubtful),
+                model,
+                ~stream,
+                effort,
+                known[is_doubtful, None],
+                bars[is_doubtful],
+            )
             for column, better in zip(found, again, strict=True):
                 column[is_doubtful] = better
         is_doubtful &= (found.logliks == -math.inf) & (bars == -math.inf)
     return found
 
 
-def _to_thetas(model: Gaussians, choice: Choice) -> Floats:
-    count, k = choice.weights.shape
-    parts = (choice.weights, choice.means, choice.covariances)
-    flat = (each.reshape(count * k, *each.shape[2:]) for each in parts)
-    thetas = model._replace(n_components=count * k).join(*flat)
-    return thetas.reshape(count, k, *thetas.shape[1:])
+def _may_misfit(stack: Stack, series: Ints, thetas: Floats) -> Bools:
+    """Return whether too many or too few values lie in some stretch of a series of one column.
+
+    The stretches run from one end, or between neighbours, among a few order statistics. A mixture
+    that passes is so close to the data that no other can be much more likely.
+    """
+    n = stack.lengths[series, None]
+    lowest = np.broadcast_to(_END_RANKS, (len(series), len(_END_RANKS)))
+    ranks = np.hstack([lowest, (_QUANTILES * n).astype(np.int64), n - 1 - _END_RANKS])
+    ranks = np.sort(np.clip(ranks, 0, n - 1))
+    values = stack.ordered[series[:, None], 0, ranks]
+    seen = (ranks + 1) / (n + 1)
+    if not stack.family.is_continuous:  # what lies at or below a count includes all its repeats
+        at_most = stack.ordered[series, :1] <= values[..., None]
+        seen = np.count_nonzero(at_most, axis=2) / (n + 1)
+    with np.errstate(all="ignore"):  # a series without a fit gives NaN, and so does not pass
+        below = (weights_of(thetas)[..., None] * stack.units.cdf(series, values, thetas)).sum(
+            axis=1
+        )
+        from_an_end = _divergence(
+            seen, np.minimum(below, n / (n + 1.0)) if not stack.family.is_continuous else below
+        )
+        between = _divergence(seen[:, 3:] - seen[:, :-3], below[:, 3:] - below[:, :-3])
+    worst = np.maximum(from_an_end.max(axis=1), 0.6 * between.max(axis=1))
+    return ~(worst * n[:, 0] < _SURPRISE) | (stack.totals[series] != n[:, 0])
+
+
+def _divergence(seen: Floats, expected: Floats) -> Floats:
+    """Return Kullback and Leibler's, between two shares."""
+    from scipy.special import rel_entr
+
+    return rel_entr(seen, expected) + rel_entr(1 - seen, 1 - expected)

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unmix.data.arguments import check_count, check_positive
-from unmix.distributions.parameters import as_finite
 from unmix.errors import InputError
+from unmix.mixtures.parameters import as_finite
 from unmix.numerics.arrays import Floats
 from unmix.numerics.kernel import kernel
 

@@ -1,0 +1,171 @@
+"""Short searches, which show the candidates that deserve a full one."""
+
+import math
+
+import numpy as np
+
+from unmix.engine.candidates import Candidate, best_of, is_one_fewer, warm_starts, without_one
+from unmix.engine.climb import climb
+from unmix.engine.finish import polish
+from unmix.engine.pool import Maximum
+from unmix.engine.presets import CHECKING, FIRST_LOOK, POLISHING, SECOND_LOOK
+from unmix.engine.problem import Problem
+from unmix.engine.protocol import Model
+from unmix.engine.runs import converge, run_race
+from unmix.numerics.arrays import Floats
+from unmix.numerics.draws import Stream, new_streams
+from unmix.numerics.threads import map_in_threads
+from unmix.progress import Progress
+
+_CONTENDERS, _MOST_SPARE = 4, 3
+_COSTLY_PASS = 5e5  # in the units of `Model.pass_cost`
+CLOSE = 10.0  # in BIC
+
+
+def screen(
+    problem: Problem,
+    fresh: list[Candidate],
+    candidates: list[Candidate],
+    rng: np.random.Generator,
+    report: Progress,
+) -> None:
+    """Give each candidate a few starts, warmed by those with the same or one fewer component."""
+    names = list(dict.fromkeys(candidate.name for candidate in fresh))
+    streams = dict(zip(fresh, new_streams(rng, len(fresh)), strict=True))
+    earlier = [candidate for candidate in candidates if candidate not in streams]
+    done: list[Candidate] = []
+
+    def run(own_names: list[str]) -> None:
+        known = list(earlier)  # never another thread's work, which would depend on timing
+        for candidate in (each for each in fresh if each.name in own_names):
+            screen_one(problem, candidate, known, streams[candidate])
+            known.append(candidate)
+            done.append(candidate)
+            report(len(earlier) + len(done), len(candidates) + 1)
+
+    map_in_threads(run, [names[::2], names[1::2]] if len(names) > 1 else [names])
+    if problem.whole is not None:
+        # The likeliest winner goes first, so that the others can be dropped after a few passes.
+        for candidate in sorted(fresh, key=lambda each: _sample_bic(problem, each)):
+            score(problem, candidate, best_of(candidates).bic)
+
+
+def screen_one(
+    problem: Problem, candidate: Candidate, known: list[Candidate], stream: Stream
+) -> None:
+    model, k = candidate.model, candidate.model.n_components
+    scored = [(_sample_bic(problem, each), each) for each in known if each.found]
+    starts = list(candidate.starts)
+    for size in (k, k - 1):
+        if peers := [entry for entry in scored if entry[1].model.n_components == size]:
+            starts.append(model.adopt(min(peers, key=lambda entry: entry[0])[1].found[0].theta))
+    lowest = min((bic for bic, _ in scored), default=math.inf)
+    effort = FIRST_LOOK._replace(bar=candidate.bar(lowest + CLOSE) * problem.sample.unit)
+    if starts and _is_costly(problem, candidate):
+        effort = effort._replace(max_attempts=0)
+    elif not starts or k <= 3:
+        effort = effort._replace(patience=3, max_attempts=3 if k > 1 else 1)
+    candidate.found = run_race(problem.sample, model, starts, effort, stream)
+    if problem.whole is None:
+        candidate.maxima = candidate.found[:1]
+
+
+def score(problem: Problem, candidate: Candidate, lowest_bic: float) -> None:
+    """Judge a candidate on all the data: a sample favours the larger models."""
+    for found in candidate.found:
+        if top := _on_all_rows(problem, candidate.model, found, candidate.bar(lowest_bic)):
+            candidate.maxima = [max([top, *candidate.maxima], key=lambda each: each.loglik)]
+            return
+
+
+def _on_all_rows(problem: Problem, model: Model, found: Maximum, bar: float) -> Maximum | None:
+    """Return the maximum on all the rows. A flat ridge is first followed on any fine groups."""
+    sample = problem.sample
+    if problem.whole is None or sample.unit != 1 or sample.weights.size >= problem.n_rows:
+        return polish(problem, model, found, bar)
+    found = (converge(sample, model, [found.theta], POLISHING) or [found])[0]
+    return climb(problem.whole, model, found.theta, CHECKING, bar=bar)
+
+
+def look_again(problem: Problem, candidates: list[Candidate], rng: np.random.Generator) -> None:
+    """Search harder for the leaders, each starting from the others' solutions."""
+    seen: set[Candidate] = set()
+    while contenders := [each for each in _hopefuls(problem, candidates) if each not in seen]:
+        best, jobs = best_of(candidates), []
+        for candidate, stream in zip(contenders, new_streams(rng, len(contenders)), strict=True):
+            starts, effort = warm_starts(candidate, candidates), SECOND_LOOK
+            # No later step improves on the start of a candidate that is larger than the best.
+            needs_more = is_one_fewer(best, candidate) or _is_costly(problem, candidate)
+            if needs_more and (informed := problem.informed_start(candidate.model, rng)):
+                starts = [informed.theta, *starts]
+            if _is_costly(problem, candidate):
+                starts, effort = starts[:1], FIRST_LOOK._replace(max_attempts=0)
+            jobs.append((problem.sample, candidate.model, starts, effort, stream))
+        runs = map_in_threads(lambda job: run_race(*job), jobs)
+        lowest_bic = best.bic
+        for candidate, found in zip(contenders, runs, strict=True):
+            candidate.found = found or candidate.found
+            score(problem, candidate, lowest_bic)
+        seen.update(contenders)
+
+
+def _hopefuls(problem: Problem, candidates: list[Candidate]) -> list[Candidate]:
+    """Return the leaders, and those whose screening may have met only duplicates or collapses."""
+    best = best_of(candidates)
+    if not best.maxima:
+        return []
+    leaders = sorted((each for each in candidates if each.maxima), key=lambda each: each.bic)
+    hopefuls = [each for each in leaders[:_CONTENDERS] if not _is_costly(problem, each)]
+    hopefuls += [each for each in leaders if is_one_fewer(best, each) and each not in hopefuls]
+    unfitted = [
+        each
+        for each in candidates
+        if not each.maxima
+        and (each.penalty < best.penalty or each.model.n_components == best.model.n_components)
+    ]
+    return hopefuls + unfitted[:_CONTENDERS]
+
+
+def start_neighbours(
+    problem: Problem, leader: Candidate, candidates: list[Candidate], rng: np.random.Generator
+) -> None:
+    """Start the leader's neighbours from what its full search found."""
+    if not leader.maxima:
+        return
+    stream = new_streams(rng, 1)[0]
+
+    def try_starts(candidate: Candidate, thetas: list[Floats]) -> None:
+        if candidate.finished:
+            return
+        bar = candidate.bar(_sample_bic(problem, leader)) * problem.sample.unit
+        effort = FIRST_LOOK._replace(max_attempts=0, bar=bar)
+        starts = [candidate.model.adopt(theta) for theta in thetas]
+        found = run_race(problem.sample, candidate.model, starts, effort, stream)
+        if found and (not candidate.found or found[0].loglik > candidate.found[0].loglik):
+            candidate.found = found
+            score(problem, candidate, leader.bic)
+
+    for peer in candidates:
+        if peer.model.n_components == leader.model.n_components:
+            try_starts(peer, [leader.maxima[0].theta])
+    # Several components may be spare, so that dropping only one gains nothing yet.
+    larger = leader
+    for _ in range(_MOST_SPARE):
+        smaller = next((each for each in candidates if is_one_fewer(each, larger)), None)
+        if smaller is None or not larger.found:
+            break
+        try_starts(smaller, without_one(larger.found[0].theta))
+        larger = smaller
+
+
+def _is_costly(problem: Problem, candidate: Candidate) -> bool:
+    """Return whether a few more starts would cost more than the family's informed one."""
+    cost = candidate.model.pass_cost(problem.sample.weights.size)
+    return problem.start_finder is not None and cost > _COSTLY_PASS
+
+
+def _sample_bic(problem: Problem, candidate: Candidate) -> float:
+    """Return BIC by the sample's own evidence, which does not favour the larger models."""
+    if not candidate.found:
+        return math.inf
+    return candidate.penalty - 2 * candidate.found[0].loglik / problem.sample.unit

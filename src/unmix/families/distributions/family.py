@@ -1,0 +1,149 @@
+"""The family of any one distribution: its options, and the values that it allows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from unmix.data.observations import Observations
+from unmix.data.scale import Scale
+from unmix.errors import InputError
+from unmix.families.distributions.distribution import Distribution
+from unmix.families.distributions.fitted import FittedDistributions, inner_points
+from unmix.families.distributions.units import (
+    DistributionUnits,
+    StackedDistributions,
+    half_open_intervals,
+    measure_limits,
+)
+from unmix.families.family import Request
+from unmix.families.measured import MeasuredFamily
+from unmix.families.options import check_start_counts, listed, read_fixed
+from unmix.mixing.fitted import Mixing
+from unmix.numerics.arrays import Bools, Floats
+
+_VARIANTS = {"tied": "tied", "e": "tied", "full": "full", "v": "full", "diag": "full"}
+_ROWS_MEASURED = 2048
+
+
+@dataclass(frozen=True, kw_only=True)
+class DistributionFamily(MeasuredFamily):
+    """Its variants give each component its own spread, "full", or one for all, "tied"."""
+
+    distribution: Distribution
+
+    @classmethod
+    def of(cls, distribution: Distribution, covariance: Any, n_columns: int) -> Self:
+        if n_columns > 1:
+            raise InputError(
+                f"family={distribution.name!r} fits one column, not {n_columns}. Choose one."
+            )
+        names = ["tied", "full"] if covariance in (None, "all") else listed(covariance)
+        variants = [_VARIANTS.get(str(name).lower()) for name in names]
+        if not variants or None in variants:
+            raise InputError(
+                f"With family={distribution.name!r}, covariance must be 'full' or 'tied', "
+                f"not {covariance!r}."
+            )
+        distinct: Any = dict.fromkeys(variants if distribution.has_spread else ["full"])
+        return cls(variants=tuple(distinct), distribution=distribution)
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.distribution.name
+
+    @property
+    def title(self) -> str:  # type: ignore[override]
+        return self.distribution.title or self.name
+
+    @property
+    def has_variants(self) -> bool:
+        return self.distribution.has_spread
+
+    @property
+    def is_continuous(self) -> bool:
+        return not self.distribution.support.is_discrete
+
+    def are_impossible(self, data: Observations) -> Bools:
+        support = self.distribution.support
+        possible = support.contains(data.y)
+        if not data.is_exact:
+            low, high = half_open_intervals(self.distribution, data)[0].T
+            first, last = (
+                np.maximum(low, support.outer_ends[0]),
+                np.minimum(high, support.outer_ends[1]),
+            )
+            overlaps = np.floor(first) < np.floor(last) if support.is_discrete else first < last
+            possible = np.where(low < high, overlaps, possible)
+        return ~possible & ~np.isnan(data.y)
+
+    def check_values(self, data: Observations) -> None:
+        super().check_values(data)
+        if not (impossible := self.are_impossible(data)).any():
+            return
+        support, row = self.distribution.support, int(impossible.argmax())
+        if data.bounds is not None:
+            found = f"the bin from {data.bounds[row, 0]:g} to {data.bounds[row, 1]:g} has counts"
+        else:
+            found = f"row {row if data.numbers is None else data.numbers[row]} is {data.y[row]:g}"
+        advice = ""
+        if data.y[row] == support.low and data.bounds is None:
+            advice = (
+                " If it is a rounded value, or one below a limit, give resolution= or censored=."
+            )
+        raise InputError(
+            f"The {self.title} family takes {support.describe()}, but in data, {found}.{advice}"
+        )
+
+    def are_plain(self, values: Floats) -> Any:
+        return (self.distribution.support.contains(values) | np.isnan(values)).all(axis=(1, 2))
+
+    def units(self, data: Observations, request: Request) -> DistributionUnits:
+        seen, own = data.handful(_ROWS_MEASURED), self.distribution
+        values = seen.y if seen.is_exact else inner_points(own, half_open_intervals(own, seen)[0])
+        step = data.recording.resolution or data.scale.step[0]
+        edges = np.empty(0) if data.bins is None else data.bins.edges
+        limits = measure_limits(own, values[None], np.array([step]))[0]
+        if not request.fixed:
+            return DistributionUnits(own, limits, edges)
+        names = [*(parameter.name for parameter in own.parameters), "weights"]
+        fixed = np.column_stack([request.fixed[name] for name in names])[:, None]
+        return DistributionUnits(own, limits, edges, fixed)
+
+    def stacked(self, values: Floats, weights: Floats, scale: Scale) -> StackedDistributions:
+        return StackedDistributions(self.distribution, values, weights, scale.step[:, 0])
+
+    def fitted(self, mixing: Mixing, arrays: Mapping[str, Floats]) -> FittedDistributions:
+        own = np.column_stack(
+            [arrays[parameter.name] for parameter in self.distribution.parameters]
+        )
+        for (name, low, high, _), column in zip(self.distribution.parameters, own.T, strict=True):
+            if not ((column > low) & (column < high)).all():
+                raise InputError(f"A {name} is not between {low:g} and {high:g}.")
+        return FittedDistributions(mixing=mixing, distribution=self.distribution, parameters=own)
+
+    def request(self, counts: Any, outliers: str, fixed: Any, init: Any, d: int) -> Request:
+        if outliers == "heavy" or (outliers == "background" and not self.is_continuous):
+            raise InputError(f"outliers={outliers!r} is not for family={self.name!r}.")
+        starts = tuple(getattr(start, "mixture", start) for start in listed(init))
+        if any(getattr(start, "distribution", None) != self.distribution for start in starts):
+            raise InputError(f"init must be a fit with family={self.name!r}, or a list of them.")
+        check_start_counts(starts, counts)
+        parameters = self.distribution.parameters
+        arrays = read_fixed(fixed, counts, {parameter.name: () for parameter in parameters})
+        variants = self.variants
+        for name, low, high, is_spread in parameters if arrays else ():
+            if ((arrays[name] <= low) | (arrays[name] >= high)).any():
+                raise InputError(f"fixed[{name!r}] must lie between {low:g} and {high:g}.")
+            if is_spread and not np.isnan(arrays[name]).all():
+                variants = tuple(variant for variant in variants if variant != "tied")
+        if not variants:
+            raise InputError("A fixed spread needs covariance='full'.")
+        return Request(
+            type(self)(variants=variants, distribution=self.distribution),
+            counts,
+            outliers,
+            arrays,
+            starts,
+        )

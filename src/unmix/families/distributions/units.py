@@ -1,0 +1,203 @@
+"""Translate between the user's rows and the engine's, for one data set or many, and for inference.
+
+Nothing is rescaled: the optimiser does not depend on units, and the starts follow the data's.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from unmix.data.observations import OPEN, Observations
+from unmix.engine.batch import Batch, stack_packs
+from unmix.engine.protocol import Chunk
+from unmix.families import moves
+from unmix.families.distributions import fitted, rows, starts, update
+from unmix.families.distributions.compiled import address_of
+from unmix.families.distributions.coordinates import DistributionCoordinates
+from unmix.families.distributions.distribution import Distribution
+from unmix.families.distributions.fitted import FittedDistributions
+from unmix.families.distributions.model import TYPICAL, Univariate, least_variance, line_slope
+from unmix.families.family import Units, pack_columns, pack_weights
+from unmix.families.measured import weighted_moments
+from unmix.mixing import components as protocol
+from unmix.mixing.fitted import Mixing
+from unmix.numerics.arrays import Floats, Ints
+
+_NO_FIXED = np.empty((0, 0, 0))
+
+
+@dataclass(frozen=True)
+class DistributionUnits(Units):
+    distribution: Distribution
+    limits: Floats
+    edges: Floats  # of any bins
+    fixed: Floats = field(default_factory=lambda: _NO_FIXED)  # as `Univariate.fixed`
+
+    @property
+    def value_scale(self) -> tuple[Floats, Floats]:
+        return np.zeros(1), np.ones(1)
+
+    @property
+    def expects_ties(self) -> bool:  # type: ignore[override]
+        return self.distribution.support.is_discrete
+
+    def pack(self, data: Observations, covariates: Floats | None) -> Chunk:
+        parts, window = [data.values], OPEN
+        if not data.is_exact:
+            intervals, window = half_open_intervals(self.distribution, data)
+            parts = [fitted.inner_points(self.distribution, intervals)[:, None], intervals]
+            is_exact = intervals[:, 0] == intervals[:, 1]
+            parts[0][is_exact] = data.values[is_exact]
+        x = pack_columns(parts, *self.value_scale, covariates)
+        return Chunk(rows.Values(x, not data.is_exact, window), pack_weights(data))
+
+    def components(self, count: int, variant: str) -> Univariate:
+        own, is_tied = self.distribution, variant == "tied"
+        return Univariate(
+            address=address_of(own),
+            n_components=count,
+            least_count=2.5 if own.has_spread and not is_tied else 0.5,
+            is_tied=is_tied,
+            has_spread=own.has_spread,
+            is_discrete=own.support.is_discrete,
+            ends=own.support.outer_ends,
+            ranges=np.array([parameter[1:] for parameter in own.parameters], dtype=float).T.copy(),
+            limits=self.limits,
+            edges=self.edges,
+            fixed=self.fixed,
+        )
+
+    def to_theta(self, components: Univariate, model: FittedDistributions) -> Floats:
+        return _as_theta(model.parameters)
+
+    def to_fitted(
+        self, components: Univariate, theta: Floats, mixing: Mixing
+    ) -> FittedDistributions:
+        parameters = theta[:, 0, :-1].copy()
+        return FittedDistributions(
+            mixing=mixing, distribution=self.distribution, parameters=parameters
+        )
+
+    def random_start(
+        self, data: Observations, components: Univariate, rng: np.random.Generator
+    ) -> Floats:
+        values = (
+            data.y if data.is_exact else fitted.inner_points(self.distribution, data.intervals())
+        )
+        means = rng.choice(np.unique(values), components.n_components, replace=False)
+        if self.distribution.support.is_discrete:  # at an end, a component could never move
+            means = 0.9 * means + 0.1 * values.mean()
+        return _as_theta(self.distribution.parameters_of(means, np.full(len(means), values.var())))
+
+    def headroom(self, components: Univariate, theta: Floats) -> Floats:
+        means, variances = self.distribution.moments_of(theta[:, 0, :-1])
+        return variances / np.array([least_variance(components, mean) + 1e-300 for mean in means])
+
+    def coordinates(self, components: Univariate, theta: Floats) -> DistributionCoordinates:
+        return DistributionCoordinates(self.distribution, components, theta)
+
+
+@dataclass(frozen=True)
+class StackedDistributions:
+    """See `unmix.families.measured.StackedUnits`."""
+
+    distribution: Distribution
+    values: Floats
+    weights: Floats
+    steps: Floats  # (series,) that each was rounded to
+
+    @cached_property
+    def _limits(self) -> Floats:
+        return measure_limits(self.distribution, self.values[:, 0], self.steps)
+
+    def standardise(self, values: Floats) -> Floats:
+        return np.where(np.isnan(values), self._limits[:, TYPICAL, None, None], values)
+
+    @cached_property
+    def standard(self) -> Floats:
+        return self.standardise(self.values)
+
+    @cached_property
+    def _packed(self) -> tuple[Floats, Floats, Floats]:
+        return stack_packs(self.standard.mT), stack_packs(self.weights), self._limits
+
+    def batch(self, series: Ints) -> Batch:
+        x, weights, limits = (each[series] for each in self._packed)
+        return Batch(rows.Values(x[0], False, OPEN), x, weights, limits)
+
+    def components(self, count: int, variant: str) -> Univariate:
+        return DistributionUnits(self.distribution, self._limits[0], np.empty(0)).components(
+            count, variant
+        )
+
+    @property
+    def log_volumes(self) -> Floats:
+        return np.zeros(len(self.values))
+
+    def _parameters(self, thetas: Floats) -> Floats:
+        """Return the parameters, with any valid ones in an unused place."""
+        typical = self._limits[:1, TYPICAL]
+        spare = self.distribution.parameters_of(typical, np.square(typical) + 1)
+        return np.where(thetas[..., 0, :-1].any(axis=-1, keepdims=True), thetas[..., 0, :-1], spare)
+
+    def parameters(self, thetas: Floats) -> dict[str, Floats]:
+        parameters = self._parameters(thetas)
+        means, variances = self.distribution.moments_of(parameters)
+        moments = {"means": means[..., None], "covariances": variances[..., None, None]}
+        return moments | self.distribution.by_name(parameters)
+
+    def score(self, standard: Floats, thetas: Floats) -> tuple[Floats, Floats]:
+        parameters, values = self._parameters(thetas), standard[:, 0]
+        logs = fitted.scores(self.distribution, parameters, values)
+        return fitted.deviances(self.distribution, parameters, values, logs), logs
+
+    def estimate(self, standard: Floats, responsibilities: Floats) -> Floats:
+        means, variances = weighted_moments(standard, responsibilities)
+        return _as_theta(self.distribution.parameters_of(means[..., 0], variances[..., 0, 0]))
+
+    def cdf(self, series: Ints, values: Floats, thetas: Floats) -> Floats:
+        return self.distribution.frozen(self._parameters(thetas)[:, :, None]).cdf(values[:, None])
+
+
+def measure_limits(distribution: Distribution, values: Floats, steps: Floats) -> Floats:
+    """Return `Univariate.limits` for each series of (series, rows), in which NaN is padding."""
+    ordered, counts = np.sort(values), np.count_nonzero(~np.isnan(values), axis=1)
+    least, lower, middle, upper, greatest = (
+        ordered[np.arange(len(values)), np.rint(share * (counts - 1)).astype(np.int64)]
+        for share in (0.0, 0.16, 0.5, 0.84, 1.0)
+    )
+    spread = np.where(upper > lower, upper - lower, np.maximum(greatest - least, steps)) / 2
+    slopes = line_slope(distribution.support.outer_ends, (lower + upper) / 2)
+    return np.column_stack([np.square(steps / 2), middle, spread / slopes])
+
+
+def half_open_intervals(
+    distribution: Distribution, data: Observations
+) -> tuple[Floats, tuple[float, float]]:
+    """Return each row's interval and the window as (low, high]: a closed end moves half a count."""
+    low, high = data.recording.truncated
+    if not distribution.support.is_discrete:
+        return data.intervals(), (low, high)
+    window = float(np.ceil(low) - 0.5), high
+    intervals = data.intervals(window)
+    if data.bounds is None and not data.recording.resolution:
+        is_range = intervals[:, 0] < intervals[:, 1]
+        intervals[is_range, 0] = np.ceil(intervals[is_range, 0]) - 0.5
+    return intervals, window
+
+
+def _as_theta(parameters: Floats) -> Floats:
+    no_weights = np.zeros((*parameters.shape[:-1], 1))
+    return np.concatenate([parameters, no_weights], axis=-1)[..., None, :]
+
+
+protocol.score_block.register(rows.Values, rows.score_block)
+protocol.add_block_sums.register(rows.Values, rows.add_block_sums)
+protocol.prepare.register(Univariate, update.prepare)
+protocol.update.register(Univariate, update.update)
+protocol.gradient.register(Univariate, update.gradient)
+protocol.is_admissible.register(Univariate, update.is_admissible)
+protocol.separation.register(Univariate, update.separation)
+protocol.propose.register(Univariate, starts.propose)
+moves.width.register(Univariate, starts.width)

@@ -1,0 +1,122 @@
+"""The parameters that a fit reports, and the scales on which their errors are nearly normal."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from unmix.numerics.arrays import Bools, Floats, Ints
+
+# Kinds of parameter. Their transformed scales are logit, plain, log, artanh, log and plain. The
+# errors of the second to fourth allow for few rows, as a normal mean's, sd's and correlation's do.
+SHARE, LOCATION, SPREAD, CORRELATION, POSITIVE, REAL = range(6)
+NO_COMPONENT = -1  # owns the parameters of the whole mixture
+KNOWN_SPREAD = 1e9  # counts as so many rows, which leaves a mean's error normal
+
+_LEAST_FREEDOM = 1.0
+
+
+class Quantity(NamedTuple):
+    """One parameter of every component."""
+
+    name: str
+    kind: int
+    estimates: Floats
+    listed: Bools | bool = True
+
+
+@dataclass(frozen=True)
+class Quantities:
+    """Flat arrays: each component's parameters in turn, then those of the whole mixture."""
+
+    components: Ints
+    names: tuple[str, ...]
+    kinds: Ints
+    estimates: Floats
+    listed: Bools
+    counts: Floats  # the rows behind the spread that each one's error depends on
+    freedom: Floats  # those, less the means or coefficients fitted to them
+
+    @classmethod
+    def of(
+        cls, own: list[Quantity], shared: list[Quantity], counts: Floats, spent: Floats
+    ) -> "Quantities":
+        k, every = len(counts), own * len(counts) + shared
+        components = np.repeat([*range(k), NO_COMPONENT], [*[len(own)] * k, len(shared)])
+        estimates = np.column_stack([each.estimates for each in own])
+        listed = np.column_stack([np.broadcast_to(each.listed, k) for each in own])
+        freedom = np.maximum(counts - spent, _LEAST_FREEDOM)
+        return cls(
+            components,
+            tuple(each.name for each in every),
+            np.array([each.kind for each in every]),
+            np.concatenate([estimates, *(each.estimates for each in shared)], axis=None),
+            np.append(listed, np.ones(len(shared), bool)),
+            np.maximum(counts, freedom)[components],
+            freedom[components],
+        )
+
+    @property
+    def sizes(self) -> Floats:
+        """What rounding errors on the transformed scales are relative to."""
+        return np.where(self.kinds == LOCATION, np.abs(self.estimates), 1.0)
+
+    def by_component(self, values: Floats) -> Floats:
+        """Return a view of the components' part of (..., q) as (..., k, parameters of one)."""
+        size = np.count_nonzero(self.components != NO_COMPONENT)
+        return values[..., :size].reshape(*values.shape[:-1], self.components.max() + 1, -1)
+
+    def shifted(self, deviations: Floats) -> Floats:
+        """Return the values that lie these transformed distances from the estimates."""
+        at, growth = self.estimates, np.exp(np.clip(deviations, -300, 300))
+        turn = np.tanh(deviations)
+        with np.errstate(all="ignore"):  # each formula is also tried on the kinds it is not for
+            share, correlation = at * growth / (1 - at + at * growth), (at + turn) / (1 + at * turn)
+            by_kind = [
+                share,
+                at + deviations,
+                at * growth,
+                correlation,
+                at * growth,
+                at + deviations,
+            ]
+        return np.where(deviations == 0, at, np.choose(self.kinds, by_kind))
+
+    def slopes(self) -> Floats:
+        """Return what turns a transformed standard error into a plain one."""
+        at = self.estimates
+        return np.choose(self.kinds, [at * (1 - at), 1.0, at, 1 - at**2, at, 1.0])
+
+    def reach(self, errors: Floats, level: float) -> Floats:
+        """Return how far an interval runs either way, transformed: shape (2, q).
+
+        For a component that stands apart these are Student's interval for a mean and the
+        chi-squared interval for a spread, which are exact however few its rows.
+        """
+        from scipy.special import chdtri, ndtri, stdtrit
+
+        tails = np.array([[1 - level], [1 + level]]) / 2
+        counts, freedom, normal = self.counts, self.freedom, ndtri(tails)
+        student = stdtrit(freedom, tails) * np.sqrt(counts / freedom)
+        chi = np.log(counts / chdtri(freedom, tails)) * np.sqrt(counts / 2)
+        fisher = normal * np.sqrt(counts / np.maximum(freedom - 2, _LEAST_FREEDOM))
+        return errors * np.choose(self.kinds, [normal, student, chi, fisher, normal, normal])
+
+
+def logit(shares: Floats) -> Floats:
+    """Return log-odds, which are finite even for a lone component's weight of 1."""
+    return np.log(np.maximum(shares, 1e-12) / np.maximum(1 - shares, 1e-12))
+
+
+def fisher_correlations(covariances: Floats) -> Floats:
+    """Return the transformed correlations above the diagonals of (k, d, d), row by row."""
+    sds = np.sqrt(covariances.diagonal(axis1=1, axis2=2))
+    rows, columns = np.triu_indices(sds.shape[1], 1)
+    correlations = covariances[:, rows, columns] / (sds[:, rows] * sds[:, columns])
+    return np.arctanh(correlations.clip(-1 + 1e-15, 1 - 1e-15))
+
+
+def transformed(quantity: Quantity) -> Floats:
+    """Return a quantity's estimates on its transformed scale."""
+    scales = {SHARE: logit, SPREAD: np.log, CORRELATION: np.arctanh, POSITIVE: np.log}
+    return scales.get(quantity.kind, np.asarray)(quantity.estimates)  # type: ignore[operator]

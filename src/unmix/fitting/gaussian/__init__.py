@@ -1,1 +1,0 @@
-"""Fit Gaussian mixtures by maximum likelihood."""

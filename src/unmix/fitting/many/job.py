@@ -1,0 +1,152 @@
+"""Fit many series: most in stacks, and any that needs more care alone, as `fit` would."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from unmix.data.account import Account
+from unmix.data.columns import Columns
+from unmix.data.measurements import check_measurements, keep_usable_columns
+from unmix.data.observations import Recording
+from unmix.data.scale import Scale
+from unmix.data.series import Series
+from unmix.errors import InputError
+from unmix.families.family import Request
+from unmix.families.measured import MeasuredFamily
+from unmix.fitting import outliers
+from unmix.fitting.many import screening
+from unmix.fitting.many.choice import choose
+from unmix.fitting.many.solutions import Part, Remarks, Solutions, join
+from unmix.fitting.many.stack import Stack
+from unmix.fitting.pipeline import fit_rows, without_empty_rows
+from unmix.numerics.arrays import Ints
+from unmix.numerics.draws import new_streams
+from unmix.numerics.threads import map_in_threads
+from unmix.progress import Progress
+
+_LONGEST = 2048  # past it, a single fit's own shortcuts pay, and its overhead no longer counts
+_BLOCK_CELLS = 100_000
+
+
+@dataclass(frozen=True)
+class Job:
+    """What is asked of every series. It holds none of them, and may go to a worker."""
+
+    family_for: Callable[[int], MeasuredFamily]  # so many columns
+    counts: tuple[int, ...] | None
+    outliers: str
+    recording: Recording
+    seed: int
+
+    @property
+    def fewest(self) -> int:
+        return min(self.counts or [1])
+
+    def run(self, series: Series, progress: Progress | None = None) -> Solutions:
+        """Return every series' solution, which depends on none of the others."""
+        count, finished = len(series.values), []
+        request = self._request(series.n_columns)
+
+        def fit_block(places: list[int]) -> list[Part]:
+            parts = self._fit_block(series, request, places)
+            finished.append(len(places))
+            if progress:
+                progress(sum(finished), count)
+            return parts
+
+        blocks = map_in_threads(fit_block, _blocks(series))
+        return join([part for block in blocks for part in block], count, self.fewest)
+
+    def _request(self, n_columns: int) -> Any:
+        return Request(self.family_for(n_columns), self.counts, self.outliers)
+
+    def _fit_block(self, series: Series, request: Any, places: list[int]) -> list[Part]:
+        values: list[Any] = series.values
+        short = [
+            p for p in places if isinstance(values[p], np.ndarray) and len(values[p]) <= _LONGEST
+        ]
+        short = short if self.recording.is_exact else []
+        simple = np.array([p for p in short if series.weights[p] is None], dtype=np.int64)
+        parts: list[Part] = []
+        if simple.size:
+            stack = Stack.of(request.family, [values[place] for place in simple])
+            plain = screening.are_plain(stack, self.fewest)
+            if (simple := simple[plain]).size:
+                parts += self._fit_stack(series, request, simple, stack.take(plain), {})
+
+        others = sorted({*short} - {*simple.tolist()})
+        cleaned = {p: own for p in others if (own := self._clean(series, request, p))}
+        if cleaned:
+            rows = [account.data for account in cleaned.values()]
+            stack = Stack.of(
+                request.family, [own.values for own in rows], [own.weights for own in rows]
+            )
+            remarks = {
+                place: Remarks(account.notes, account.set_aside, account.pile_ups)
+                for place, account in enumerate(cleaned.values())
+                if account.notes
+            }
+            parts += self._fit_stack(series, request, np.array(list(cleaned)), stack, remarks)
+        alone = {*places} - {*simple.tolist(), *cleaned}
+        return parts + [self._fit_alone(series, place) for place in alone]
+
+    def _fit_stack(
+        self,
+        series: Series,
+        request: Request,
+        places: Ints,
+        stack: Stack,
+        remarks: dict[int, Remarks],
+    ) -> list[Part]:
+        stream = new_streams(np.random.default_rng(self.seed), 1)[0]
+        choice = choose(stack, request, stream)
+        again = screening.may_need_the_boundary(stack, choice, request, stream)
+        if self.outliers == "aside":
+            again |= screening.may_have_outliers(stack, choice, request, stream)
+        alone = [self._fit_alone(series, place) for place in places[again].tolist()]
+        return [(places, Solutions.of_choice(stack, choice, remarks)), *alone]
+
+    def _check(self, series: Series, place: int) -> tuple[Account, Columns, Any]:
+        if isinstance(values := series.values[place], InputError):
+            raise values
+        account = check_measurements(values, series.weights[place], self.recording)
+        account, columns = keep_usable_columns(account, self.family_for(series.n_columns).name)
+        request = self._request(len(columns.used))
+        request.family.check_values(account.data)
+        return account, columns, request
+
+    def _clean(self, series: Series, request: Any, place: int) -> Account | None:
+        """Return a series less its empty rows and pile-ups, if it can then be stacked."""
+        try:
+            account = without_empty_rows(self._check(series, place)[0])
+            if outliers.are_set_aside(account.data, request):
+                account = outliers.without_pile_ups(account, request.family)
+            request.family.check_room(account.data, request, self.fewest, self.fewest)
+            request.family.usable_variants(account.data)
+            Scale.of(account.data.values)
+        except InputError:
+            return None
+        n, d = account.data.values.shape
+        return None if account.data.has_gaps or d < series.n_columns or n <= d + 1 else account
+
+    def _fit_alone(self, series: Series, place: int) -> Part:
+        try:
+            account, columns, request = self._check(series, place)
+            solution = fit_rows(account, request, np.random.default_rng(self.seed))
+        except InputError as error:
+            return np.array([place]), Solutions.of_failure(str(error), series.n_columns)
+        return np.array([place]), Solutions.of_one(solution, columns)
+
+
+def _blocks(series: Series) -> list[list[int]]:
+    """Return the series' places in blocks of like length, so that there is little padding."""
+    lengths = [0 if isinstance(own, InputError) else len(own) for own in series.values]
+    blocks: list[list[int]] = [[]]
+    for place in sorted(range(len(lengths)), key=lengths.__getitem__):
+        cells = (len(blocks[-1]) + 1) * lengths[place] * series.n_columns
+        if blocks[-1] and (cells > _BLOCK_CELLS or lengths[place] > _LONGEST):
+            blocks.append([])
+        blocks[-1].append(place)
+    return blocks

@@ -1,0 +1,73 @@
+"""The steps of every fit to rows in memory, whatever the family and whatever solves it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from unmix.data.account import Account, count_gapped, gap_notes
+from unmix.data.observations import Observations
+from unmix.families.family import Request
+from unmix.fitting import outliers
+from unmix.fitting.search import search
+from unmix.fitting.solution import Solution, solution_of
+from unmix.numerics.blas import one_blas_thread
+from unmix.progress import Progress
+
+Solver = Callable[[Observations, Request, np.random.Generator, Progress | None], Solution]
+
+
+def by_likelihood(
+    data: Observations, request: Request, rng: np.random.Generator, progress: Progress | None
+) -> Solution:
+    """Return the best admissible maximum of the model with the lowest BIC."""
+    return solution_of(search(data, request, rng, progress))
+
+
+@one_blas_thread()
+def fit_rows(
+    account: Account,
+    request: Request,
+    rng: np.random.Generator,
+    progress: Progress | None = None,
+    solver: Solver = by_likelihood,
+    *,
+    is_known_clean: bool = False,
+) -> Solution:
+    """Return the solution for the rows that belong, with the account of those that do not."""
+    seed = int(rng.integers(2**63))
+
+    def solve(data: Observations) -> Solution:
+        # The same seed each time, so that setting a row aside equals never having had it.
+        return solver(data, request, np.random.default_rng(seed), progress)
+
+    account = without_empty_rows(account)
+    if is_known_clean or not outliers.are_set_aside(account.data, request):
+        return with_account(solve(account.data), account)
+    account = outliers.without_pile_ups(account, request.family)
+    solution, rows = outliers.solve_without_outliers(account.data, solve)
+    return with_account(solution, account.setting_aside(rows, outliers.note(request.family)))
+
+
+def without_empty_rows(account: Account) -> Account:
+    """Return the account less the rows that have no value, noting those that lack only some."""
+    if not account.data.has_gaps:
+        return account
+    account = account.without_missing()
+    return account.noting(*gap_notes(count_gapped(account.data)))
+
+
+def with_account(solution: Solution, account: Account) -> Solution:
+    """Return the solution with what became of the rows, and its own copy of those modelled."""
+    data = solution.data
+    assert data is not None
+    fields: dict[str, Any] = vars(
+        solution
+    ) | {  # `replace` would work out a deferred log-likelihood
+        "notes": account.notes + solution.notes,
+        "set_aside": account.set_aside,
+        "pile_ups": account.pile_ups,
+        "data": data if data.witness is not None else replace(data, numbers=None).copy(),
+    }
+    return Solution(**fields)

@@ -1,1 +1,0 @@
-"""Fit mixtures of linear regressions by maximum likelihood."""

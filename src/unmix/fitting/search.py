@@ -1,0 +1,180 @@
+"""Maximum likelihood on one set of rows: search each model that was asked for, and choose one."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from unmix.data.observations import Observations
+from unmix.engine.candidates import Candidate, has_room
+from unmix.engine.climb import climb
+from unmix.engine.finish import finish
+from unmix.engine.layout import weights_of
+from unmix.engine.presets import TEXTBOOK
+from unmix.engine.problem import InMemory, Problem
+from unmix.engine.protocol import Chunk
+from unmix.engine.runs import converge
+from unmix.engine.selection import select
+from unmix.errors import InputError
+from unmix.families.family import Request
+from unmix.families.fitted import FittedModel
+from unmix.fitting import rounding
+from unmix.fitting.layout import search_problem, whole_problem
+from unmix.fitting.standard import Standard
+from unmix.limits import MAX_COMPONENTS, MAX_PARAMETERS
+from unmix.mixing.constant import set_first_weights
+from unmix.numerics.student import LEAST_DEGREES, MOST_DEGREES
+from unmix.progress import Progress
+
+_EXTENSION = 3  # further numbers of components at a time, in an open choice
+_AMPLE = 100  # components, past which the room for them needs no exact count
+
+
+@dataclass(frozen=True)
+class Search:
+    """Where a search ended, in standard units."""
+
+    data: Observations
+    request: Request
+    standard: Standard
+    candidates: list[Candidate]
+    best: Candidate
+    trace: tuple[float, ...] = ()  # of textbook EM: the log-likelihood at each step
+
+    @cached_property
+    def model(self) -> FittedModel:
+        """The winner in the user's units, with its components in the engine's order."""
+        return self.standard.to_fitted(self.best.model, self.best.maxima[0].theta)  # type: ignore[arg-type]
+
+
+def search(
+    data: Observations,
+    request: Request,
+    rng: np.random.Generator,
+    progress: Progress | None = None,
+    surcharge: float = 0.0,
+) -> Search:
+    """Return the best admissible maximum of the model with the lowest BIC."""
+    family, counts = request.family, request.first_counts
+    most = family.check_room(data, request, counts[0], counts[-1] if request.counts else _AMPLE)
+    standard, variants = Standard.of(data, request), family.usable_variants(data)
+
+    def feasible(counts: Iterable[int]) -> list[Candidate]:
+        built = _candidates(standard, request, [k for k in counts if k <= most], variants)
+        return [each for each in built if has_room(each.model, data.total_weight)]
+
+    def more(first: int) -> list[Candidate]:
+        added = feasible(range(first, min(first + _EXTENSION, MAX_COMPONENTS + 1)))
+        standard.units.add_starts(data, problem, added, rng)
+        return added
+
+    candidates = feasible(counts) or _candidates(standard, request, counts[:1], variants)
+    richest = standard.model(candidates[-1].model.n_components, family.richest_variant(data))
+    problem = replace(search_problem(data, standard, richest, rng), surcharge=surcharge)
+    standard.units.add_starts(data, problem, candidates, rng)
+
+    margin = rounding.boundary_margin(data) if family.competes_on_boundary else None
+    best = select(problem, candidates, rng, None if request.counts else more, progress, margin)
+    if family.competes_on_boundary:
+        best = rounding.reconsider(data, standard, problem, candidates, best, margin, rng)
+    standard.units.improve(problem, best)
+    if request.outliers == "heavy":
+        estimate_degrees(problem, best)
+    found = Search(data, request, standard, candidates, best)
+    if not margin and (revised := standard.units.revised_request(data, problem, best, found.model)):
+        return search(data, revised, rng, progress, surcharge)
+    return found
+
+
+def climb_from(data: Observations, request: Request, extra_penalty: float = 0.0) -> Search | None:
+    """Return the maximum that a request's one start leads to, on the boundary if need be."""
+    standard, count = Standard.of(data, request), request.first_counts[0]
+    (candidate,) = _candidates(standard, request, [count], request.family.variants)
+    problem = whole_problem(data, standard)
+    candidate.finished, candidate.penalty = True, problem.penalty(candidate.model) + extra_penalty
+    model = candidate.model
+    for candidate.model in (model, model._replace(bounded=True)):
+        if maxima := converge(problem.sample, candidate.model, candidate.starts):
+            candidate.maxima = maxima
+            if request.outliers == "heavy":
+                estimate_degrees(problem, candidate)
+            return Search(data, request, standard, [candidate], candidate)
+    return None
+
+
+def textbook_em(data: Observations, request: Request, rng: np.random.Generator) -> Search:
+    """Return where EM ends from one start: the same optimiser, with acceleration off."""
+    if len(request.first_counts) > 1 or len(request.starts) > 1:
+        raise InputError("method='em' runs from one start, so needs one number of components.")
+    count, family = request.first_counts[0], request.family
+    family.check_room(data, request, count, count)
+    standard = Standard.of(data, request)
+    (candidate,) = _candidates(standard, request, [count], family.variants[-1:])
+    model: Any = candidate.model
+    problem = whole_problem(data, standard)
+    if candidate.starts:
+        start = candidate.starts[0]
+    else:
+        start = standard.units.random_start(data, model.components, rng)
+        weights_of(start)[:] = 1 / (count + math.isfinite(model.background))
+    source = InMemory([Chunk(problem.sample.rows, problem.sample.weights)])
+    for candidate.model in (model, model._replace(bounded=True)):
+        trace: list[float] = []
+        if top := climb(source, candidate.model, start, TEXTBOOK, on_pass=trace.append):
+            candidate.maxima, candidate.finished, candidate.penalty = (
+                [top],
+                True,
+                problem.penalty(model),
+            )
+            return Search(data, request, standard, [candidate], candidate, tuple(trace))
+    raise InputError("From this start, EM emptied a component. Try another rng or init.")
+
+
+def estimate_degrees(problem: Problem, candidate: Candidate) -> None:
+    """Move a searched candidate, in place, to its most likely degrees of freedom."""
+    from scipy.optimize import minimize_scalar
+
+    model: Any = candidate.model
+    start = candidate.maxima[0]
+
+    def loss(log_degrees: float) -> float:
+        tried = model.with_components(degrees=math.exp(log_degrees))
+        found = converge(problem.sample, tried, [start.theta])
+        return -found[0].loglik if found else 1e30
+
+    bounds = math.log(LEAST_DEGREES), math.log(MOST_DEGREES)
+    best = minimize_scalar(loss, bounds=bounds, method="bounded", options={"xatol": 1e-3})
+    tuned = model.with_components(degrees=math.exp(best.x))
+    maxima = finish(problem, tuned, candidate.maxima)
+    if maxima and maxima[0].loglik > start.loglik:
+        candidate.model, candidate.maxima = tuned, maxima
+
+
+def _candidates(
+    standard: Standard, request: Request, counts: Sequence[int], variants: Sequence[str]
+) -> list[Candidate]:
+    """Return a candidate for each count and variant, with the user's starts that suit it."""
+    candidates = []
+    for count in counts:
+        for variant in variants:
+            model, family = standard.model(count, variant), request.family
+            if (
+                max(math.prod(model.theta_shape), math.prod(model.summary_shape[1:]) * count)
+                > MAX_PARAMETERS
+            ):
+                raise InputError(
+                    f"{count} components with {family.variant_noun}={variant!r} are above the "
+                    f"limit of {MAX_PARAMETERS:,} stored parameters, with so many columns. "
+                    f"{family.size_advice}"
+                )
+            starts = [
+                standard.to_theta(model, s) for s in request.starts if s.n_components == count
+            ]
+            for start in starts:
+                weights_of(start)[:] = np.maximum(weights_of(start), 1e-6)
+                set_first_weights(start, model.background)
+            candidates.append(Candidate(variant, model, starts))
+    return candidates

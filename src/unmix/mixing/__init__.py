@@ -1,0 +1,1 @@
+"""How any family's components are mixed: constant weights, a gate, and a uniform background."""

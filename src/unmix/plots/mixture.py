@@ -1,0 +1,138 @@
+"""Pictures of a fitted mixture: one column, two with ellipses, or a view of every pair."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from unmix.data.columns import Columns
+from unmix.data.observations import Observations
+from unmix.errors import InputError
+from unmix.families.measured import MeasuredModel
+from unmix.numerics.arrays import Ints
+from unmix.plots.canvas import add_legend, colour, draw_points, legend_entry, literal, prepare, thin
+from unmix.plots.density import draw_cutoffs, draw_density
+
+PAIRS_SHOWN = 4
+_MOST_PAIRS = 12
+_OUTSIDE = 0.05  # the share of a component that lies outside its ellipse
+
+
+class Scene(NamedTuple):
+    """What there is to draw."""
+
+    model: MeasuredModel
+    columns: Columns
+    window: tuple[float, float]  # outside which nothing was recorded
+    rows: Observations | None
+
+
+def plot_mixture(scene: Scene, ax: Axes | None, columns: Sequence[str | int] | str | None) -> Any:
+    """Draw the chosen columns, or else those that separate the components best."""
+    shown = _most_telling(scene) if columns is None else _positions(scene, columns)
+    ax, model, rows = prepare(ax), scene.model, scene.rows
+    if len(shown) == 1:
+        grid = draw_density(ax, model, shown[0], rows, scene.window)
+        if len(scene.columns.used) == 1:
+            draw_cutoffs(ax, model, grid)
+        ax.set(
+            xlabel=_name(scene, shown[0]), ylabel="probability" if model.is_discrete else "density"
+        )
+    else:
+        labels = np.empty(0, np.int64) if rows is None else model.labels(rows)
+        if len(shown) > 2:
+            return _draw_pairs(ax, scene, shown, rows, labels)
+        _draw_ellipses(ax, scene, shown, rows, labels)
+        ax.set(xlabel=_name(scene, shown[0]), ylabel=_name(scene, shown[1]))
+    add_legend(ax)
+    return ax
+
+
+def _name(scene: Scene, column: int, most: int = 60) -> str:
+    if scene.columns.names:
+        return literal(scene.columns.labels[column], most)
+    return "value" if scene.columns.count == 1 else f"column {scene.columns.used[column]}"
+
+
+def _most_telling(scene: Scene) -> list[int]:
+    if len(scene.columns.used) == 1:
+        return [0]
+    mixture = scene.model.mixture
+    within = mixture.weights @ mixture.sds**2 / mixture.covariance.diagonal()
+    return sorted(np.argsort(within, kind="stable")[:PAIRS_SHOWN].tolist())
+
+
+def _positions(scene: Scene, columns: Sequence[str | int] | str) -> list[int]:
+    positions: dict[Any, int] = {
+        key: position
+        for keys in (scene.columns.used, scene.columns.labels)
+        for position, key in enumerate(keys)
+    }
+    chosen = [columns] if isinstance(columns, str | int) else list(columns)
+    if not (0 < len(chosen) <= _MOST_PAIRS and all(column in positions for column in chosen)):
+        raise InputError(f"columns must be 1 to {_MOST_PAIRS} of the fit's own, not {columns!r}.")
+    return list(dict.fromkeys(positions[column] for column in chosen))
+
+
+def _draw_ellipses(
+    ax: Axes,
+    scene: Scene,
+    pair: list[int],
+    rows: Observations | None,
+    labels: Ints,
+    scale: float = 1,
+) -> None:
+    if rows is not None:
+        draw_points(ax, rows.values[:, pair[0]], rows.values[:, pair[1]], labels, scale=scale)
+    degrees, angles = scene.model.degrees_of_freedom, np.linspace(0, 2 * np.pi, 120)
+    squared = (
+        -2 * np.log(_OUTSIDE) if np.isinf(degrees) else degrees * (_OUTSIDE ** (-2 / degrees) - 1)
+    )
+    circle = np.sqrt(squared) * np.array([np.cos(angles), np.sin(angles)])
+    marginal = scene.model.mixture.marginal(pair)
+    for j, (mean, covariance) in enumerate(zip(marginal.means, marginal.covariances, strict=True)):
+        outline = mean[:, None] + np.linalg.cholesky(covariance) @ circle
+        ax.plot(
+            *outline, color=colour(j), lw=1.5 * scale, label=legend_entry(j, marginal.weights[j])
+        )
+        ax.plot(*mean, "P", color=colour(j), mec="white", ms=9 * scale, zorder=3)
+
+
+def _draw_pairs(
+    host: Axes, scene: Scene, shown: list[int], rows: Observations | None, labels: Ints
+) -> Any:
+    """Fill the place of the given axes with a triangle of smaller ones, and return those."""
+    figure, size, place = host.figure, len(shown), host.get_subplotspec()
+    if place is None:
+        raise InputError("A view of pairs needs axes from subplots. Or choose two columns.")
+    if figure.axes == [host]:
+        figure.figure.set_figheight(0.95 * figure.figure.get_figwidth())
+    host.set_axis_off()
+    drawn = rows
+    if rows is not None:
+        kept = np.concatenate([chosen for _, chosen in thin(labels)])
+        drawn, labels = rows.take(kept), labels[kept]
+    cells, axes = place.subgridspec(size, size), np.full((size, size), None)
+    for row, column in np.transpose(np.tril_indices(size)).tolist():
+        above = axes[column, column]
+        ax = axes[row, column] = prepare(figure.add_subplot(cells[row, column], sharex=above))
+        if row == column:
+            draw_density(ax, scene.model, shown[row], rows, scene.window)
+            ax.set_yticks([])
+            ax.spines["left"].set_visible(False)
+        else:
+            _draw_ellipses(ax, scene, [shown[column], shown[row]], drawn, labels, scale=0.6)
+            ax.yaxis.set_major_locator(MaxNLocator(4))
+        ax.xaxis.set_major_locator(MaxNLocator(3))
+        ax.tick_params(labelsize="x-small", labelbottom=row == size - 1, labelleft=column == 0)
+    for index, column in enumerate(shown):
+        axes[-1, index].set_xlabel(_name(scene, column, 18), fontsize="small")
+        if index:
+            axes[index, 0].set_ylabel(_name(scene, column, 18), fontsize="small")
+            for ax in axes[index, 1:index]:
+                ax.set_ylim(axes[index, 0].get_ylim())
+    handles = axes[1, 0].get_legend_handles_labels()[0][:_MOST_PAIRS]
+    host.legend(handles=handles, loc="upper right", frameon=False, fontsize="small")
+    return axes

@@ -1,0 +1,314 @@
+"""What every fit has, whatever its family: scores, a selection, intervals and a summary."""
+
+import math
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from unmix.data.arguments import check_choice, check_count, check_probability, check_rng
+from unmix.data.observations import Observations, Recording
+from unmix.errors import InputError
+from unmix.families.family import Request
+from unmix.families.fitted import FittedModel, Sketch
+from unmix.families.quantities import Quantities
+from unmix.fitting.solution import Solution
+from unmix.inference.by_moments import ByMoments
+from unmix.inference.estimator import Estimator
+from unmix.inference.maximum import AtMaximum
+from unmix.inference.uncertainty import (
+    AUTO,
+    LEAST_REPLICATES,
+    METHODS,
+    REPLICATES,
+    Uncertainty,
+    assess,
+    bounds,
+)
+from unmix.limits import MAX_REPLICATES
+from unmix.numerics.arrays import Floats, Seed
+from unmix.progress import Progress, reporting
+from unmix.results.base import Result
+from unmix.results.text import aligned, with_notes
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+_DEFAULTS = (AUTO, REPLICATES, 0)
+_SAVING_BUDGET = 1e9  # rough nanoseconds
+_CLOSE_RIVAL = 5.0  # in log-likelihood
+_SIMULATED = (
+    "This fit no longer has its data, so the intervals come from rows simulated from it. "
+    "A fit that is saved after calling intervals() keeps those of the data."
+)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Fit(Solution, Result):
+    """The base of the results of `unmix.fit` and `unmix.regress`.
+
+    Attributes
+    ----------
+    family : str
+    weights : array of shape (k,)
+    n_components : int
+    parameters : DataFrame
+        Columns component, parameter and estimate: the rows of `intervals`.
+    loglik, bic : float
+        The log-likelihood is a sum over the rows that were modelled. A lower BIC is better.
+    n_samples : float
+        Those rows' number, or total weight.
+    n_parameters : int
+    status : str
+        "converged", "not converged", or "boundary" if no admissible maximum was found.
+    notes : tuple of str
+        Every decision that was made for you.
+    set_aside : array of int
+        The rows, counted from 0, that were not modelled.
+    selection : DataFrame
+        BIC and ICL of every model that was tried.
+    alternatives : tuple of Alternative
+        Rival maxima, best first.
+    degrees_of_freedom : float
+        Infinite, unless ``outliers="heavy"``; spreads are then Student t scales.
+    background_weight : float
+        With ``outliers="background"``, the uniform component's share. `weights` divide the rest.
+    """
+
+    recording: Recording = field(default_factory=Recording)
+    # What stands in for a saved fit's data.
+    _kept_uncertainty: Uncertainty | None = None
+    _sketch: Sketch = field(default_factory=dict)
+
+    _kind = "fit"
+    derived: ClassVar[tuple[str, ...]] = (
+        *("family", "weights", "n_components", "bic", "outliers"),
+        *("degrees_of_freedom", "background_weight"),
+    )
+
+    @property
+    def family(self) -> str:
+        return self.request.family.name
+
+    @property
+    def weights(self) -> Floats:
+        return self.model.weights
+
+    @property
+    def n_components(self) -> int:
+        return self.model.n_components
+
+    @property
+    def outliers(self) -> str:
+        return self.request.outliers
+
+    @property
+    def degrees_of_freedom(self) -> float:
+        return self.model.degrees_of_freedom
+
+    @property
+    def background_weight(self) -> float:
+        return self.model.mixing.background_weight
+
+    @property
+    def selection(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        table = pd.DataFrame(map(asdict, self.scores))
+        return table.rename(columns={"model": self.request.family.variant_noun})
+
+    @property
+    def parameters(self) -> "pd.DataFrame":
+        return self._tabulate({})
+
+    @property
+    def rival_notes(self) -> tuple[str, ...]:
+        """A sentence on the best rival maximum, if it is close."""
+        return tuple(
+            f"A rival solution is only {self.loglik - rival.loglik:.2f} lower in log-likelihood, "
+            f"and agrees on the grouping at an adjusted Rand index of {rival.agreement:.2f}. "
+            "See `alternatives`."
+            for rival in self.alternatives[:1]
+            if 0 <= self.loglik - rival.loglik < _CLOSE_RIVAL
+        )
+
+    def summary(self) -> str:
+        chosen = f", chosen by BIC among {len(self.scores)} models" if len(self.scores) > 1 else ""
+        scores = f"log-likelihood {self.loglik:.3f}, BIC {self.bic:.2f}"
+        lines = [self._title() + chosen, f"n = {self.n_samples:,.10g}, {scores}, {self.status}"]
+        return with_notes([*lines, "", *aligned(self._table())], [*self.notes, *self.rival_notes])
+
+    def intervals(
+        self,
+        level: float = 0.95,
+        *,
+        method: str = AUTO,
+        n_replicates: int = REPLICATES,
+        rng: Seed = 0,
+        progress: bool | Progress = False,
+    ) -> "pd.DataFrame":
+        """Return a confidence interval for every parameter, given the model that was fitted.
+
+        Parameters
+        ----------
+        level : float
+        method : {"auto", "information", "bootstrap"}
+            "auto" uses the observed information wherever the likelihood is close to a parabola,
+            and otherwise the bootstrap.
+        n_replicates : int
+            Of the bootstrap.
+        rng : int, Generator or None
+        progress : bool or callable
+            During a bootstrap, show a progress bar or call ``progress(done, total)``.
+
+        Returns
+        -------
+        DataFrame
+            Columns component, parameter, estimate, se, lower and upper. Component -1 is the whole
+            mixture. ``attrs["method"]`` names the method, and ``attrs["notes"]`` says why.
+        """
+        level = check_probability("level", level)
+        with reporting(progress, "Bootstrap") as report:
+            uncertainty = self._uncertainty(method, n_replicates, rng, report)
+        lower, upper = bounds(self._quantities, uncertainty, level)
+        table = self._tabulate({"se": uncertainty.se, "lower": lower, "upper": upper})
+        table.attrs.update(
+            level=level, method=uncertainty.method, notes=uncertainty.notes + self._caveats
+        )
+        return table
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit as JSON that `unmix.load` reads: without its data, but with its intervals.
+
+        Intervals that would take long are kept only if they have been asked for already.
+        """
+        fit = self
+        if self.data is not None:
+            uncertainty = self._uncertainties.get(_DEFAULTS)
+            with suppress(InputError):  # a fit that has no intervals is still worth saving
+                uncertainty = uncertainty or self._assess(*_DEFAULTS, budget=_SAVING_BUDGET)
+            sketch = self._essential(self.model).sketch(self._essential_rows(self.data))
+            fit = replace(self, _kept_uncertainty=uncertainty, _sketch=sketch)
+        Result.save(fit, path)
+
+    def _title(self) -> str:
+        """Return the model in words."""
+        raise NotImplementedError
+
+    def _table(self) -> Sequence[Sequence[str]]:
+        """Return the cells of the summary's table."""
+        raise NotImplementedError
+
+    @property
+    def _quantities(self) -> Quantities:
+        raise NotImplementedError
+
+    @property
+    def _caveats(self) -> tuple[str, ...]:
+        """Notes on what the intervals leave out."""
+        return ()
+
+    @property
+    def _needs_joint_uncertainty(self) -> bool:
+        return False
+
+    # Inference sees the model without whatever columns it makes no use of.
+
+    @property
+    def _essential_request(self) -> Request:
+        return self.request
+
+    def _essential(self, model: FittedModel) -> FittedModel:
+        return model
+
+    def _essential_rows(self, rows: Observations) -> Observations:
+        return rows
+
+    def _leading_rows(self) -> list[list[str]]:
+        """Return the rows of a summary that number the components and give their weights."""
+        return [
+            ["component", *map(str, range(self.n_components))],
+            ["weight", *(f"{weight:.4f}" for weight in self.weights)],
+        ]
+
+    def _plot_selection(self, ax: "Axes | None") -> "Axes":
+        from unmix.plots.selection import plot_selection
+
+        return plot_selection(self.scores, (self.n_components, self.bic), ax)
+
+    def _tabulate(self, more: dict[str, Floats]) -> "pd.DataFrame":
+        import pandas as pd
+
+        quantities = self._quantities
+        columns = {
+            "component": quantities.components,
+            "parameter": np.array(quantities.names, dtype=object),
+            "estimate": quantities.estimates,
+        }
+        return pd.DataFrame(
+            {name: own[quantities.listed] for name, own in (columns | more).items()}
+        )
+
+    @cached_property
+    def _uncertainties(self) -> dict[tuple[str, int, int], Uncertainty]:
+        return {_DEFAULTS: self._kept_uncertainty} if self._kept_uncertainty else {}
+
+    def _uncertainty(
+        self, method: str, n_replicates: int, rng: Seed, progress: Progress | None
+    ) -> Uncertainty:
+        check_choice("method", method, METHODS)
+        count = check_count(
+            "n_replicates", n_replicates, least=LEAST_REPLICATES, most=MAX_REPLICATES
+        )
+        key = (method, count, rng) if isinstance(rng, int) else None
+        found = self._uncertainties.get(key) if key else None
+        found = found or self._assess(method, count, rng, progress=progress)
+        assert found is not None
+        if key:
+            self._uncertainties[key] = found
+        return found
+
+    def _assess(
+        self,
+        method: str,
+        count: int,
+        rng: Seed,
+        progress: Progress | None = None,
+        budget: float = math.inf,
+    ) -> Uncertainty | None:
+        found = assess(self._estimator(), method, count, check_rng(rng), progress, budget)
+        if found is None:
+            return None
+        notes = (*found.notes, _SIMULATED) if self.data is None else found.notes
+        return replace(
+            found, notes=notes, joint=found.joint if self._needs_joint_uncertainty else None
+        )
+
+    def _estimator(self) -> Estimator:
+        model: Any = self._essential(self.model)
+        if self.data is None:
+            rows = model.stand_ins(self._sketch, self.n_samples, self.recording)
+        else:
+            self.data.check_unchanged()
+            rows = self._essential_rows(self.data)
+        is_stand_in = self.data is None or self.data_is_sample
+        if self.estimator is not None:
+            return ByMoments(self._quantities, self.estimator, model.mixture, rows, is_stand_in)
+        rivals = [
+            (self.loglik - own.loglik, self._essential(own.model)) for own in self.alternatives
+        ]
+        return AtMaximum(
+            self._quantities,
+            self._essential_request,
+            model,
+            rivals,
+            self.status,
+            self.n_samples,
+            rows,
+            is_stand_in,
+        )

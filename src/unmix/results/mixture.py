@@ -1,0 +1,273 @@
+"""The results of `unmix.fit`."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from unmix.data.arguments import check_choice, check_count, check_probability, check_rng
+from unmix.data.bins import Bins
+from unmix.data.columns import Columns
+from unmix.data.observations import Observations
+from unmix.data.points import as_points
+from unmix.data.rowwise import rowwise
+from unmix.errors import InputError
+from unmix.families.gaussian.fitted import FittedGaussians
+from unmix.families.measured import MeasuredModel
+from unmix.families.quantities import Quantities
+from unmix.families.registry import family_named
+from unmix.fitting.outliers import would_set_aside
+from unmix.inference.estimator import quantities_of
+from unmix.inference.one_column import tabulate_cutoffs
+from unmix.inference.uncertainty import AUTO, REPLICATES
+from unmix.limits import MAX_SAMPLE_VALUES
+from unmix.moments.estimate import ESTIMATED
+from unmix.numerics.arrays import Floats, Ints, Seed
+from unmix.results import records
+from unmix.results.fit import Fit
+from unmix.results.goodness_of_fit import GoodnessOfFit
+from unmix.results.text import printable, to_precision
+from unmix.storage.plain import unsaved
+from unmix.storage.schema import Record
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+_COLUMNS_SHOWN = 30
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class MixtureFit(Fit):
+    """A fitted mixture of any family, with its components in order of their first mean.
+
+    It has the attributes of every `Fit`, and these.
+
+    Attributes
+    ----------
+    means, covariances : arrays of shapes (k, d) and (k, d, d)
+        The components' moments.
+    mixture
+        The fitted distribution, with `pdf`, `cdf`, `ppf` and `sample`.
+    covariance : str
+        The covariance structure: in one column, whether the spread is "tied" or "full".
+    pile_ups : tuple of float
+        Values that were set aside for being held far too often.
+    """
+
+    model: MeasuredModel = unsaved()
+    columns: Columns
+
+    derived = (*Fit.derived, "means", "covariances", "covariance", "parameters")
+
+    @staticmethod
+    def of(**fields: Any) -> "MixtureFit":
+        """Return the fit with these fields, of the class that suits its model."""
+        return (GaussianFit if isinstance(fields["model"], FittedGaussians) else MixtureFit)(
+            **fields
+        )
+
+    @property
+    def mixture(self) -> Any:
+        return self.model.mixture
+
+    @property
+    def means(self) -> Floats:
+        return self.mixture.means
+
+    @property
+    def covariances(self) -> Floats:
+        return self.mixture.covariances
+
+    @property
+    def covariance(self) -> str:
+        return self.request.family.variants[0]
+
+    @rowwise
+    def predict(self, x: Any, *, flag_outliers: bool = False) -> Ints:
+        """Return each row's most probable component, using the values that it has.
+
+        A row that the fit would set aside still gets its most probable component. With
+        ``flag_outliers=True`` it gets -1, as does a row most likely from a uniform background, or
+        one that no component can give.
+        """
+        rows = self._rows(x)
+        labels = self.model.labels(rows)
+        if flag_outliers:
+            labels[would_set_aside(self.model, self._as_recorded(rows), self.pile_ups)] = -1
+        return labels
+
+    @rowwise
+    def predict_proba(self, x: Any) -> Floats:
+        """Return each row's probability of each component, of shape (n, k)."""
+        return self.model.memberships(self._rows(x))
+
+    @rowwise
+    def score_samples(self, x: Any) -> Floats:
+        """Return each row's log-density, or for whole numbers its log-probability."""
+        return self.model.log_density(self._rows(x))
+
+    def score(self, x: Any) -> float:
+        """Return the rows' mean log-density."""
+        return float(self.score_samples(x).mean())
+
+    def sample(self, n_samples: int = 1, rng: Seed = 0, *, return_labels: bool = False) -> Any:
+        """Return independent draws from the components, as `Mixture.sample` does."""
+        d = len(self.columns.used)
+        n_samples = check_count("n_samples", n_samples, least=0, most=MAX_SAMPLE_VALUES // d)
+        if self.degrees_of_freedom == math.inf:
+            return self.mixture.sample(n_samples, rng, return_labels=return_labels)
+        values, labels = self.model.draw(n_samples, None, check_rng(rng))
+        values = values[:, 0] if d == 1 else values
+        return (values, labels) if return_labels else values
+
+    def plot(
+        self, kind: str = "fit", *, ax: "Axes | None" = None, columns: Any = None, data: Any = None
+    ) -> Any:
+        """Draw the "fit" over its data, or the BIC curves of the "selection". Return the axes.
+
+        One column is drawn over a histogram, two with ellipses that hold 95% of each component,
+        and more as an array of axes, one for each pair. `columns` chooses them by name or number;
+        `data` gives rows to draw, which a loaded fit lacks.
+        """
+        from unmix.plots.mixture import Scene, plot_mixture
+
+        if check_choice("kind", kind, ("fit", "selection")) == "selection":
+            return self._plot_selection(ax)
+        rows = self.data if data is None else self._rows(data)
+        return plot_mixture(
+            Scene(self.model, self.columns, self.recording.truncated, rows), ax, columns
+        )
+
+    def cutoffs(
+        self,
+        level: float = 0.95,
+        *,
+        method: str = AUTO,
+        n_replicates: int = REPLICATES,
+        rng: Seed = 0,
+    ) -> "pd.DataFrame":
+        """Return the value that best divides each two neighbouring components of one column.
+
+        The arguments are those of `intervals`. The columns are below and above (the components),
+        cutoff, se, lower, upper, and misclassification: the expected share of all values that
+        belong to one of the two but lie on the other's side.
+        """
+        import pandas as pd
+
+        if (d := len(self.columns.used)) > 1:
+            raise InputError(
+                f"Cut-offs are for one column, but this fit has {d}. "
+                "Use predict() to group rows, or fit the column alone."
+            )
+        level = check_probability("level", level)
+        uncertainty = self._uncertainty(method, n_replicates, rng, None)
+        columns, notes = tabulate_cutoffs(self.model, self._quantities, uncertainty, level)
+        table = pd.DataFrame(columns)
+        table.attrs.update(level=level, method=uncertainty.method, notes=uncertainty.notes + notes)
+        return table
+
+    def goodness_of_fit(self, bins: Bins | None = None) -> GoodnessOfFit:
+        """Return the test of a fit to bins against their counts. A loaded fit needs them again."""
+        bins = self.data.bins if bins is None and self.data is not None else bins
+        return GoodnessOfFit.of(self, bins, self.recording.truncated)
+
+    def modes(self) -> Floats:
+        """Return the density's peaks in order, of shape (m,) for one column and else (m, d).
+
+        In one column these are all its peaks; in more, those that lie uphill of a mean.
+        """
+        modes = self.model.modes()
+        return modes[:, 0] if modes.shape[1] == 1 else modes
+
+    def _rows(self, x: Any) -> Observations:
+        return Observations(self.columns.select(x))
+
+    def _as_recorded(self, rows: Observations) -> Observations:
+        return (
+            rows if self.recording.is_exact else Observations(rows.values, recording=self.recording)
+        )
+
+    def _variables(self) -> tuple[tuple[str, ...], None]:
+        """Return the columns to read from files, if they have names. There is no formula."""
+        return self.columns.labels if self.columns.names else (), None
+
+    @cached_property
+    def _quantities(self) -> Quantities:  # type: ignore[override]
+        return quantities_of(self.request, self.model, self.n_samples, self.columns.labels)
+
+    @property
+    def _caveats(self) -> tuple[str, ...]:
+        doubt = (
+            f"The estimate's status is {self.status!r}, so the intervals show how the method "
+            "varies, and may miss the truth. The default method's allow for that."
+        )
+        return () if self.estimator is None or self.status == ESTIMATED else (doubt,)
+
+    @property
+    def _needs_joint_uncertainty(self) -> bool:
+        return len(self.columns.used) == 1
+
+    def _title(self) -> str:
+        k, family = self.n_components, self.request.family
+        kind = family.title if self.degrees_of_freedom == math.inf else "Student t"  # type: ignore[attr-defined]
+        variant = f", covariance {self.covariance}" if family.has_variants else ""
+        method = "" if self.method == "likelihood" else f", by the method {self.method!r}"
+        return f"{k} {kind} component{'s' * (k > 1)}{variant}{method}"
+
+    def _table(self) -> list[list[str]]:
+        """Return components down the page for a few columns; else across it."""
+        labels, sds, rows = (
+            self.columns.labels[:_COLUMNS_SHOWN],
+            self.model.sds,
+            self._leading_rows(),
+        )
+        for column, label in enumerate(labels):
+            suffix = f"[{printable(label)}]" if len(labels) > 1 or self.columns.names else ""
+            precision = self.model.finest_sd(column)
+            for name, values in (("mean", self.means), ("sd", sds)):
+                rows.append(
+                    [name + suffix, *(to_precision(own, precision) for own in values[:, column])]
+                )
+        for name, values in self.model.other_arrays().items():
+            rows.append([printable(name), *(f"{value:.5g}" for value in values)])
+        if len(labels) < len(self.columns.used):
+            rows.append(
+                [f"({len(self.columns.used) - len(labels)} more)", *[""] * self.n_components]
+            )
+        return [list(row) for row in zip(*rows, strict=True)] if len(labels) <= 2 else rows
+
+    def _to_record(self) -> Record:
+        inputs = {"values": records.write_input(self.columns)}
+        return records.write_fit(self, {"covariance": self.covariance}, inputs)
+
+    @classmethod
+    def _from_record(cls, record: Record) -> Self:
+        columns, saved = records.read_input(record["inputs"]["values"]), record["family"]
+        family = family_named(saved["name"], saved["options"]["covariance"], len(columns.used))
+        fit: Any = cls.of(**records.read_fit(record, family), columns=columns)
+        records.check_sizes(fit, (len(columns.used), fit.means.shape[1]))
+        return fit
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class GaussianFit(MixtureFit):
+    """A fitted Gaussian mixture. Its `mixture` is a `Mixture`, and it can fill in gaps."""
+
+    model: FittedGaussians = unsaved()
+
+    derived = (*Fit.derived, "means", "covariances", "covariance", "mixture")
+
+    def impute(self, x: Any) -> Floats:
+        """Return x with each missing value replaced by its mean, given the rest of its row."""
+        points, given = self.columns.select(x), as_points(x, "x")
+        filled = self.model.density.impute(points)
+        if given.values.size == filled.size and given.names in (None, self.columns.labels):
+            return filled.reshape(np.shape(x))
+        by_name = given.names and self.columns.names
+        places = [*map(given.names.index, self.columns.labels)] if by_name else self.columns.used  # type: ignore[union-attr]
+        whole = given.values.copy()
+        whole[:, places] = filled
+        return whole

@@ -1,0 +1,156 @@
+"""The steps of every streamed fit: survey the rows, search a sample, and finish on them all."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from unmix.data.account import Account, count_rows, gap_notes, missing_note
+from unmix.data.observations import Observations, Recording
+from unmix.engine.candidates import Candidate
+from unmix.errors import InputError
+from unmix.families.family import Request
+from unmix.families.fitted import FittedModel
+from unmix.fitting import outliers
+from unmix.fitting.layout import pilot_fit, search_problem
+from unmix.fitting.pipeline import fit_rows, with_account
+from unmix.fitting.search import Search, search
+from unmix.fitting.solution import Score, Solution, solution_of
+from unmix.fitting.standard import Standard
+from unmix.limits import MAX_LISTED_ROWS
+from unmix.streaming.filtering import (
+    KEPT,
+    MISSING,
+    OUTLIER,
+    PILED,
+    Census,
+    Filter,
+    OutlierRule,
+    take_census,
+)
+from unmix.streaming.finals import SURCHARGE, Finals, StreamedSource
+from unmix.streaming.numbers import Stream
+from unmix.streaming.sample import collect, draw_sample, sample_size
+from unmix.streaming.survey import Survey, take_survey
+
+SAMPLED = "compared on a sample"
+
+
+def seed_from(rng: np.random.Generator) -> int:
+    """Return a seed, and leave `rng` as it is: small data get the draws they would in memory."""
+    return int(copy.deepcopy(rng).integers(2**62))
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    """A stream that has been read once, so that a request can be checked against it."""
+
+    stream: Stream
+    survey: Survey
+    seed: int
+
+    @classmethod
+    def of(cls, stream: Stream, rng: np.random.Generator) -> Self:
+        seed = seed_from(rng)
+        return cls(stream, take_survey(stream, seed), seed)
+
+    @property
+    def is_small(self) -> bool:
+        """Whether all the rows take little more room than a sample of them would."""
+        return self.survey.n_rows <= 2 * sample_size(self.survey)
+
+    def account(self, recording: Recording) -> Account:
+        """Return all the rows if they are few, or else a fair sample that spans them."""
+        if self.is_small:
+            rows = replace(collect(self.stream), recording=recording)
+            account = Account.weighted(replace(rows, weights=None), rows.weights)
+            return replace(account, notes=(*self.stream.notes, *account.notes))
+        rows = self.survey.numbered(self.survey.with_landmarks(self.survey.fair))
+        if (missing := rows.are_missing()).all():
+            raise InputError("Every row, or nearly every row, has a missing value.")
+        kept = replace(rows.take(~missing), recording=recording)
+        return Account(kept, (*self.stream.notes, *self.survey.notes))
+
+    def fit(
+        self, account: Account, request: Request, rng: np.random.Generator, used: Sequence[int]
+    ) -> Solution:
+        """Return the solution, given that account once it has only these columns of values."""
+        if self.is_small:
+            return fit_rows(account, request, rng)
+        stream, survey, family = self.stream, self.survey, request.family
+        rule = Filter(tuple(used), account.data.recording, survey.weight_scale)
+        fair = survey.with_landmarks(survey.fair)
+        if outliers.are_set_aside(account.data, request):
+            rule = replace(rule, pile_ups=tuple(outliers.find_pile_ups(rule.keep(fair), family)))
+        rough = self._pilot(rule.keep(fair), request)
+        drawn, unit = draw_sample(stream, survey, rule, family, rough, self.seed + 1)
+        sample = survey.numbered(rule.keep(drawn))
+        family.check_values(sample)
+        found, outlier_rule = self._search(sample, request, unit)
+
+        rule = replace(rule, outliers=outlier_rule)
+        census = take_census(stream, rule, found.standard)
+        total, shift = float(census.weights[KEPT]), census.loglik_shift
+        finalists = Finals(StreamedSource(stream, rule, found.standard), found, unit, total).run()
+        solution = replace(
+            solution_of(replace(found, best=finalists[0]), shift),
+            n_samples=total,
+            scores=_all_scores(found.candidates, finalists, shift),
+            data_is_sample=True,
+        )
+        account = account.noting(*self._notes(census, rule, request, len(drawn)))
+        set_aside = survey.row_numbers(census.places)
+        return with_account(solution, replace(account, set_aside=set_aside, pile_ups=rule.pile_ups))
+
+    def _pilot(self, fair: Observations, request: Request) -> FittedModel | None:
+        standard, rng = Standard.of(fair, request), np.random.default_rng(self.seed)
+        model = standard.model(max(request.first_counts), request.family.richest_variant(fair))
+        return pilot_fit(search_problem(fair, standard, model, rng).sample, standard, model, rng)
+
+    def _search(
+        self, sample: Observations, request: Request, unit: float
+    ) -> tuple[Search, OutlierRule | None]:
+        def solve(rows: Observations) -> Search:
+            return search(rows, request, np.random.default_rng(self.seed), None, SURCHARGE * unit)
+
+        if not outliers.are_set_aside(sample, request):
+            return solve(sample), None
+        found, rows = outliers.solve_without_outliers(sample, solve)
+        return found, OutlierRule.like(sample, rows, found.model)
+
+    def _notes(self, census: Census, rule: Filter, request: Request, n_sampled: int) -> list[str]:
+        survey = self.survey
+
+        def noted(reason: int, note: str) -> list[str]:
+            count, rows = census.counts[reason], census.places[census.reasons == reason]
+            counted = count_rows(survey.row_numbers(rows)) if len(rows) == count else f"{count:,}"
+            return [note.format(counted)] if count else []
+
+        notes = noted(MISSING, missing_note(survey.fair)) + gap_notes(census.n_gapped)
+        shares = census.weights[PILED:] / (census.weights.sum() - census.weights[MISSING])
+        ends = rule.as_modelled(survey.landmarks).values
+        for value, share in zip(rule.pile_ups, shares, strict=True):
+            notes.append(outliers.pile_up_note(value, share, np.nanmin(ends), np.nanmax(ends)))
+        notes += noted(OUTLIER, outliers.note(request.family))
+        notes.append(
+            f"Streamed {survey.n_rows:,} rows in {len(self.stream.dataset.passes)} passes, "
+            f"after a search on a sample of {n_sampled:,}."
+        )
+        if len(census.places) == MAX_LISTED_ROWS:
+            notes.append(f"set_aside lists only {MAX_LISTED_ROWS:,} rows, gross outliers first.")
+        return notes
+
+
+def _all_scores(
+    candidates: list[Candidate], finalists: list[Candidate], shift: float
+) -> tuple[Score, ...]:
+    """Return every model's score. A sample's do not compare with the finalists', so are blank."""
+    final = {(each.name, each.model.n_components): Score.of(each, shift) for each in finalists}
+    scores = []
+    for candidate in candidates:
+        score = Score.of(replace(candidate, maxima=[]), shift)
+        score = replace(score, status=SAMPLED) if candidate.maxima else score
+        scores.append(final.get((candidate.name, candidate.model.n_components), score))
+    return tuple(scores)
