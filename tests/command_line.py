@@ -24,7 +24,7 @@ class Run(NamedTuple):
 
     def advised(self, option):
         """Each advice to pass the option with a value, split as a shell would."""
-        found = re.findall(rf"(?<!\S){option} (?:'[^']*'|\S+)", self.err)
+        found = re.findall(rf"(?<!\S){option} (?:'[^']*'|\"[^\"]*\"|[^\s'\"])+", self.err)
         assert found, self.err
         return [shlex.split(each) for each in found]
 

@@ -30,6 +30,16 @@ def spell_reading(**settings: Any) -> str:
     return spelt if in_shell.get() else f"unmix.Files(..., {spelt}{'...' * spelt.endswith('=')})"
 
 
+def spell_interval_method(method: str) -> str:
+    """As `spell`, for a keyword that shares its name with one of the fit's."""
+    return spell(interval_method=method) if in_shell.get() else spell(method=method)
+
+
+def argument_name(name: str) -> str:
+    """Return a keyword's name, unless a shell knows it by quite another."""
+    return _OPTIONS.get(name, name) if in_shell.get() else name
+
+
 def call_for(is_shell: bool, function: Callable[..., Result], *arguments: Any) -> Result:
     """Call a function that spells its advice for the given caller, on any thread or worker."""
     context = copy_context()

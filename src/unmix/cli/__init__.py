@@ -13,7 +13,7 @@ import typer
 import unmix
 from unmix.advice import call_for
 from unmix.cli import experiment, fit, predict, recover, regress
-from unmix.cli.console import in_command_terms, say, standard_output
+from unmix.cli.console import say, standard_output
 from unmix.cli.options import with_option_groups
 from unmix.errors import FitWarning, InputError, MissingExtraError
 
@@ -56,5 +56,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
             with standard_output():
                 call_for(True, partial(app, arguments, prog_name="unmix", obj=arguments))
         except (InputError, MissingExtraError) as error:
-            say(f"Error: {in_command_terms(str(error))}")
+            say(f"Error: {error}")
             sys.exit(2)

@@ -14,21 +14,6 @@ from typing import Any, TextIO
 from unmix.errors import InputError
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_KEYWORD = re.compile(
-    r"\b(censored|covariance|fixed|form|gate|init|method|noise|outliers|resolution|sparse|total"
-    r"|truncated|variance)"
-    r"=(?:'([\w-]+)'|\(([^()]*)\)|True|(?=[\s.,;]))"
-)
-
-
-def in_command_terms(text: str) -> str:
-    """Spell a message's keywords as options: outliers='keep' becomes --outliers keep."""
-
-    def spell(keyword: re.Match[str]) -> str:
-        value = keyword[2] or (keyword[3] or "").replace(" ", "")
-        return f"--{keyword[1]} {value}".strip()
-
-    return _KEYWORD.sub(spell, re.sub(r"^n_components\b", "-k", text))
 
 
 def say(text: str) -> None:
@@ -39,7 +24,7 @@ def say(text: str) -> None:
 
 def say_notes(notes: Iterable[str]) -> None:
     for note in notes:
-        say(f"Note: {in_command_terms(note)}")
+        say(f"Note: {note}")
 
 
 def say_written(path: Path | None) -> None:

@@ -11,8 +11,7 @@ from unmix.cli.options import Columns, in_use, numbers, option
 from unmix.cli.output import Output
 from unmix.cli.reading import Paths, Reading
 from unmix.cli.search import Search
-from unmix.data.renumbering import renumbering
-from unmix.errors import InputError
+from unmix.errors import InputError, naming_rows
 
 Counts = Annotated[
     str | None, option("--counts", "COLUMN", "The rows are bins, and this column counts them.")
@@ -97,7 +96,8 @@ def fit(
         if limits := _limits("--window", window):
             sample, keywords["truncated"] = sample.within(limits, keywords["truncated"])
         sample.check_recorded(keywords["truncated"])
-        with renumbering(sample.table.name_row):
+        keywords["censored"] = sample.censored(keywords["censored"])
+        with naming_rows(sample.table.name_row):
             result = search.run(unmix.fit, sample.data, sample_weight=sample.weights, **keywords)
         if (histogram := sample.histogram) and len(histogram.places) == 1:
             # Bins carry no name, but pictures and `unmix predict` can use their column's.

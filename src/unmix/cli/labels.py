@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from unmix.cli.console import say_notes, say_written, working
 from unmix.cli.options import option
-from unmix.data.renumbering import renumbering
-from unmix.errors import InputError
+from unmix.errors import InputError, naming_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,7 +43,7 @@ def extended(source: "Table | Files", add: Add) -> Iterator[tuple["Table", Added
 
     def extend(table: Table) -> tuple[Table, Added]:
         nonlocal ungrouped
-        with renumbering(table.name_row):
+        with naming_rows(table.name_row):
             added = add(table)
         ungrouped += (added["group"] < 0).sum() if "group" in added else 0
         return table, added
@@ -63,16 +62,31 @@ def extended(source: "Table | Files", add: Add) -> Iterator[tuple["Table", Added
 def mixture_columns(fit: "MixtureFit", names: Sequence[str] = ()) -> Add:
     """By default, the columns have the names that they had in the fit."""
     names = names or fit.columns.labels
-    return lambda table: _mixture_groups(fit, table.matrix(table.same_columns(names)))
+
+    def add(table: "Table") -> Added:
+        columns = table.same_columns(names)
+        if len(columns) > 1:
+            return _mixture_groups(fit, table.matrix(columns))
+        table.check_finite(columns[0])
+        values, sides, _ = table.measurements(columns[0])
+        return _mixture_groups(fit, values[:, None], sides)
+
+    return add
 
 
 def bin_columns(fit: "MixtureFit", histogram: "Histogram") -> Add:
     return lambda _: _mixture_groups(fit, histogram.centres()[:, None])
 
 
-def _mixture_groups(fit: "MixtureFit", points: "Floats") -> Added:
+def _mixture_groups(fit: "MixtureFit", points: "Floats", sides: "Ints | None" = None) -> Added:
     labels = fit.predict(points, flag_outliers=fit.outliers != "keep")
-    return _groups(labels, fit.predict_proba(points))
+    probabilities = fit.predict_proba(points)
+    if sides is not None:
+        rows = sides != 0
+        probabilities[rows] = own = fit.model.memberships_beyond(points[rows, 0], sides[rows])
+        labels[rows] = own.argmax(axis=1)
+        labels[rows & (probabilities.sum(axis=1) == 0)] = -1
+    return _groups(labels, probabilities)
 
 
 def regression_columns(fit: "RegressionFit", level: float | None = None) -> Add:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import unmix
-from unmix.cli.console import in_command_terms, say, say_notes, say_written
+from unmix.cli.console import say, say_notes, say_written
 from unmix.cli.options import flag, in_use, option
 from unmix.cli.output import Output
 from unmix.cli.reading import Reading
@@ -66,6 +66,7 @@ class Many:
             series = series_by_group(tables, columns, search.weights, self.by)
         else:
             series = series_of_columns(tables, columns, search.weights)
+        keywords["censored"] = series.censored(keywords["censored"])
         fits = search.run(unmix.fit_many, series.values, sample_weight=series.weights, **keywords)
         notes = (*tables[0].notes, *series.notes, *fits.notes)
         fits = replace(fits, column_names=series.column_names, notes=notes)
@@ -90,7 +91,6 @@ def _tidy(fits: "ManyFits", keys: Sequence[str]) -> "pd.DataFrame":
     from unmix.tables.table import column_names
 
     table = fits.to_frame()
-    table["notes"] = table["notes"].map(in_command_terms)
     table = pd.concat([pd.DataFrame(table.pop("series").tolist()), table], axis=1)
     own = list(table.columns[len(keys) :])
     return table.set_axis([*column_names([*own, *keys])[len(own) :], *own], axis=1)

@@ -11,7 +11,7 @@ from unmix.cli.options import flag, in_use, option
 from unmix.cli.output import Output
 from unmix.cli.reading import Paths, Reading
 from unmix.cli.search import Search
-from unmix.data.renumbering import renumbering
+from unmix.errors import naming_rows
 
 Formula = Annotated[
     str,
@@ -52,7 +52,7 @@ def regress(
         weights = source.find_optional(search.weights)
         frame, notes = frame_for_formulas(source, f"{formula} {gate or ''}", [weights])
         keywords["sample_weight"] = source.frequencies(weights) if weights else None
-        with renumbering(source.name_row):
+        with naming_rows(source.name_row):
             result = search.run(unmix.regress, formula, frame, **keywords)
         result = with_table_notes(result, source, notes)
     else:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from unmix.advice import argument_name
 from unmix.errors import InputError
 from unmix.limits import MAX_COMPONENTS
 from unmix.numerics.arrays import Seed
@@ -14,6 +15,7 @@ from unmix.numerics.arrays import Seed
 
 def check_count(name: str, value: Any, *, least: int = 1, most: int | None = None) -> int:
     """Return a whole number within its limits."""
+    name = argument_name(name)
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     if most is not None and int(value) > most:
@@ -58,7 +60,7 @@ def check_component_counts(n_components: Any) -> list[int] | None:
         return None
     counts = n_components if isinstance(n_components, range | list | tuple | np.ndarray) else None
     if counts is not None and not len(counts[:1]):
-        raise InputError("n_components is empty: give a number, a range or None.")
+        raise InputError(f"{argument_name('n_components')} is empty: give a number or a range.")
     counts = [n_components] if counts is None else counts
     return sorted({check_count("n_components", count, most=MAX_COMPONENTS) for count in counts})
 

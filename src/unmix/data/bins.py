@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from unmix.advice import spell
 from unmix.data.arguments import check_positive
 from unmix.data.points import as_points
 from unmix.data.weights import check_frequencies
@@ -48,7 +49,9 @@ class Bins:
         if total is not None:
             frequencies = frequencies * (check_positive("total", total) / frequencies.sum())
         elif (frequencies % 1).any() and frequencies.max() < 1:
-            raise InputError("The counts look like proportions. State the sample size as total=.")
+            raise InputError(
+                f"The counts look like proportions. Give {spell(total=...)} the sample size."
+            )
         order = np.argsort(low, kind="stable")
         _check_disjoint(low[order], high[order], order.tolist())
         vars(self).update(lower=low[order], upper=high[order], counts=frequencies[order])

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from unmix.advice import spell
 from unmix.data.account import Account
 from unmix.data.arguments import check_positive, check_range
 from unmix.data.bins import Bins
 from unmix.data.columns import Columns, usable_columns
 from unmix.data.observations import OPEN, Observations, Recording
 from unmix.data.points import Points, as_points, check_finite
-from unmix.errors import InputError
+from unmix.errors import InputError, RowError
 from unmix.limits import MAX_COLUMNS
 from unmix.numerics.arrays import Floats
 
@@ -97,13 +98,15 @@ def keep_usable_columns(account: Account, family: Any) -> tuple[Account, Columns
 def _check_recorded(account: Account) -> None:
     data, (low, high) = account.data, account.data.recording.truncated
     if (d := data.values.shape[1]) > 1:
-        raise InputError(f"resolution=, censored= and truncated= are for one column, not {d}.")
+        options = f"{spell(resolution=...)}, {spell(censored=...)} and {spell(truncated=...)}"
+        raise InputError(f"{options} are for one column, not {d}.")
     if (outside := np.flatnonzero((data.y < low) | (data.y > high))).size:
-        raise InputError(
-            f"Row {account.numbers_of(outside)[0]} is {data.y[outside[0]]:g}, outside "
-            f"truncated=({low:g}, {high:g}), where nothing can have been recorded."
+        raise RowError(
+            "",
+            int(account.numbers_of(outside)[0]),
+            f" is {data.y[outside[0]]:g}, outside {spell(truncated=(low, high))} where nothing can "
+            "have been recorded.",
         )
-    lower, upper = data.recording.censored if data.limits is None else data.limits.T
+    lower, upper = data.censoring
     if not ((data.y > lower) & (data.y < upper)).any():
-        given = f"({lower:g}, {upper:g})" if data.limits is None else ""
-        raise InputError(f"Every value lies at or past the limits censored={given}.")
+        raise InputError("Every value lies at or past its limits of censoring.")

@@ -70,6 +70,11 @@ class Observations:
     @classmethod
     def joined(cls, tables: Sequence[Self]) -> Self:
         """Return the rows of tables of one kind, one after another."""
+        if any(table.limits is not None for table in tables):  # some blocks of a file may have none
+            tables = [
+                replace(t, limits=np.tile(OPEN, (len(t), 1))) if t.limits is None else t
+                for t in tables
+            ]
         names = [name for name, _ in tables[0]._arrays()]
         arrays: Any = {name: np.concatenate([getattr(t, name) for t in tables]) for name in names}
         return replace(tables[0], **arrays)
@@ -159,6 +164,14 @@ class Observations:
         others = self.predictors, self.covariates, self.bounds, self.limits
         return self.values.shape[1] == 1 and all(other is None for other in others)
 
+    @property
+    def censoring(self) -> tuple[Any, Any]:
+        """The lower and upper limits: for each row if it has its own, within those of all."""
+        low, high = self.recording.censored
+        if self.limits is None:
+            return low, high
+        return np.maximum(self.limits[:, 0], low), np.minimum(self.limits[:, 1], high)
+
     def intervals(self, window: tuple[float, float] | None = None) -> Floats:
         """Return the interval that each value stands for, (n, 2), within the window of truncation.
 
@@ -167,7 +180,7 @@ class Observations:
         window = window or self.recording.truncated
         if self.bounds is not None:
             return np.clip(self.bounds, *window)
-        low, high = self.recording.censored if self.limits is None else self.limits.T
+        low, high = self.censoring
         values, half = np.clip(self.y, low, high), self.recording.resolution / 2
         lower = np.where(values <= low, -np.inf, values - half)
         upper = np.where(values >= high, np.inf, values + half)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unmix.errors import InputError
+from unmix.errors import InputError, RowError
 from unmix.numerics.arrays import Floats
 
 _LARGEST = 1e150  # its square is still a float
@@ -68,9 +68,11 @@ def check_finite(points: Points, name: str = "data", ends: Floats | None = None)
         row, column = np.argwhere(unusable)[0]
         value = values[row, column]
         cause = "infinite" if np.isinf(value) else f"{value:g}, too large to square"
-        raise InputError(
-            f"In {name}, row {row} of {describe_column(points.names, column)} is {cause}. "
-            "Remove the row, or mark the value as missing with NaN."
+        raise RowError(
+            f"In {name}, ",
+            int(row),
+            f" of {describe_column(points.names, column)} is {cause}. "
+            "Remove the row, or mark the value as missing with NaN.",
         )
     return True
 
@@ -113,9 +115,11 @@ def _parse_cells(array: Any, names: tuple[str, ...] | None, name: str) -> Floats
         if kind not in ("floating", "integer", "mixed-integer-float", "boolean", "decimal"):
             numbers = pd.to_numeric(pd.Series(cells[:, column]).astype(str), errors="coerce")
             row = int((numbers.isna().to_numpy() & ~pd.isna(cells[:, column])).argmax())
-            raise InputError(
-                f"In {name}, row {row} of {describe_column(names, column)} holds "
+            raise RowError(
+                f"In {name}, ",
+                row,
+                f" of {describe_column(names, column)} holds "
                 f"{str(cells[row, column])[:40]!r}, which is text, not a number. "
-                "Convert the column, or leave it out."
+                "Convert the column, or leave it out.",
             )
     return cells.astype(np.float64)

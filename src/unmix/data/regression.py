@@ -10,12 +10,12 @@ from unmix.data.account import Account
 from unmix.data.columns import Columns, dependent_columns
 from unmix.data.design import Design
 from unmix.data.formulas.formula import Side, read_formula
-from unmix.data.formulas.recipe import Recipe, as_frame, complete_rows
+from unmix.data.formulas.recipe import Recipe, as_frame, check_terms, complete_rows
 from unmix.data.observations import Observations
 from unmix.data.points import Points, as_points, check_finite, describe_column
 from unmix.data.scale import varying_columns
 from unmix.data.weights import check_sample_weight
-from unmix.errors import InputError
+from unmix.errors import InputError, naming_rows
 from unmix.numerics.arrays import Floats, Ints
 
 _NAMED_IN_NOTES = 8
@@ -154,12 +154,8 @@ def _formula_parts(sides: dict[str, Side], frame: Any, counted: Ints) -> dict[st
     parts = {}
     for name, side in sides.items():
         built = side.build(frame if len(rows) == len(frame) else frame.iloc[rows])
-        if (undefined := ~np.isfinite(built.values)).any():
-            row, column = np.argwhere(undefined)[0]
-            raise InputError(
-                f"In row {rows[row]}, {built.recipe.names[column]} is {built.values[row, column]}. "
-                "Remove the row, or change the formula."
-            )
+        with naming_rows(rows.item):
+            check_terms(built.values, built.recipe.names)
         values = built.values
         if len(rows) < len(frame):
             values = np.full((len(frame), values.shape[1]), np.nan)

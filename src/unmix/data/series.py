@@ -1,7 +1,7 @@
 """Read the series that `unmix.fit_many` is given. A fault in one is kept for that one."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,27 @@ class Series:
     names: tuple[Any, ...]
     n_columns: int
     column_names: tuple[str, ...] | None
+    censored: list[tuple[Any, Any]] | None = None  # each series' own limits, as given
+
+    def is_censored(self, place: int) -> bool:
+        return self.censored is not None and any(end is not None for end in self.censored[place])
+
+    def with_limits(self, censored: Any) -> "Series":
+        """Return the series with `censored`, whose ends have an entry for each, or one for all."""
+        count = len(self.values)
+        ends = [list(_unpack(end)[1]) if is_listed(end) else [end] * count for end in censored]
+        if any(len(end) != count for end in ends):
+            raise InputError(
+                "In censored=(low, high), each limit is one number, or has an entry for each of "
+                f"{count} series."
+            )
+        return replace(self, censored=list(zip(*ends, strict=True)))
+
+
+def is_listed(limit: Any) -> bool:
+    return (
+        hasattr(limit, "__iter__") and not isinstance(limit, str) and getattr(limit, "ndim", 1) > 0
+    )
 
 
 def check_series(series: Any, sample_weight: Any) -> Series:

@@ -42,7 +42,7 @@ class Family(ABC):
     variant_noun: ClassVar[str] = "covariance"  # the option that names them
     noun: ClassVar[str] = "component"  # what a note calls one
     usual_counts: ClassVar[range] = range(1, 10)  # that an open choice begins with
-    size_advice: ClassVar[str] = "Ask for fewer."  # for a model above the limit
+    leaner: ClassVar[tuple[str, Any] | None] = None  # a setting for a model above the limit
 
     @property
     def has_variants(self) -> bool:

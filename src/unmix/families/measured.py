@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
+from unmix.advice import spell
 from unmix.data.bins import Bins
 from unmix.data.observations import OPEN, Observations, Recording
 from unmix.data.scale import Scale, evenly_spaced
@@ -60,6 +61,17 @@ class MeasuredModel(FittedModel):
     ) -> tuple[Floats, Floats]:
         """Return ends between which the odds of the upper of two components, as drawn, rise."""
         return lower["mean"], upper["mean"]
+
+    def memberships_beyond(self, limits: Floats, sides: Ints) -> Floats:
+        """Return each component's probability, for values below (-1) or above (1) their limits.
+
+        They are all zero where no component reaches so far.
+        """
+        marginal, limits = self.marginal(), limits[:, None]
+        # Of whole numbers, the limit itself counts on either side.
+        above = marginal.sf(limits - 0.5 * self.is_discrete)
+        joint = np.where(sides[:, None] < 0, marginal.cdf(limits), above) * self.weights
+        return joint / np.maximum(joint.sum(axis=1, keepdims=True), np.finfo(float).tiny)
 
     def cell_shares(self, edges: Floats) -> Floats:
         """Return the share of the values between the outer edges that falls in each cell."""
@@ -189,7 +201,8 @@ class MeasuredFamily(Family):
             if (outside := is_below | (data.bounds[:, 0] >= high)).any():
                 place = data.y[outside.argmax()]
                 raise InputError(
-                    f"The bin around {place:g} has counts, but lies outside truncated=."
+                    f"The bin around {place:g} has counts, but lies outside "
+                    f"{spell(truncated=(low, high))}."
                 )
 
 

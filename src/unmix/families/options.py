@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from unmix.advice import spell
 from unmix.errors import InputError
 from unmix.families.fitted import FittedModel
 from unmix.mixtures.parameters import as_floats
@@ -37,7 +38,7 @@ def read_fixed(
     if not fixed:
         return {}
     if counts is None or len(counts) > 1:
-        raise InputError("fixed= needs one stated number of components.")
+        raise InputError(f"{spell(fixed=...)} needs one stated number of components.")
     arrays = {key: _entries(fixed, key, counts[0], shape) for key, shape in shapes.items()}
     _check_weights(arrays["weights"])
     return arrays

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from unmix.advice import spell
 from unmix.data.account import Account
 from unmix.data.observations import OPEN, Observations
 from unmix.data.scale import evenly_spaced
@@ -51,23 +52,25 @@ def _check_method(
 ) -> Method:
     family = request.family
     unusable = {
-        f"family={family.name!r}": not isinstance(family, Gaussian),
-        "truncated=": data.recording.truncated != OPEN,
-        "censored=": data.recording.censored != OPEN or data.limits is not None,
-        "fixed=": bool(request.fixed),
-        "init=": bool(request.starts),
-        f"outliers={request.outliers!r}": request.outliers not in ("aside", "keep"),
-        "range of n_components": len(request.counts or ()) > 1,
+        spell(family=family.name): not isinstance(family, Gaussian),
+        spell(truncated=...): data.recording.truncated != OPEN,
+        spell(censored=...): data.recording.censored != OPEN or data.limits is not None,
+        spell(fixed=...): bool(request.fixed),
+        spell(init=...): bool(request.starts),
+        spell(outliers=request.outliers): request.outliers not in ("aside", "keep"),
+        "range of components": len(request.counts or ()) > 1,
     }
     for option, is_given in unusable.items():
         if is_given:
-            raise InputError(f"method={name!r} takes no {option}. The default method does.")
+            raise InputError(f"{spell(method=name)} takes no {option}. The default method does.")
     d = data.values.shape[1]
     codes = [code_of(variant, d) for variant in family.variants]
     if d == 1 and codes == ["EII"]:
         variance = "shared" if variance is None else variance
     elif ("VII" if d == 1 else "VVV") not in codes:
-        raise InputError(f"method={name!r} does not fit covariance={family.variants[0]!r}.")
+        raise InputError(
+            f"{spell(method=name)} does not fit {spell(covariance=family.variants[0])}."
+        )
     return check_method(name, request.counts and request.counts[0], d, variance, form)
 
 

@@ -11,6 +11,7 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
+from unmix.advice import spell
 from unmix.data.account import Account
 from unmix.data.observations import Observations
 from unmix.data.points import extremes
@@ -56,7 +57,7 @@ def note(family: Family) -> str:
     """Return the note on gross outliers, in which ``{}`` stands for the rows."""
     return (
         f"Set aside as gross outliers, far from every {family.noun}: {{}}. "
-        "outliers='keep' fits them."
+        f"{spell(outliers='keep')} fits them."
     )
 
 
@@ -85,8 +86,8 @@ def without_pile_ups(account: Account, family: Family) -> Account:
 def pile_up_note(value: float, share: float, least: float, greatest: float) -> str:
     note = f"A pile-up at {value:g}, with share {share:.3f} of the rows, was set aside."
     if value in (least, greatest):
-        limits = f"None, {value:g}" if value == greatest else f"{value:g}, None"
-        note += f" If it is the limit of what could be measured, pass censored=({limits})."
+        limits = (None, value) if value == greatest else (value, None)
+        note += f" Pass {spell(censored=limits)} if it is the limit of what could be measured."
     return note
 
 

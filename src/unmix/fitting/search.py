@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from unmix.advice import spell
 from unmix.data.observations import Observations
 from unmix.engine.candidates import Candidate, has_room
 from unmix.engine.climb import climb
@@ -108,7 +109,9 @@ def climb_from(data: Observations, request: Request, extra_penalty: float = 0.0)
 def textbook_em(data: Observations, request: Request, rng: np.random.Generator) -> Search:
     """Return where EM ends from one start: the same optimiser, with acceleration off."""
     if len(request.first_counts) > 1 or len(request.starts) > 1:
-        raise InputError("method='em' runs from one start, so needs one number of components.")
+        raise InputError(
+            f"{spell(method='em')} runs from one start, so needs one number of components."
+        )
     count, family = request.first_counts[0], request.family
     family.check_room(data, request, count, count)
     standard = Standard.of(data, request)
@@ -165,10 +168,11 @@ def _candidates(
                 max(math.prod(model.theta_shape), math.prod(model.summary_shape[1:]) * count)
                 > MAX_PARAMETERS
             ):
+                leaner = family.leaner and f"Use {spell(**dict([family.leaner]))} instead."
                 raise InputError(
-                    f"{count} components with {family.variant_noun}={variant!r} are above the "
-                    f"limit of {MAX_PARAMETERS:,} stored parameters, with so many columns. "
-                    f"{family.size_advice}"
+                    f"{count} components with {spell(**{family.variant_noun: variant})} are above "
+                    f"the limit of {MAX_PARAMETERS:,} stored parameters, with so many columns. "
+                    f"{leaner or 'Ask for fewer.'}"
                 )
             starts = [
                 standard.to_theta(model, s) for s in request.starts if s.n_components == count

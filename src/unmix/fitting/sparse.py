@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from unmix.advice import spell
 from unmix.data.observations import Observations
 from unmix.engine.candidates import is_worth_trying
 from unmix.errors import InputError
@@ -86,7 +87,9 @@ def by_sampling(
 def _feasible_counts(request: Request, distinct: Observations, n_rows: int) -> list[int]:
     counts = request.counts or tuple(range(1, MAX_SPARSE_COMPONENTS + 1))
     if counts[-1] > MAX_SPARSE_COMPONENTS:
-        raise InputError(f"With sparse=True, the limit is {MAX_SPARSE_COMPONENTS} components.")
+        raise InputError(
+            f"With {spell(sparse=True)} the limit is {MAX_SPARSE_COMPONENTS} components."
+        )
     if len(distinct) < _LEAST_ROWS * counts[0]:
         rows = "usable rows" if len(distinct) == n_rows else "distinct rows"
         raise InputError(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from unmix.advice import spell_interval_method
 from unmix.errors import InputError
 from unmix.families.quantities import Quantities
 from unmix.inference.estimator import Estimator
@@ -95,7 +96,7 @@ def _from_information(
     if curvature is None:
         raise InputError(
             "The likelihood does not curve down in every direction, so the observed information "
-            "gives no intervals. Use method='bootstrap'."
+            f"gives no intervals. Use {spell_interval_method('bootstrap')} instead."
         )
     errors = np.linalg.norm(curvature.root, axis=1)
     notes = (f"These intervals may be too narrow, since {doubt}.",) if doubt else ()

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from unmix.advice import spell
 from unmix.data.arguments import check_choice, check_count
 from unmix.data.observations import Observations
 from unmix.errors import InputError
@@ -80,25 +81,31 @@ def check_method(
     """Return a method, if it can fit that many components and columns with those options."""
     check_choice("method", name, METHODS)
     if n_components is None and name != "pearson":
-        raise InputError(f"method={name!r} does not choose the number of components. Give one.")
+        raise InputError(
+            f"{spell(method=name)} does not choose the number of components. Give one."
+        )
     most = None if name == "clustering" else MAX_MOMENT_COMPONENTS
     k = check_count("n_components", 2 if n_components is None else n_components, most=most)
     if name == "pearson" and k != 2:
-        raise InputError(f"Pearson's method fits 2 components, not {k}. Use method='moments'.")
+        raise InputError(
+            f"Pearson's method fits 2 components, not {k}. Use {spell(method='moments')} instead."
+        )
     if n_columns > 1 and name not in _FORMS:
         raise InputError(
-            f"method={name!r} fits one column, not {n_columns}. Choose one, or use "
-            "method='projection'."
+            f"{spell(method=name)} fits one column, not {n_columns}. Choose one, or use "
+            f"{spell(method='projection')} instead."
         )
     if variance is not None and name != "moments":
-        raise InputError(f"A shared or known variance needs method='moments', not {name!r}.")
+        raise InputError(
+            f"A shared or known variance needs {spell(method='moments')} and not {name!r}."
+        )
     if name not in _FORMS:
         if form is not None:
-            raise InputError(f"method={name!r} has only one form.")
+            raise InputError(f"{spell(method=name)} has only one form.")
         return Method(name, k, check_variance(variance))
     form = check_choice("form", _FORMS[name][0] if form is None else form, _FORMS[name])
     if form == "nearby" and (k != 2 or n_columns > MAX_NEARBY_COLUMNS):
         raise InputError(
-            f"form='nearby' fits 2 components in at most {MAX_NEARBY_COLUMNS} columns."
+            f"{spell(form='nearby')} fits 2 components in at most {MAX_NEARBY_COLUMNS} columns."
         )
     return Method(name, k, form=form)

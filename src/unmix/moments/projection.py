@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unmix.advice import spell
 from unmix.errors import InputError
 from unmix.mixtures.mixture import Mixture
 from unmix.moments.clustering import cluster
@@ -68,7 +69,10 @@ def project(
     # Clusters are fitted to these very rows, which flatters them by about one for each parameter.
     flattery = k * (len(mean) + 1) * (len(mean) + 2) / 2 / len(judges)
     if score < rough.logpdf(judges).mean() - flattery - _VISIBLY_WORSE:
-        note = "No one direction shows these components clearly: method='clustering' fits better."
+        note = (
+            "No one direction shows these components clearly: "
+            f"{spell(method='clustering')} fits better."
+        )
         estimate = estimate.doubting(POOR_FIT, note)
     mixture = _mapped(estimate.mixture, factor).rescale(1.0, mean)
     return replace(estimate, mixture=mixture.sorted(), rivals=())

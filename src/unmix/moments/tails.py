@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, xlogy
 
+from unmix.advice import spell
 from unmix.errors import InputError
 from unmix.mixtures.mixture import Mixture
 from unmix.moments.estimate import POOR_FIT, Estimate
@@ -48,7 +49,7 @@ def peel_tails(values: Floats, weights: Floats | None, n_components: int) -> Est
         if not options:
             raise InputError(
                 f"Peeling tails left nothing for {n_components} components. Ask for fewer, or use "
-                "method='moments'."
+                f"{spell(method='moments')} instead."
             )
         finished, deviances = _finish(histogram, options)
         ranking = np.argsort(deviances, kind="stable")

@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -31,7 +32,7 @@ def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) ->
     nested = threading.current_thread().name.startswith(_PREFIX)
     if len(items) < 2 or nested or (threads := thread_count()) == 1:
         return [function(item) for item in items]
-    return list(_pool(threads, os.getpid()).map(function, items))
+    return list(_pool(threads, os.getpid()).map(_in_this_context(function), items))
 
 
 def stream_in_threads(
@@ -45,7 +46,7 @@ def stream_in_threads(
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
-            pending.append(_pool(threads, os.getpid()).submit(function, item))
+            pending.append(_pool(threads, os.getpid()).submit(_in_this_context(function), item))
             if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:
@@ -58,6 +59,12 @@ def stream_in_threads(
 def spans(length: int, size: int) -> list[slice]:
     """Cut ``range(length)`` into consecutive slices of at most ``size``."""
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def _in_this_context(function: Callable[[Item], Result]) -> Callable[[Item], Result]:
+    """A worker has context variables of its own, such as how advice is spelt."""
+    context = copy_context()
+    return lambda item: context.copy().run(function, item)
 
 
 @functools.cache

@@ -98,7 +98,7 @@ def _histogram(
     values, weights = data.values[:, column], data.frequencies
     total = weights[~np.isnan(values)].sum()
     # A censored value lies somewhere beyond its limit, so it counts but has no bar.
-    least, greatest = data.recording.censored if data.limits is None else data.limits.T
+    least, greatest = data.censoring
     placed = (values > least) & (values < greatest)
     values, weights = values[placed], weights[placed]
     low, high = np.clip([values.min(initial=window[1]), values.max(initial=window[0])], *window)

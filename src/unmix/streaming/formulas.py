@@ -11,10 +11,9 @@ import pandas as pd
 
 from unmix.data.design import Design
 from unmix.data.elsewhere import is_dask, is_files
-from unmix.data.formulas.recipe import as_frame, complete_rows
+from unmix.data.formulas.recipe import as_frame, check_terms, complete_rows
 from unmix.data.observations import Observations
-from unmix.data.renumbering import renumbering
-from unmix.errors import InputError
+from unmix.errors import InputError, naming_rows
 from unmix.limits import MAX_LEVELS
 from unmix.numerics.arrays import Floats, Ints
 from unmix.streaming.files import Files
@@ -101,14 +100,9 @@ def _build(read: Read, design: Design, raw: Any) -> Observations:
     def name_row(row: int) -> int | str:
         return raw.name_row(counted[row]) if isinstance(raw, Table) else counted[row]
 
-    with renumbering(name_row):
+    with naming_rows(name_row):
         built = np.hstack([recipe.select(frame.iloc[counted]) for recipe in recipes])
-        if not np.isfinite(built).all():
-            row, column = np.argwhere(~np.isfinite(built))[0]
-            raise InputError(
-                f"In row {row}, {names[column]} is {built[row, column]}. "
-                "Remove the row, or change the formula."
-            )
+        check_terms(built, names)
     values[counted] = built
     x, y, *gate = np.hsplit(values, np.cumsum([len(own.names) for own in recipes[:-1]]))
     return Observations(y, weights, x, gate[0] if gate else None)

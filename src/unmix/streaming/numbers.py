@@ -11,7 +11,7 @@ from unmix.data.elsewhere import is_dask
 from unmix.data.observations import Observations
 from unmix.data.partitions import aligned_partitions, mapped_parts, split
 from unmix.data.points import as_points, check_finite
-from unmix.errors import InputError
+from unmix.errors import InputError, RowError
 from unmix.numerics.arrays import Floats
 from unmix.progress import Progress
 from unmix.streaming.passes import Dataset
@@ -60,7 +60,7 @@ def read_weights(weights: Any) -> Floats:
     if (unusable := ~(np.isfinite(table) & (table >= 0))).any():
         row = unusable.argmax()
         cause = "negative" if table[row, 0] < 0 else "not finite"
-        raise InputError(f"In sample_weight, row {row} is {table[row, 0]:g}, which is {cause}.")
+        raise RowError("In sample_weight, ", int(row), f" is {table[row, 0]:g}, which is {cause}.")
     return table[:, 0]
 
 
@@ -73,7 +73,9 @@ def _read_arrays(titles: Sequence[str], labels: Sequence[Any], raw: Sequence[Any
     for title, expected, table in zip(titles, labels, raw, strict=False):
         if expected and _labels(table) not in (None, expected):
             if absent := [label for label in expected if label not in table.columns]:
-                raise InputError(f"In {title}, the partition at row 0 has no column {absent[0]!r}.")
+                raise RowError(
+                    f"In {title}, the partition at ", 0, f" has no column {absent[0]!r}."
+                )
             table = table[expected]
         tables[_ROLES[title]] = points = as_points(table, title)
         check_finite(points, title)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from unmix.advice import call_for, in_shell
 from unmix.data.observations import Observations
 from unmix.fitting.sampling import draw_keys
 from unmix.numerics.arrays import Floats, Ints
@@ -81,6 +82,7 @@ class Dataset:
         import dask
 
         fold = functools.partial(_fold, split=self.split, measure=measure, merge=merge)
+        fold = functools.partial(call_for, in_shell.get(), fold)
         task = dask.delayed(fold, name=f"unmix-pass-{len(self.passes)}", traverse=False)
         answers = [task(part, index) for index, part in enumerate(self.parts)]
         combine = dask.delayed(functools.partial(_merge_all, merge))

@@ -11,8 +11,7 @@ from unmix.data.design import Design
 from unmix.data.elsewhere import is_files
 from unmix.data.points import column_names
 from unmix.data.regression import formula_sides, read_regression
-from unmix.data.renumbering import renumbering
-from unmix.errors import InputError
+from unmix.errors import InputError, naming_rows
 from unmix.streaming.numbers import Stream, open_arrays
 
 
@@ -50,7 +49,7 @@ def _open_formula(
 
     frames = open_frames(data, f"{formula} {gate or ''}", sample_weight, variables_in)
     rows, numbers = frames.represent(seed + 3)
-    with renumbering(numbers.item):
+    with naming_rows(numbers.item):
         account, design, has_intercept = read_regression(formula, rows, gate, None, context)
     stream = replace(frames.through(design), notes=(*frames.notes, *account.notes))
     return stream, design, has_intercept

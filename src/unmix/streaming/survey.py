@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from unmix.data.observations import Observations
-from unmix.data.renumbering import renumbered
 from unmix.data.weights import check_sample_weight
-from unmix.errors import InputError
+from unmix.errors import InputError, RowError
 from unmix.fitting.sampling import Reservoir
 from unmix.numerics.arrays import Floats, Ints
 from unmix.streaming.numbers import Read, Stream
@@ -54,11 +53,11 @@ class _Tally(NamedTuple):
 
 
 class _Fault(NamedTuple):
-    """A message whose row counts from the block's start, until the rows before are counted."""
+    """An error whose row counts from the block's start, until the rows before are counted."""
 
     sizes: Counter[int]
     address: int
-    message: str
+    error: RowError
 
 
 def take_survey(stream: Stream, seed: int) -> Survey:
@@ -68,7 +67,7 @@ def take_survey(stream: Stream, seed: int) -> Survey:
     sizes = np.array([tally.sizes[part] for part in range(len(stream.dataset.parts))])
     if isinstance(tally, _Fault):
         start = row_numbers(np.array(tally.address), sizes)
-        raise InputError(renumbered(tally.message, lambda row: int(start) + row))
+        raise tally.error.renamed(lambda row: int(start) + row)
     total, count = tally.weights
     # The rules for weights in memory, applied to their total and to their average.
     check_sample_weight([total], 1)
@@ -90,12 +89,10 @@ def _addresses(rows: Observations) -> Ints:
 def _measure(read: Read, seed: int, block: Block) -> _Tally | _Fault:
     try:
         rows = block.addressed(read(block.raw))
-    except InputError as error:
+    except RowError as error:
         if not isinstance(block.raw, tuple):  # a file's messages say where they are
             raise
-        return _Fault(
-            Counter({part_of(block.address): len(block.raw[0])}), block.address, str(error)
-        )
+        return _Fault(Counter({part_of(block.address): len(block.raw[0])}), block.address, error)
     n, weights = len(rows), rows.weights
     size = min(max(_SAMPLE_CELLS // rows.n_columns, _LEAST_SAMPLE), _MOST_SAMPLE)
     keys = block.keys(seed, n, weights)

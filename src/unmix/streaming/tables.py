@@ -14,6 +14,7 @@ from unmix.streaming.files import Files
 from unmix.streaming.numbers import Stream
 from unmix.streaming.passes import Dataset
 from unmix.streaming.pieces import Piece
+from unmix.tables.censoring import limits_of, read_censored
 from unmix.tables.columns import choose_columns
 from unmix.tables.histogram import Histogram
 from unmix.tables.table import Table
@@ -29,6 +30,8 @@ def open_files(data: Any, sample_weight: Any) -> Stream:
             "`unmix fit` that one file, or `unmix.fit` its Bins; or name columns of measurements."
         )
     columns, notes = choose_columns(files.head, files.named, [weights])
+    if read_censored(files.head, columns)[1] is not None:
+        notes = [*notes, f"In column {columns[0]!r}, cells with < or > are read as censored."]
     read = functools.partial(_read_numbers, columns, weights)
     return Stream(open_tables(files, columns, weights), read, (*files.head.notes, *notes))
 
@@ -52,7 +55,7 @@ def _split(columns: Sequence[str], piece: Piece) -> Iterator[tuple[int, Table]]:
 
 
 def _read_numbers(columns: list[str], weights: str | None, table: Table) -> Observations:
-    values = np.array([table.numbers(own, finite=False) for own in table.same_columns(columns)]).T
+    values, sides = read_censored(table, table.same_columns(columns))
     try:
         check_finite(Points(values, None))
     except InputError:
@@ -62,7 +65,10 @@ def _read_numbers(columns: list[str], weights: str | None, table: Table) -> Obse
             "to fit. Correct it, or empty the cell to leave it out."
         ) from None
     return Observations(
-        values, table.frequencies(weights) if weights else None, names=tuple(columns)
+        values,
+        table.frequencies(weights) if weights else None,
+        limits=None if sides is None else limits_of(values[:, 0], sides),
+        names=tuple(columns),
     )
 
 

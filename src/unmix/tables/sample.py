@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,8 @@ import pandas as pd
 from unmix.advice import spell
 from unmix.data.bins import Bins
 from unmix.errors import InputError
-from unmix.numerics.arrays import Floats
+from unmix.numerics.arrays import Floats, Ints
+from unmix.tables.censoring import censored_argument, censoring_note, read_censored
 from unmix.tables.columns import choose_columns
 from unmix.tables.histogram import Histogram
 from unmix.tables.table import Table, quoted
@@ -24,6 +26,7 @@ class Sample:
     weights: Floats | None
     notes: Sequence[str]
     histogram: Histogram | None = None
+    sides: Ints | None = None  # of the values that are only limits
 
     @classmethod
     def of(
@@ -44,7 +47,18 @@ class Sample:
         weights = table.find_optional(weights)
         columns, notes = choose_columns(table, named, [weights])
         frequencies = table.frequencies(weights) if weights else None
-        return cls(table, _frame(table, columns), frequencies, notes)
+        values, sides = read_censored(table, columns)
+        for column in columns:
+            table.check_finite(column)
+        notes += [] if sides is None else [censoring_note(columns[0], sides)]
+        frame = pd.DataFrame(values, columns=columns, copy=False)
+        return cls(table, frame, frequencies, notes, sides=sides)
+
+    def censored(self, stated: Limits | None) -> Any:
+        """Return a fit's `censored`: the stated limits, with those that the cells give."""
+        if self.sides is None:
+            return stated
+        return censored_argument(self._only_column("--censored"), self.sides, stated)
 
     def within(self, window: Limits, truncated: Limits | None) -> tuple["Sample", Limits]:
         """Return the part that lies in a window, and the limits at which that is truncated."""
@@ -59,6 +73,7 @@ class Sample:
         else:
             values = self._only_column("--window")
             is_kept = ~((values < low) | (values > high))
+            self._refuse_limits_across(low, high, values)
             counted = f"{(~is_kept).sum():,} of {len(values):,} rows"
         if not is_kept.any():
             raise InputError(f"{spell(window=window)} holds none of the values.")
@@ -68,8 +83,13 @@ class Sample:
             )
         else:
             weights = None if self.weights is None else self.weights[is_kept]
+            sides = None if self.sides is None else self.sides[is_kept]
             part = replace(
-                self, table=self.table.keeping(is_kept), data=bins[is_kept], weights=weights
+                self,
+                table=self.table.keeping(is_kept),
+                data=bins[is_kept],
+                weights=weights,
+                sides=sides,
             )
         note = f"Left out for lying outside the window: {counted}."
         return replace(part, notes=[*self.notes, note]), (low, high)
@@ -86,6 +106,19 @@ class Sample:
                 f"{self.table.place(row, self.data.columns[0])}: {values[row]:g} lies outside "
                 f"{spell(truncated=truncated)} and so cannot have been recorded. To leave out "
                 f"such rows, pass {spell(window=truncated)} instead."
+            )
+
+    def _refuse_limits_across(self, low: float, high: float, values: Floats) -> None:
+        """Nothing tells on which side of the window's end at 0.2 a cell such as <0.5 lies."""
+        if self.sides is None:
+            return
+        is_below = (self.sides < 0) & (low > -np.inf) & (values >= low)
+        is_above = (self.sides > 0) & (high < np.inf) & (values <= high)
+        if (is_across := is_below | is_above).any():
+            row = int(is_across.argmax())
+            raise InputError(
+                f"Row {self.table.name_row(row)} is censored at {values[row]:g}, so may lie within "
+                "the window or outside it. Leave the window open on that side, or move its end."
             )
 
     def _only_column(self, option: str) -> Floats:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats, Ints
+from unmix.tables.censoring import censored_argument, read_censored
 from unmix.tables.columns import choose_columns
 from unmix.tables.table import Table
 
@@ -16,10 +17,21 @@ from unmix.tables.table import Table
 @dataclass(frozen=True)
 class NamedSeries:
     values: dict[Any, Floats | InputError]  # a spoilt cell spoils only its own series
+    sides: list[Ints | None]  # of each series' values, if some are only limits
     weights: list[Floats] | None
     keys: Sequence[str]  # what the parts of a series' name stand for
     column_names: tuple[str, ...] | None
     notes: Sequence[str]
+
+    def censored(self, stated: tuple[float | None, ...] | None) -> Any:
+        """Return `censored` for `fit_many`: the stated limits, with those that the cells give."""
+        if all(sides is None for sides in self.sides):
+            return stated
+        limits = [
+            None if isinstance(own, InputError) else censored_argument(own.ravel(), sides, stated)
+            for own, sides in zip(self.values.values(), self.sides, strict=True)
+        ]
+        return tuple(map(list, zip(*(own or (None, None) for own in limits), strict=True)))
 
 
 def series_of_columns(
@@ -29,18 +41,21 @@ def series_of_columns(
     columns, notes = choose_columns(tables[0], named, [weights])
     counts = _weights(tables, weights)
     values: dict[Any, Any] = {}
+    sides: list[Ints | None] = []
     for column in columns:
-        own = [(table, table.same_columns([column])[0]) for table in tables]
+        own = [(table, table.same_columns([column])) for table in tables]
         try:
-            numbers = np.concatenate([table.numbers(name) for table, name in own])
+            cells = np.concatenate([_cells(table, names) for table, names in own])
         except InputError as error:
             values[column] = error
+            sides.append(None)
             continue
-        # A short column ends in empty cells, which are not missing values.
-        length = 1 + np.flatnonzero(~np.isnan(numbers)).max(initial=0)
-        values[column] = numbers[:length] if counts is None else numbers
+        if counts is None:  # a short column ends in empty cells, which are not missing values
+            cells = cells[: 1 + np.flatnonzero(~np.isnan(cells[:, 0])).max(initial=0)]
+        values[column] = cells[:, 0]
+        sides.append(_sides(cells))
     each = None if counts is None else [counts] * len(columns)
-    return NamedSeries(values, each, ["column"], None, notes)
+    return NamedSeries(values, sides, each, ["column"], None, [*notes, *_censoring_notes(sides)])
 
 
 def series_by_group(
@@ -61,20 +76,20 @@ def series_by_group(
     faults: dict[int, InputError] = {}
     ends = np.cumsum([len(table.frame) for table in tables])
     blocks = [
-        np.column_stack(
-            [_numbers(table, name, own, faults) for name in table.same_columns(columns)]
-        )
+        _cells_by_group(table, table.same_columns(columns), own, faults)
         for table, own in zip(tables, np.split(codes, ends[:-1]), strict=True)
     ]
     members = _members(codes)
     firsts = labels.iloc[[rows[0] for rows in members]].itertuples(index=False, name=None)
-    points, counts = np.concatenate(blocks), _weights(tables, weights)
+    cells, counts = np.concatenate(blocks), _weights(tables, weights)
     values: dict[Any, Any] = {
-        name if keys[1:] else name[0]: faults.get(code, points[rows])
+        name if keys[1:] else name[0]: faults.get(code, cells[rows, :-1])
         for code, (name, rows) in enumerate(zip(firsts, members, strict=True))
     }
+    sides = [_sides(cells[rows]) for rows in members]
     each = None if counts is None else [counts[rows] for rows in members]
-    return NamedSeries(values, each, keys, tuple(columns), notes)
+    notes = [*notes, *_censoring_notes(sides)]
+    return NamedSeries(values, sides, each, keys, tuple(columns), notes)
 
 
 def _labels(table: Table, keys: Sequence[str]) -> pd.DataFrame:
@@ -90,18 +105,38 @@ def _members(codes: Ints) -> list[Ints]:
     return np.split(codes.argsort(kind="stable"), np.cumsum(sizes)[:-1])[1:]
 
 
-def _numbers(table: Table, column: str, codes: Ints, faults: dict[int, InputError]) -> Floats:
+def _cells(table: Table, columns: Sequence[str]) -> Floats:
+    """The columns' values, and last their sides, which are 0 for exact values."""
+    values, sides = read_censored(table, columns)
+    for column in columns:
+        table.check_finite(column)
+    return np.column_stack([values, np.zeros(len(values)) if sides is None else sides])
+
+
+def _cells_by_group(
+    table: Table, columns: Sequence[str], codes: Ints, faults: dict[int, InputError]
+) -> Floats:
     try:
-        return table.numbers(column)
+        return _cells(table, columns)
     except InputError:
-        numbers = np.full(len(codes), np.nan)
+        cells = np.full((len(codes), len(columns) + 1), np.nan)
     for code, rows in enumerate(_members(codes)):
         try:
             if rows.size:
-                numbers[rows] = table.keeping(rows).numbers(column)
+                cells[rows] = _cells(table.keeping(rows), columns)
         except InputError as error:
             faults.setdefault(code, error)
-    return numbers
+    return cells
+
+
+def _sides(cells: Floats) -> Ints | None:
+    sides = np.nan_to_num(cells[:, -1]).astype(np.int64)
+    return sides if sides.any() else None
+
+
+def _censoring_notes(sides: Sequence[Ints | None]) -> list[str]:
+    count = sum(np.count_nonzero(own) for own in sides if own is not None)
+    return [f"Cells with < or >, read as censored: {count:,}."] if count else []
 
 
 def _weights(tables: Sequence[Table], column: str | None) -> Floats | None:

@@ -105,8 +105,6 @@ class Table:
 
     def name_row(self, position: int) -> str:
         """Where the row at a position is, to follow the word "row" in a message."""
-        if position >= len(self.frame):  # the message quotes a user's text
-            return str(position)
         return f"{self.frame.index[position]} (in {self.name})"
 
     def is_numeric(self, column: str) -> bool:

@@ -4,6 +4,7 @@
 
 from typing import Any
 
+from unmix.advice import spell
 from unmix.data.arguments import check_count, check_rng
 from unmix.data.observations import Observations
 from unmix.errors import InputError
@@ -79,7 +80,8 @@ def test_components(
         options = own_options | options
     if options.get("method", "likelihood") != "likelihood" or options.get("sparse"):
         raise InputError(
-            "The test compares maxima of the likelihood, so takes no method= or sparse=."
+            "The test compares maxima of the likelihood, so takes no "
+            f"{spell(method=...)} or {spell(sparse=...)}."
         )
     fitted, model = _fit_null(data, y, null, options | {"rng": generator})
     hypotheses = _hypotheses(fitted, alternative, options.get("fixed"))
@@ -160,7 +162,7 @@ def _unpack(fitted: MixtureFit | RegressionFit) -> tuple[Any, Any, dict[str, Any
     options |= vars(fitted.recording) | {"family": fitted.family, "covariance": fitted.covariance}
     options["resolution"] = options["resolution"] or None
     if data.limits is not None:
-        options["censored"] = tuple(data.limits.T)
+        options["censored"] = data.censoring
     if data.bins is not None:
         return data.bins, None, options | {"sample_weight": None}
     return data.values, None, options

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from unmix.advice import spell
 from unmix.data.account import Account
 from unmix.data.arguments import check_choice, check_component_counts, check_rng
 from unmix.data.elsewhere import is_files, is_streamed
@@ -121,8 +122,8 @@ def fit(
     recording, limits = check_recording(resolution, censored, truncated)
     if method not in METHODS and (variance is not None or form is not None):
         raise InputError(
-            f"method={method!r} takes no variance= or form=. For a known variance, use "
-            "fixed={'variances': ...} or method='moments'."
+            f"{spell(method=method)} takes no {spell(variance=...)} or {spell(form=...)}. For a "
+            f"known variance, use {spell(method='moments')} or hold it with {spell(fixed=...)}."
         )
     with reporting(progress, "Fitting") as report:
         surveyed = None
@@ -166,7 +167,7 @@ def _check_request(
     init: Any,
 ) -> Request:
     if outliers in ("background", "heavy") and not data.is_exact:
-        raise InputError(f"outliers={outliers!r} needs exact values, not bins or intervals.")
+        raise InputError(f"{spell(outliers=outliers)} needs exact values, not bins or intervals.")
     if covariance is None and Gaussian.fixes_spread(fixed):
         covariance = "full"
     d = data.values.shape[1]

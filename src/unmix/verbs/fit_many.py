@@ -13,7 +13,7 @@ from unmix.data.arguments import check_choice, check_component_counts, check_rng
 from unmix.data.elsewhere import is_dask
 from unmix.data.measurements import check_recording
 from unmix.data.partitions import aligned_partitions
-from unmix.data.series import check_series
+from unmix.data.series import Series, check_series, is_listed
 from unmix.engine.candidates import CONVERGED
 from unmix.errors import FitWarning, InputError
 from unmix.families.registry import family_finder
@@ -56,7 +56,8 @@ def fit_many(
     sample_weight : array or list, optional
         Frequencies for each series, in the order of `series`.
     resolution, truncated, censored : optional
-        As for `fit`, and the same for every series.
+        As for `fit`, and the same for every series. A limit of `censored` may instead be a list
+        with an entry for each series: a number, None, or an array with a limit for each row.
     outliers : {"aside", "keep"}
     rng : int, Generator or None
     progress : bool or callable
@@ -78,9 +79,14 @@ def fit_many(
     """
     check_choice("outliers", outliers, ("aside", "keep"))
     counts = check_component_counts(n_components)
-    recording, limits = check_recording(resolution, censored, truncated)
-    if limits is not None:
-        raise InputError("In fit_many, censored=(low, high) takes one number for each limit.")
+    is_by_series = (
+        isinstance(censored, tuple | list) and len(censored) == 2 and any(map(is_listed, censored))
+    )
+    recording, _ = check_recording(resolution, None if is_by_series else censored, truncated)
+    if is_by_series and is_dask(series):
+        raise InputError(
+            "With Dask's series, censored=(low, high) takes one number for each limit."
+        )
     seed = int(check_rng(rng).integers(2**63))
     job = Job(
         family_finder(family, covariance),
@@ -93,7 +99,8 @@ def fit_many(
         if is_dask(series):
             fits = _fit_partitions(job, series, sample_weight)
         else:
-            fits = _fit_series(job, series, sample_weight, report)
+            given = check_series(series, sample_weight)
+            fits = _fit_series(job, given.with_limits(censored) if is_by_series else given, report)
     tally = Counter(fits.status[fits.status != CONVERGED])
     if tally:
         listed = ", ".join(
@@ -121,13 +128,10 @@ def _fit_partitions(job: Job, series: Any, sample_weight: Any) -> ManyFits:
 
 def _fit_partition(job: Job, part: list[Any]) -> ManyFits | None:
     series, weights = part[0], part[1] if part[1:] else None
-    return _fit_series(job, series, weights) if len(series) else None
+    return _fit_series(job, check_series(series, weights)) if len(series) else None
 
 
-def _fit_series(
-    job: Job, series: Any, sample_weight: Any, report: Progress | None = None
-) -> ManyFits:
-    given = check_series(series, sample_weight)
+def _fit_series(job: Job, given: Series, report: Progress | None = None) -> ManyFits:
     count, d = len(given.values), given.n_columns
     if d > MAX_COLUMNS or count * max(job.counts or [1]) * d * d > MAX_STACKED_ENTRIES:
         raise InputError(

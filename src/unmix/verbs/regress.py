@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from unmix.advice import spell
 from unmix.data.account import Account
 from unmix.data.arguments import check_choice, check_component_counts, check_rng
 from unmix.data.design import Design
@@ -135,7 +136,9 @@ def _check_agreement(data: Observations, request: Request, sparse: bool) -> None
         raise InputError(f"There are {count:,} columns, above the limit of {most:,}.")
     if not sparse and p > min(MAX_COLUMNS, max(n - 1, 3)):
         limit = f"the limit of {MAX_COLUMNS:,}" if p < n else f"what {n:,} rows can determine"
-        raise InputError(f"There are {p:,} predictors, above {limit}. Use sparse=True.")
+        raise InputError(
+            f"There are {p:,} predictors, above {limit}. Use {spell(sparse=True)} instead."
+        )
     for gate in (start.mixing.gate for start in request.starts):
         if g and gate is not None and gate.shape[1] - 1 != g:
             raise InputError(f"init's gate has {gate.shape[1] - 1} columns, not {g}.")

@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from unmix.advice import spell
 from unmix.data.formulas.expressions import NAMED_FUNCTIONS, NotPortableError, Translator
 from unmix.data.formulas.levels import level_numbers, plain_levels
 from unmix.data.formulas.names import Aliases, from_r, left_side
 from unmix.data.formulas.recipe import Factor, Recipe
 from unmix.data.points import as_points
 from unmix.data.scale import evenly_spaced
-from unmix.errors import InputError
+from unmix.errors import InputError, RowError
 from unmix.limits import MAX_DESIGN_CELLS, MAX_LEVELS
 from unmix.numerics.arrays import Floats
 
@@ -154,7 +155,7 @@ class _Code:
         frame = frame.copy()
         for each in self.categories:
             if each.column and each.levels:
-                numbers = level_numbers(each.label, frame[each.column], each.levels, frame.index)
+                numbers = level_numbers(each.label, frame[each.column], each.levels)
                 levels = pd.Index(each.levels)
                 is_text = levels.dtype.kind == "O"
                 frame[each.column] = (pd.CategoricalIndex(levels) if is_text else levels)[numbers]
@@ -164,7 +165,7 @@ class _Code:
             if not each.column and each.levels:
                 state = self.spec.transform_state
                 labels = stateful_eval(each.expression[1], names, None, state, self.spec)
-                level_numbers(each.label, np.asarray(labels), each.levels, frame.index)
+                level_numbers(each.label, np.asarray(labels), each.levels)
         return _without_intercept(self.spec.get_model_matrix(hidden, context=self.side.context))
 
 
@@ -181,7 +182,9 @@ def read_formula(text: str, frame: Any, context: Mapping[str, Any]) -> tuple[Sid
         whole: Any = Formula.from_spec(code, context={"__formulaic_variables_available__": others})
         left, right = (None, whole) if isinstance(whole, SimpleFormula) else (whole.lhs, whole.rhs)
     if not isinstance(right, SimpleFormula) or not isinstance(left, SimpleFormula | None):
-        raise InputError(f"The formula {text!r} has several parts. Give a gate's as gate='~ ...'.")
+        raise InputError(
+            f"The formula {text!r} has several parts. A gate's goes in {spell(gate='~ ...')}."
+        )
     plain = {aliases.names.get(each.expr) for each in _factors(right) if _is_lookup(each)}
     if len(response) == 1 and response <= plain:
         raise InputError(f"The formula {text!r} has its response among the predictors.")
@@ -251,8 +254,9 @@ def _tidy_column(column: Any, is_plain: bool, is_coded: bool) -> Any:
         in_place = column.astype(object).reindex(range(column.index.max() + 1)).to_frame()
         try:
             return pd.Series(as_points(in_place).values[:, 0]).loc[column.index]
-        except InputError as error:
-            raise InputError(f"{error} If it holds categories, write C(...) around it.") from None
+        except RowError as error:
+            advice = " If it holds categories, write C(...) around it."
+            raise RowError(error.before, error.row, error.after + advice) from None
     return column
 
 

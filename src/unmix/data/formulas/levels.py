@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from unmix.errors import InputError
+from unmix.errors import RowError
 from unmix.numerics.arrays import Ints
 
 LOGICAL = {"true": True, "false": False}
@@ -24,7 +24,7 @@ def plain_levels(levels: Iterable[Any]) -> tuple[int | float | str, ...]:
     )
 
 
-def level_numbers(term: str, labels: Any, levels: Sequence[Any], rows: Sequence[int]) -> Ints:
+def level_numbers(term: str, labels: Any, levels: Sequence[Any]) -> Ints:
     """Return each label's place among the levels, or name the row of one that has none."""
     import pandas as pd
 
@@ -44,10 +44,8 @@ def level_numbers(term: str, labels: Any, levels: Sequence[Any], rows: Sequence[
         if len(matches) != 1:
             rivals = " or ".join(repr(known[place]) for place in matches)
             problem = f"which may be {rivals}. Pass it as text" if rivals else "unknown to the fit"
-            raise InputError(
-                f"The term {term} has the level {label!r} in "
-                f"row {rows[(codes == code).argmax()]} (counting from 0), {problem}."
-            )
+            row = int((codes == code).argmax())
+            raise RowError(f"The term {term} has the level {label!r} in ", row, f", {problem}.")
         found.append(matches[0])
     return np.array(found, dtype=np.int64)[codes]
 

@@ -1,6 +1,6 @@
 """Rebuild one side of a formula on new rows, from data alone."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from unmix.data.formulas.expressions import Expression, compute
 from unmix.data.formulas.levels import level_numbers
 from unmix.data.points import as_points
-from unmix.errors import InputError
+from unmix.errors import InputError, RowError, naming_rows
 from unmix.numerics.arrays import Floats, Ints
 
 
@@ -33,7 +33,7 @@ class Factor:
             return as_points(values, f"the term {self.label}").values
         # Arithmetic is done in floats, which would merge long identifiers.
         labels = compute(self.expression, frame) if self.column is None else frame[self.column]
-        return self.coding[level_numbers(self.label, labels, self.levels, frame.index)]
+        return self.coding[level_numbers(self.label, labels, self.levels)]
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,9 @@ class Recipe:
         matrix = np.full((len(frame), len(self.names)), np.nan)
         if rows.size and self.names:
             try:
-                with np.errstate(all="ignore"):
-                    matrix[rows] = self._build(frame[list(self.variables)].iloc[rows])
+                with np.errstate(all="ignore"), naming_rows(rows.item):
+                    complete = frame[list(self.variables)].iloc[rows].reset_index(drop=True)
+                    matrix[rows] = self._build(complete)
             except InputError:
                 raise
             except Exception as error:  # a transform may raise anything at values it dislikes
@@ -116,6 +117,14 @@ def as_frame(data: Any) -> Any:
         repeated = frame.columns[frame.columns.duplicated()][0]
         raise InputError(f"The data have two columns named {repeated!r}.")
     return frame
+
+
+def check_terms(values: Floats, names: Sequence[str]) -> None:
+    """Refuse a term that is not finite, though what it was built from is."""
+    if (undefined := ~np.isfinite(values)).any():
+        row, column = np.argwhere(undefined)[0].tolist()
+        problem = f"{names[column]} is {values[row, column]}"
+        raise RowError("In ", row, f", {problem}. Remove the row, or change the formula.")
 
 
 def complete_rows(frame: Any, variables: tuple[str, ...]) -> Ints:

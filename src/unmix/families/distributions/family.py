@@ -6,9 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from unmix.advice import spell
 from unmix.data.observations import Observations
 from unmix.data.scale import Scale
-from unmix.errors import InputError
+from unmix.errors import InputError, RowError
 from unmix.families.distributions.distribution import Distribution
 from unmix.families.distributions.fitted import FittedDistributions, inner_points
 from unmix.families.distributions.units import (
@@ -37,13 +38,13 @@ class DistributionFamily(MeasuredFamily):
     def of(cls, distribution: Distribution, covariance: Any, n_columns: int) -> Self:
         if n_columns > 1:
             raise InputError(
-                f"family={distribution.name!r} fits one column, not {n_columns}. Choose one."
+                f"{spell(family=distribution.name)} fits one column, not {n_columns}. Choose one."
             )
         names = ["tied", "full"] if covariance in (None, "all") else listed(covariance)
         variants = [_VARIANTS.get(str(name).lower()) for name in names]
         if not variants or None in variants:
             raise InputError(
-                f"With family={distribution.name!r}, covariance must be 'full' or 'tied', "
+                f"With {spell(family=distribution.name)} the covariance must be 'full' or 'tied', "
                 f"not {covariance!r}."
             )
         distinct: Any = dict.fromkeys(variants if distribution.has_spread else ["full"])
@@ -83,18 +84,16 @@ class DistributionFamily(MeasuredFamily):
         if not (impossible := self.are_impossible(data)).any():
             return
         support, row = self.distribution.support, int(impossible.argmax())
+        takes = f"The {self.title} family takes {support.describe()}, but in data, "
         if data.bounds is not None:
-            found = f"the bin from {data.bounds[row, 0]:g} to {data.bounds[row, 1]:g} has counts"
-        else:
-            found = f"row {row if data.numbers is None else data.numbers[row]} is {data.y[row]:g}"
-        advice = ""
-        if data.y[row] == support.low and data.bounds is None:
-            advice = (
-                " If it is a rounded value, or one below a limit, give resolution= or censored=."
-            )
-        raise InputError(
-            f"The {self.title} family takes {support.describe()}, but in data, {found}.{advice}"
-        )
+            low, high = data.bounds[row]
+            raise InputError(f"{takes}the bin from {low:g} to {high:g} has counts.")
+        advice = (
+            " If it is a rounded value, or one below a limit, give "
+            f"{spell(resolution=...)} or {spell(censored=...)} too."
+        ) * bool(data.y[row] == support.low)
+        number = row if data.numbers is None else int(data.numbers[row])
+        raise RowError(takes, number, f" is {data.y[row]:g}.{advice}")
 
     def are_plain(self, values: Floats) -> Any:
         return (self.distribution.support.contains(values) | np.isnan(values)).all(axis=(1, 2))
@@ -125,10 +124,10 @@ class DistributionFamily(MeasuredFamily):
 
     def request(self, counts: Any, outliers: str, fixed: Any, init: Any, d: int) -> Request:
         if outliers == "heavy" or (outliers == "background" and not self.is_continuous):
-            raise InputError(f"outliers={outliers!r} is not for family={self.name!r}.")
+            raise InputError(f"{spell(outliers=outliers)} is not for {spell(family=self.name)}.")
         starts = tuple(getattr(start, "mixture", start) for start in listed(init))
         if any(getattr(start, "distribution", None) != self.distribution for start in starts):
-            raise InputError(f"init must be a fit with family={self.name!r}, or a list of them.")
+            raise InputError(f"init must be a fit of the {self.name} family, or a list of them.")
         check_start_counts(starts, counts)
         parameters = self.distribution.parameters
         arrays = read_fixed(fixed, counts, {parameter.name: () for parameter in parameters})
@@ -139,7 +138,7 @@ class DistributionFamily(MeasuredFamily):
             if is_spread and not np.isnan(arrays[name]).all():
                 variants = tuple(variant for variant in variants if variant != "tied")
         if not variants:
-            raise InputError("A fixed spread needs covariance='full'.")
+            raise InputError(f"A fixed spread needs {spell(covariance='full')}.")
         return Request(
             type(self)(variants=variants, distribution=self.distribution),
             counts,

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from unmix.advice import spell
 from unmix.data.observations import Observations
 from unmix.data.scale import Scale
 from unmix.errors import InputError
@@ -30,7 +31,7 @@ class Gaussian(MeasuredFamily):
 
     name = "gaussian"
     title = "Gaussian"
-    size_advice = "Use covariance='diag'."
+    leaner = "covariance", "diag"
 
     @classmethod
     def of(cls, covariance: Any, n_columns: int) -> Self:
@@ -52,13 +53,15 @@ class Gaussian(MeasuredFamily):
         n, d = data.values.shape
         codes = {name: code_of(name, d) for name in self.variants}
         if "CV" in codes.values() and data.values.min() <= 0:
-            raise InputError(f"covariance='CV' needs values above zero, not {data.values.min():g}.")
+            raise InputError(
+                f"{spell(covariance='CV')} needs values above zero, not {data.values.min():g}."
+            )
         if n > d:
             return self.variants
         diagonal = [n for n, c in codes.items() if Structure.from_code(c).orientation == IDENTITY]
         if not diagonal:
             raise InputError(
-                f"covariance={self.variants[0]!r} needs more rows than columns, but there are "
+                f"{spell(covariance=self.variants[0])} needs more rows than columns, but there are "
                 f"{n} rows and {d} columns. Use 'diag' or 'spherical', or leave covariance out."
             )
         return tuple(diagonal)
@@ -90,7 +93,9 @@ class Gaussian(MeasuredFamily):
         has_fixed_spread = arrays and not np.isnan(arrays["covariances"]).all()
         codes = {code_of(name, d) for name in self.variants}
         if has_fixed_spread and not codes <= {"VVV", "VVI", "VII"}:
-            raise InputError("A fixed spread needs covariance='full', 'diag' or 'spherical'.")
+            raise InputError(
+                f"A fixed spread needs {spell(covariance='full')} or else diag or spherical."
+            )
         return Request(self, counts, outliers, arrays, starts)
 
     @staticmethod
@@ -106,7 +111,7 @@ class Gaussian(MeasuredFamily):
 def _check_structure(name: Any, n_columns: int) -> None:
     code = ALIASES.get(name.lower(), name.upper()) if isinstance(name, str) else ""
     if code in _ONE_COLUMN_CODES and n_columns > 1:
-        raise InputError(f"covariance={name!r} is for one column, but there are {n_columns}.")
+        raise InputError(f"{spell(covariance=name)} is for one column, but there are {n_columns}.")
     if code not in (*ALL, *_ONE_COLUMN_CODES):
         raise InputError(
             f"covariance must be {', '.join(map(repr, ALIASES))}, 'all', 'CV' or one of mclust's "

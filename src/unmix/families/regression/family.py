@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from unmix.advice import spell
 from unmix.data.observations import Observations
 from unmix.errors import InputError
 from unmix.families.family import Family, Request
@@ -32,7 +33,7 @@ class Regression(Family):
     variant_noun = "noise"
     noun = "law"
     usual_counts = range(1, 6)
-    size_advice = "Use sparse=True."
+    leaner = "sparse", True
 
     def check_room(self, data: Observations, request: Request, least: int, enough: int) -> int:
         free = np.ones((1, data.x.shape[1] + 1), dtype=bool)
@@ -42,7 +43,7 @@ class Regression(Family):
         free[:, -1] &= self.intercept
         size = int(free.sum(axis=1).min())
         if min(len(data) + 1, data.total_weight) <= least * max(size, 1):
-            advice = "Use sparse=True" if data.x.shape[1] > 3 else "Add rows"
+            advice = f"Use {spell(sparse=True)} instead" if data.x.shape[1] > 3 else "Add rows"
             fewer = ", or ask for fewer components" if least > 1 else ""
             raise InputError(
                 f"There are only n={len(data)} usable rows, too few for k={least} components with "
@@ -62,13 +63,18 @@ class Regression(Family):
         arrays = read_fixed(fixed, counts, {"coef": (p,), "intercept": (), "sigma": ()})
         starts = tuple(_read_start(start, p) for start in listed(init))
         if self.is_sparse and (arrays or starts):
-            raise InputError("sparse=True chooses its own predictors, so takes no fixed= or init=.")
+            raise InputError(
+                f"{spell(sparse=True)} chooses its own predictors, so takes no "
+                f"{spell(fixed=...)} or {spell(init=...)}."
+            )
         check_start_counts(starts, counts)
         if arrays:
             if (arrays["sigma"] <= 0).any():
                 raise InputError("A fixed sigma must be above zero.")
             if self.variants == ("shared",) and len(np.unique(arrays["sigma"])) > 1:
-                raise InputError("With noise='shared', fix one sigma for every component, or none.")
+                raise InputError(
+                    f"With {spell(noise='shared')} fix one sigma for every component, or none."
+                )
             if not self.intercept and np.nan_to_num(arrays["intercept"]).any():
                 raise InputError("An intercept is fixed, but the model has none.")
         return Request(self, counts, outliers, arrays, starts)

@@ -1,14 +1,14 @@
 """Fit many series: most in stacks, and any that needs more care alone, as `fit` would."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from unmix.data.account import Account
 from unmix.data.columns import Columns
-from unmix.data.measurements import check_measurements, keep_usable_columns
+from unmix.data.measurements import check_measurements, check_recording, keep_usable_columns
 from unmix.data.observations import Recording
 from unmix.data.scale import Scale
 from unmix.data.series import Series
@@ -67,7 +67,7 @@ class Job:
         short = [
             p for p in places if isinstance(values[p], np.ndarray) and len(values[p]) <= _LONGEST
         ]
-        short = short if self.recording.is_exact else []
+        short = [p for p in short if self.recording.is_exact and not series.is_censored(p)]
         simple = np.array([p for p in short if series.weights[p] is None], dtype=np.int64)
         parts: list[Part] = []
         if simple.size:
@@ -111,7 +111,11 @@ class Job:
     def _check(self, series: Series, place: int) -> tuple[Account, Columns, Any]:
         if isinstance(values := series.values[place], InputError):
             raise values
-        account = check_measurements(values, series.weights[place], self.recording)
+        recording, limits = self.recording, None
+        if series.censored:
+            own, limits = check_recording(None, series.censored[place], None)
+            recording = replace(recording, censored=own.censored)
+        account = check_measurements(values, series.weights[place], recording, limits)
         account, columns = keep_usable_columns(account, self.family_for(series.n_columns).name)
         request = self._request(len(columns.used))
         request.family.check_values(account.data)
