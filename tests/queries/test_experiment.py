@@ -182,7 +182,7 @@ def test_a_held_lock_stops_writers_but_not_readers(run, path, monkeypatch):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b'"version": 1', b'"version": 2', "Upgrade unmix"),
+        (b'"version": 2', b'"version": 3', "Upgrade unmix"),
         (b'"n_features": 12', b'"n_features": 13', "line 2"),
         (b'{"ask": 0', b'{"ask" 0', "line 2: it is not JSON"),
         (b'{"ask": 0', b'{"ask": 4', "line 2: its first id"),

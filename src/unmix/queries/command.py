@@ -31,6 +31,7 @@ class CommandOracle:
     ----------
     command : str or sequence of str
         The program and its arguments. A string is split at spaces, with quotes respected.
+        A backslash is an ordinary character, as in the paths of Windows.
     timeout : float
         The seconds allowed for each reply.
     """
@@ -38,7 +39,7 @@ class CommandOracle:
     def __init__(self, command: str | Sequence[str], timeout: float = 60.0) -> None:
         self.timeout = min(check_positive("timeout", timeout), threading.TIMEOUT_MAX)
         try:
-            self.command = shlex.split(command) if isinstance(command, str) else list(command)
+            self.command = _words(command) if isinstance(command, str) else list(command)
         except ValueError as error:
             raise InputError(f"Cannot read the oracle's command {command!r}: {error}.") from error
         if not self.command:
@@ -148,6 +149,12 @@ class CommandOracle:
                 f"The oracle printed more lines than the {self._n_sent:,} queries it was sent: "
                 f"{_excerpt(line)}. It must print exactly one for each."
             )
+
+
+def _words(command: str) -> list[str]:
+    lexer = shlex.shlex(command, posix=True)
+    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""
+    return list(lexer)
 
 
 def _number(line: bytes) -> float:

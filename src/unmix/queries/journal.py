@@ -1,8 +1,10 @@
 """An append-only file of JSON lines, in which a record is either whole and on disk, or absent."""
 
 import contextlib
+import errno
 import json
 import os
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -11,10 +13,13 @@ from filelock import FileLock, Timeout
 
 from unmix.errors import InputError
 
+if sys.platform == "darwin":
+    import fcntl
+
 Record = dict[str, Any]
 
 FORMAT = "unmix-journal"
-VERSION = 1
+VERSION = 2
 LOCK_PATIENCE = 30.0  # seconds
 _OPENING = b'{"format": "%s"' % FORMAT.encode()
 _SEAM = 256  # bytes
@@ -54,7 +59,7 @@ class Journal:
             if os.name == "posix":  # the new name is not safe until its folder is synced too
                 folder = os.open(self.path.parent, os.O_RDONLY)
                 with contextlib.suppress(OSError):  # some network file systems refuse
-                    os.fsync(folder)
+                    _sync(folder)
                 os.close(folder)
 
     @contextlib.contextmanager
@@ -147,4 +152,14 @@ def _write_through(file: BinaryIO, content: bytes) -> None:
     remaining = memoryview(content)
     while remaining:
         remaining = remaining[file.write(remaining) :]
-    os.fsync(file.fileno())
+    _sync(file.fileno())
+
+
+def _sync(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if sys.platform == "darwin":  # there, fsync leaves the data in the drive's own cache
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.EINVAL):  # as on network shares
+                raise
