@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from unmix.numerics.arrays import Floats, Ints
+from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.numerics.kernel import kernel
 from unmix.sparse.model import FIRST_WIDTH_SHARES, WILD, Chain, Prior, Rows, response_size
 
@@ -44,15 +44,22 @@ def adopted(rows: Rows, prior: Prior, chain: Chain) -> Chain | None:
     strays = (chain.widths >= WILD - 1) & (np.abs(rows.y) < 1e3 * prior.scale)
     if strays.sum() < _LEAST_STRAYS:
         return None
-    share = strays.sum() / (len(strays) + 1)
-    return chain.copy()._replace(
-        labels=np.where(strays, len(chain.weights), chain.labels),
-        widths=np.where(strays, 0, chain.widths),
-        included=np.vstack([chain.included, np.arange(rows.x.shape[1]) < prior.n_forced]),
-        variances=np.append(chain.variances, np.mean(rows.y[strays] ** 2) + prior.least_variance),
+    support = np.arange(rows.x.shape[1]) < prior.n_forced
+    variance = float(np.mean(rows.y[strays] ** 2)) + prior.least_variance
+    return joined(chain, np.flatnonzero(strays), support, variance)
+
+
+def joined(chain: Chain, members: Ints, support: Bools, variance: float) -> Chain:
+    """Add a component with such a support and noise, and give it the rows ``members``."""
+    share = len(members) / (len(chain.labels) + 1)
+    wider = chain.copy()._replace(
+        included=np.vstack([chain.included, support]),
+        variances=np.append(chain.variances, variance),
         weights=np.append(chain.weights * (1 - share), share),
         width_shares=FIRST_WIDTH_SHARES.copy(),
     )
+    wider.labels[members], wider.widths[members] = len(chain.weights), 0
+    return wider
 
 
 def relearnt(rows: Rows, prior: Prior, chain: Chain, rng: np.random.Generator) -> Chain:

@@ -12,10 +12,12 @@ import numpy as np
 from unmix.numerics.arrays import Floats
 from unmix.numerics.kernel import inner, kernel
 from unmix.numerics.matrices import add_multiple
+from unmix.sparse.censoring import normal_mass, truncated_normal
 from unmix.sparse.model import TRUST, WILD, Chain, Laws, Prior, Rows, Trace
 from unmix.sparse.supports import choose
 
 _LEAST_FREEDOM = 1e-7  # one minus the leverage, below which a row cannot be taken out accurately
+_WILD_SCALE = 3.0  # of wild responses, in typical ones
 
 
 class _Scratch(NamedTuple):
@@ -78,12 +80,22 @@ def _visit_rows(
         residuals[old] /= freedom
         spreads[old] /= freedom
 
-        odds[-1] = weight * (log_wild_share + _log_wild(rows.y[i], prior.scale))
-        loglik += _weigh_options(chain, weight, residuals, spreads, log_peaks, odds)
+        is_censored = len(rows.bounds) > 0 and rows.bounds[i, 0] < rows.bounds[i, 1]
+        if is_censored:
+            loglik += _weigh_interval(rows, i, prior, chain, residuals, spreads, odds)
+        else:
+            odds[-1] = weight * (log_wild_share + _log_wild(rows.y[i], prior.scale))
+            loglik += _weigh_options(chain, weight, residuals, spreads, log_peaks, odds)
         option = choose(odds, rng.random())
         for other in range(len(odds) - 1):
             trace.membership[i, other // WILD] += odds[other]
         new, width = (old, WILD) if option == len(odds) - 1 else (option // WILD, option % WILD)
+        if is_censored and width != WILD:
+            sd = math.sqrt(spreads[new] + chain.variances[new] / TRUST[width])
+            shift = _redraw_response(rows, i, rows.y[i] - residuals[new], sd, rng)
+            add_multiple(laws.means[old, : laws.sizes[old]], held * shift, gains[old])
+            for k in range(len(gains)):
+                residuals[k] += shift
         if new == old and width == chain.widths[i]:
             continue
 
@@ -147,10 +159,40 @@ def _weigh_options(
 
 
 @inner
+def _weigh_interval(
+    rows: Rows, i: int, prior: Prior, chain: Chain, residuals: Floats, spreads: Floats, odds: Floats
+) -> float:
+    """Fill in the odds for a censored row, and return the log of its interval's probability.
+
+    The response is summed out. Judged by its last draw, a row would seldom change component.
+    """
+    low, high, reach = rows.bounds[i, 0], rows.bounds[i, 1], _WILD_SCALE * prior.scale
+    wild_mass = (math.atan(high / reach) - math.atan(low / reach)) / math.pi
+    total = odds[-1] = chain.width_shares[WILD] * wild_mass + 1e-300
+    for k in range(len(residuals)):
+        mean = rows.y[i] - residuals[k]
+        for width in range(WILD):
+            sd = math.sqrt(spreads[k] + chain.variances[k] / TRUST[width])
+            mass = normal_mass((low - mean) / sd, (high - mean) / sd)
+            odds[k * WILD + width] = chain.weights[k] * chain.width_shares[width] * mass
+            total += odds[k * WILD + width]
+    return math.log(total)
+
+
+@inner
+def _redraw_response(rows: Rows, i: int, mean: float, sd: float, rng: np.random.Generator) -> float:
+    """Draw a censored row's response within its interval, and return how far it moved."""
+    low, high = (rows.bounds[i, 0] - mean) / sd, (rows.bounds[i, 1] - mean) / sd
+    shift = mean + sd * truncated_normal(low, high, rng) - rows.y[i]
+    rows.y[i] += shift
+    return shift
+
+
+@inner
 def _log_wild(response: float, scale: float) -> float:
     """The log density of a wild response: Cauchy, so that no value is too absurd for it."""
-    ratio = min(abs(response) / (3 * scale), 1e150)
-    return -math.log(3 * math.pi * scale * (1 + ratio * ratio))
+    ratio = min(abs(response) / (_WILD_SCALE * scale), 1e150)
+    return -math.log(_WILD_SCALE * math.pi * scale * (1 + ratio * ratio))
 
 
 @inner

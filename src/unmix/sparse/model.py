@@ -21,11 +21,16 @@ LEAST_NOISE = 1e-9
 
 
 class Rows(NamedTuple):
-    """Predictors (n, p), responses (n,) and how much each row counts (n,)."""
+    """Predictors (n, p), responses (n,) and how much each row counts (n,).
+
+    ``bounds`` (n, 2), if given, holds the interval in which each response is known to lie. Where
+    its ends differ, the row's weight must be 1, and the sampler redraws the response in place.
+    """
 
     x: Floats
     y: Floats
     weight: Floats
+    bounds: Floats = np.empty((0, 2))
 
 
 class Prior(NamedTuple):
@@ -37,6 +42,7 @@ class Prior(NamedTuple):
     least_variance: float
     shared_noise: bool
     concentration: float  # of the Dirichlet prior on the weights
+    most_variance: float = np.inf
 
 
 class Chain(NamedTuple):

@@ -57,9 +57,24 @@ class Posterior:
 
     def challenge(self, rival: Chain, rounds: int, handicap: float = 0.0) -> bool:
         """Let a rival state settle, and adopt it if it then explains the rows better."""
+        responses = self.rows.y.copy()  # the rival redraws those that are censored
         score = self._run(rival, rounds)
         if won := score - handicap > self.score:
             self.chain, self.score = rival, score
+        else:
+            self.rows.y[:] = responses
+        return won
+
+    def stretch(self, factor: float) -> bool:
+        """Try the censored responses at another scale, and keep them so if the rows gain.
+
+        Responses far beyond their limits hold the coefficients, and these the responses, so that
+        Gibbs steps change their common scale very slowly.
+        """
+        y = self.rows.y
+        responses, y[:] = y.copy(), np.clip(factor * y, *self.rows.bounds.T)
+        if not (won := self.challenge(self.chain.copy(), 1)):
+            y[:] = responses
         return won
 
     def rival(self) -> Chain:

@@ -76,6 +76,8 @@ def _sweep(
         for k in range(n_components):
             score += _draw_coefficients(laws, k, chain.slab[0], coef[k], odds, rng)
             score += prior.log_support[laws.sizes[k]]
+            # Rows cannot have paid for more coefficients than they number.
+            score -= max(laws.sizes[k] - chain.weights[k] * len(rows.y), 0.0)
             score += (prior.concentration - 1) * math.log(n_components * chain.weights[k])
             for slot in range(laws.sizes[k]):
                 trace.coef[k, laws.columns[k, slot]] += laws.means[k, slot]
@@ -156,7 +158,7 @@ def _draw_variances(
         if not prior.shared_noise:
             variance = squares[k] + _NOISE_KINSHIP * common
             variance /= _chi_square(counts[k] + _NOISE_KINSHIP, rng)
-        chain.variances[k] = max(variance, prior.least_variance)
+        chain.variances[k] = min(max(variance, prior.least_variance), prior.most_variance)
 
 
 @inner
