@@ -80,6 +80,7 @@ class Case:
     weights: list[float] | None = None
     noise: Callable | None = None
     options: dict[str, Any] = field(default_factory=dict)
+    repeats: int = 1  # times the usual number of trials
 
     def trial(self, seed: int) -> tuple[float, float, float, float]:
         """Return the error, its bound, the replies used and the CPU time."""
@@ -94,16 +95,16 @@ class Case:
         return found.distance(truth), found.error_bound, found.n_queries, seconds
 
     def run(self, trials: int) -> np.ndarray:
-        return np.array(map_in_threads(self.trial, range(trials))).T
+        return np.array(map_in_threads(self.trial, range(trials * self.repeats))).T
 
 
 TEN = {"sparsity": 10}
 TARGETS = [
-    Case("standard", 448, "median 0.065, 95% 0.13"),
-    Case("standard", 224, "median 0.101"),
+    Case("standard", 448, "median 0.058, 99% 0.15", repeats=5),
+    Case("standard", 224, "median 0.088", repeats=5),
+    Case("sparsity and sigma not given", 448, "median 0.068", options=UNSTATED, repeats=5),
+    Case('`"box"`', 1_500, "median 0.10", options={"queries": "box"}, repeats=5),
     Case("sigma 0.1", 448, "median 0.0063", sigma=0.1),
-    Case("sparsity and sigma not given", 448, "median 0.09", options=UNSTATED),
-    Case('`"box"`', 1_800, "median 0.10", options={"queries": "box"}),
     Case("no noise", 100, "95% 1e-8", sigma=0.0),
     Case("opposite vectors", 450, "90% 0.12", plant=opposite),
     Case("equal vectors", 450, "90% 0.2", plant=apart(0.0)),
@@ -138,7 +139,7 @@ def table(cases: list[Case], trials: int) -> tuple[list[list[str]], np.ndarray]:
                 case.name,
                 f"{np.median(replies):,.0f}",
                 case.target,
-                *(f"{error:#.2g}" for error in np.quantile(errors, [0.5, 0.9, 0.95])),
+                *(f"{error:#.2g}" for error in np.quantile(errors, [0.5, 0.9, 0.99])),
                 f"{np.mean(errors <= bounds):.0%}",
                 f"{np.median(ratios[-1]):.1f}" if case.sigma else "rounding",
                 duration(np.median(seconds)),
@@ -222,14 +223,15 @@ def main() -> None:
     warnings.simplefilter("ignore", unmix.FitWarning)
     TARGETS[0].trial(0)  # compiles
 
-    header = ["case", "replies", "target", "median error", "90%", "95%"]
+    header = ["case", "replies", "target", "median error", "90%", "99%"]
     header += ["within the bound", "bound / error", "CPU time"]
     rows, ratios = table(TARGETS, trials)
     print_section(
         "Adaptive recovery",
         "Unless stated: 100 features, two vectors with 5 nonzeros of size 0.5 to 2, sigma 1, and "
-        f"sparsity and sigma given. The error is the largest l2 error, over {trials} trials. Over "
-        f"all these cases the bound held in {np.mean(ratios >= 1):.1%} of trials (target: 90 to "
+        f"sparsity and sigma given. The error is the largest l2 error, over {trials} trials, "
+        f"or {5 * trials} in the first four rows. Over all "
+        f"these cases the bound held in {np.mean(ratios >= 1):.1%} of trials (target: 90 to "
         f"99%), and its median was {np.median(ratios):.1f} times the error (target: within 3).",
         header,
         rows,

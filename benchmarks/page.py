@@ -20,6 +20,7 @@ COMMANDS = {
     "sparse_regression": [],
     "published_recovery": [],
     "adaptive_recovery": ["--trials", "40"],
+    "laboratory_recovery": ["--trials", "40"],
     "basis_pursuit": [],
     "moment_methods": [],
     "moment_starts": [],

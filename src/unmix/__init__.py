@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from unmix.mixtures.mixture import Mixture as Mixture
     from unmix.moments.accumulator import MomentAccumulator as MomentAccumulator
     from unmix.queries.command import CommandOracle as CommandOracle
+    from unmix.queries.limits import QueryLimits as QueryLimits
     from unmix.queries.mazumdar_pal.two_means import choose_estimator as choose_estimator
     from unmix.queries.mazumdar_pal.two_means import means_by_em as means_by_em
     from unmix.queries.mazumdar_pal.two_means import means_by_moments as means_by_moments
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from unmix.verbs.from_density import from_density as from_density
     from unmix.verbs.from_moments import from_moments as from_moments
     from unmix.verbs.load import load as load
+    from unmix.verbs.plan_recovery import plan_recovery as plan_recovery
     from unmix.verbs.plan_sample import plan_sample as plan_sample
     from unmix.verbs.recover import recover as recover
     from unmix.verbs.regress import regress as regress
@@ -57,6 +59,7 @@ _HOMES = {
     "MixtureFit": "results.mixture",
     "MomentAccumulator": "moments.accumulator",
     "Parameter": "families.distributions.distribution",
+    "QueryLimits": "queries.limits",
     "Recovery": "results.recovery",
     "RegressionFit": "results.regression",
     "SimulatedOracle": "queries.oracles",
@@ -74,6 +77,7 @@ _HOMES = {
     "means_by_em": "queries.mazumdar_pal.two_means",
     "means_by_moments": "queries.mazumdar_pal.two_means",
     "means_by_quartiles": "queries.mazumdar_pal.two_means",
+    "plan_recovery": "verbs.plan_recovery",
     "plan_sample": "verbs.plan_sample",
     "recover": "verbs.recover",
     "register_distribution": "families.registry",

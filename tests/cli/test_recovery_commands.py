@@ -132,3 +132,60 @@ def test_neither_journal_nor_sheet_is_overwritten(unmix_command, sheet, tmp_path
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     unmix_command(f"experiment {line}", code=2)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_query_that_the_bench_changed_is_recorded_as_run(unmix_command, sheet):
+    sheet["reply"], sheet.loc[3, "x5"] = 1.5, 9.0
+    sheet.to_csv("done.csv", index=False)
+    assert json.loads(unmix_command("experiment tell run.jsonl done.csv --json"))["changed"] == 1
+    assert unmix.Experiment.open("run.jsonl").lookup([3]).queries[0, 5] == 9
+    assert "20 already known" in unmix_command("experiment tell run.jsonl done.csv")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "remedy"),
+    [
+        (lambda sheet: sheet.rename(columns=lambda name: name.replace("x", "dose")), "--as-asked"),
+        (lambda sheet: sheet.assign(id=sheet["id"].to_numpy()[::-1]), "--as-run"),
+    ],
+)
+@pytest.mark.parametrize("limit", ["", "--queries box", "--range 0,1 --levels 2 --max-active 3"])
+def test_a_sheet_that_may_be_mixed_up_needs_a_word(unmix_command, limit, spoil, remedy):
+    unmix_command(f"experiment new run.jsonl -n 12 {limit}")
+    sheet = pd.read_csv(io.StringIO(unmix_command("experiment ask run.jsonl -n 20")))
+    spoil(sheet.assign(reply=1.5)).to_csv("done.csv", index=False)
+    assert remedy in unmix_command("experiment tell run.jsonl done.csv", code=2)
+    assert "20 new" in unmix_command(f"experiment tell run.jsonl done.csv {remedy}")
+
+
+def test_a_sheet_without_queries_is_taken_with_a_warning(sheet, tmp_path, capsys):
+    (tmp_path / "done.csv").write_text("id,reply\n0,Yes\n1,no\n2,\n")
+    with pytest.raises(SystemExit):
+        main(["experiment", "tell", "run.jsonl", "done.csv"])
+    assert "could not be checked" in capsys.readouterr().err
+    assert unmix.Experiment.open("run.jsonl").answered()[1].tolist() == [1, 0]
+
+
+def test_a_study_with_named_features_earlier_data_and_lost_replies(unmix_command, tmp_path):
+    (tmp_path / "features.csv").write_text(
+        "name,unit,low,high,step\nsalt,mM,0,200,25\nheat,°C,20,40,5\n-Fe,,0,1,1\n", encoding="utf-8"
+    )
+    truth = np.array([[0.01, 0, 0], [0, -0.1, 1]])
+    oracle = unmix.SimulatedOracle(truth, 0.05)
+    plan = "experiment plan --limits features.csv --sparsity 1 --sigma 0.05 --trials 1 --json"
+    assert json.loads(unmix_command(f"{plan} --batch-size 50"))["status"] == "converged"
+    unmix_command("experiment new run.jsonl --limits features.csv --budget 150")
+    sheet = pd.read_csv(io.StringIO(unmix_command("experiment ask run.jsonl -n 150")))
+    assert list(sheet)[2:4] == ["salt (mM)", "heat (°C)"]
+    assert set(sheet["heat (°C)"]) == {20, 25, 30, 35, 40}
+    sheet["reply"] = 5 + oracle(sheet.iloc[:, 2:])
+    sheet[:100].to_csv("done.csv", index=False)
+    sheet[100:].drop(columns="id").to_csv("earlier.csv", index=False)
+    unmix_command("experiment tell run.jsonl done.csv")
+    assert "Cancelled 50" in unmix_command("experiment cancel run.jsonl --outstanding")
+    assert "Added 50" in unmix_command("experiment add run.jsonl earlier.csv")
+    unmix_command("experiment revise run.jsonl --response linear --baseline")
+    assert "salt (mM)" in unmix_command("experiment status run.jsonl --intervals table.csv")
+    estimates = pd.read_csv("table.csv")["estimate"].to_numpy().reshape(2, 4)
+    np.testing.assert_allclose(estimates[:, 0], 5, atol=0.1)
+    np.testing.assert_allclose(np.sort(estimates[:, 1:], axis=0), np.sort(truth, axis=0), atol=0.03)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from unmix.cli.console import say, working
 from unmix.cli.options import flag, option
 from unmix.cli.output import Output, check_targets
-from unmix.cli.recovery_options import FEATURES, RecoveryOptions
+from unmix.cli.recovery_options import QueryOptions, RecoveryOptions
 from unmix.errors import InputError
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def recover(
     *,
     simulate: Simulate = False,
     oracle: Command = None,
-    n_features: Annotated[int | None, FEATURES] = None,
+    bench: QueryOptions,
     options: RecoveryOptions,
     timeout: Timeout = 60,
     journal: JournalFile = None,
@@ -50,11 +50,9 @@ def recover(
     """Recover sparse vectors by querying a program or a simulation."""
     if simulate == (oracle is not None):
         raise InputError("Give either --simulate or --oracle COMMAND.")
-    if not simulate and n_features is None:
-        raise InputError("--oracle needs --features, the length of a query.")
     output.check()
-    check_targets(others=[journal, *output.files])
-    keywords = options.keywords() | {"n_features": n_features, "journal": journal}
+    check_targets(others=[journal, *output.files], inputs=bench.files)
+    keywords = options.keywords() | bench.keywords(100 if simulate else None) | {"journal": journal}
     try:
         with working("Querying") as progress:
             keywords["progress"] = progress
@@ -78,8 +76,10 @@ def _simulate(keywords: dict[str, Any]) -> "Recovery":
     from unmix.queries.oracles import SimulatedOracle, plant_vectors
     from unmix.verbs.recover import recover
 
-    n_features = 100 if keywords["n_features"] is None else keywords["n_features"]
-    standard = {"n_features": n_features, "sparsity": min(5, n_features), "sigma": 1.0}
+    if keywords["response"] not in (None, "linear"):
+        raise InputError("--simulate gives linear replies. For others, see unmix experiment plan.")
+    n_features = keywords["n_features"]
+    standard = {"sparsity": min(5, n_features), "sigma": 1.0}
     keywords |= {name: value for name, value in standard.items() if keywords[name] is None}
     count = 2 if keywords["n_components"] is None else keywords["n_components"]
     # Seeds apart from the strategy's, whose queries must know nothing of the vectors.

@@ -1,51 +1,82 @@
 """Pictures of vectors recovered from queries."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator
-from numpy.typing import ArrayLike
 
-from unmix.errors import InputError
-from unmix.plots.canvas import GREY, INK, add_legend, colour, legend_entry, marker, prepare
+from unmix.numerics.arrays import Bools, Floats, Ints
+from unmix.plots.canvas import GREY, INK, add_legend, colour, legend_entry, literal, marker, prepare
 
-if TYPE_CHECKING:
-    from unmix.results.recovery import Recovery
+_MOST_NAMED = 30  # features; more are drawn at their numbers
+_SURE = 0.95  # inclusion probability
 
 
-def plot_vectors(found: "Recovery", ax: Axes | None, truth: ArrayLike | None = None) -> Axes:
-    """Draw each vector's nonzero entries as stems, and ring the true ones if they are known."""
+class Vectors(NamedTuple):
+    """What is drawn of k vectors of p features. But for the first two, shapes are (k, p)."""
+
+    names: Sequence[str]
+    weights: Floats
+    coef: Floats
+    lower: Floats
+    upper: Floats
+    inclusion: Floats
+    notable: Bools
+
+
+def plot_vectors(found: Vectors, ax: Axes | None, truth: Floats | None = None) -> Axes:
+    """Draw the coefficients that may not be zero, with 95% intervals, and ring the true ones.
+
+    A marker is hollow, and gives its inclusion probability, if the coefficient is in doubt.
+    """
     ax = prepare(ax)
+    is_shown = np.zeros(len(found.names), np.bool_)
+    is_shown[
+        np.nonzero(found.notable if truth is None else np.vstack([found.notable, truth]))[1]
+    ] = True
+    features = np.flatnonzero(is_shown)
+    is_named = len(features) <= _MOST_NAMED
+    places = np.cumsum(is_shown) - 1 if is_named else np.arange(len(is_shown))
     ax.axhline(0, color=GREY, linewidth=0.8)
-    for number, vector in enumerate(found.coef):
-        features = np.flatnonzero(vector)
-        ax.vlines(features, 0, vector[features], color=colour(number), linewidth=1)
-        label = legend_entry(number, found.weights[number], "vector")
-        ax.plot(features, vector[features], marker(number), color=colour(number), ms=4, label=label)
-    n_features = found.coef.shape[1]
+    for k, vector in enumerate(found.coef):
+        own = np.flatnonzero(found.notable[k])
+        x = places[own] + is_named * 0.3 * (k - (len(found.coef) - 1) / 2) / len(found.coef)
+        ax.vlines(x, 0, vector[own], color=colour(k), linewidth=0.6, alpha=0.4)
+        ax.vlines(x, found.lower[k, own], found.upper[k, own], color=colour(k), linewidth=2)
+        label = legend_entry(k, found.weights[k], "vector")
+        ax.plot(x, vector[own], marker(k), color=colour(k), ms=4, label=label)
+        doubtful = found.inclusion[k, own] < _SURE
+        ax.plot(x[doubtful], vector[own][doubtful], marker(k), color="white", ms=2)
+        for place, j in zip(x[doubtful & is_named], own[doubtful & is_named], strict=True):
+            text = f" {found.inclusion[k, j]:.0%}"
+            ax.annotate(text, (place, vector[j]), color=colour(k), fontsize="x-small", va="bottom")
     if truth is not None:
-        true = np.atleast_2d(np.asarray(truth, dtype=float))
-        if true.shape[1:] != (n_features,):
-            raise InputError(f"truth must have {n_features} columns; its shape is {true.shape}.")
-        ax.plot(np.nonzero(true)[1], true[true != 0], "o", c=INK, mfc="none", ms=9, label="true")
-    margin = 0.5 + 0.02 * n_features
-    ax.set(xlabel="feature", ylabel="value", xlim=(-margin, n_features - 1 + margin))
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        x = places[np.nonzero(truth)[1]]
+        ax.plot(x, truth[truth != 0], "o", c=INK, mfc="none", ms=9, label="true")
+    if is_named:
+        labels = [literal(found.names[j], most=24) for j in features.tolist()]
+        slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if len("".join(labels)) > 45 else {}
+        ax.set_xticks(places[features], labels, fontsize="small", rotation_mode="anchor", **slant)
+        ax.set_xlim(-0.6, len(features) - 0.4 + (not len(features)))
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(xlabel="feature", ylabel="value, with 95% interval")
     add_legend(ax)
     return ax
 
 
-def plot_bound(found: "Recovery", ax: Axes | None) -> Axes:
+def plot_bound(replies: Ints, bounds: Floats, ax: Axes | None) -> Axes:
     """Draw the error bound against the replies spent."""
     ax = prepare(ax)
-    drawn = np.isfinite(found.history_bounds) & (found.history_bounds > 0)
-    ax.plot(found.history_replies[drawn], found.history_bounds[drawn], "o-", c=colour(0), ms=3)
+    drawn = np.isfinite(bounds) & (bounds > 0)
+    ax.plot(replies[drawn], bounds[drawn], "o-", c=colour(0), ms=3)
     ax.set(xlabel="replies", ylabel="95% bound on the error")
-    ax.set_xlim(0, 1.03 * max(found.n_queries, 1))
+    ax.set_xlim(0, 1.03 * replies.max(initial=1))
     if drawn.any():
         ax.set_yscale("log")
-        if np.ptp(np.log10(found.history_bounds[drawn])) < 3:
+        if np.ptp(np.log10(bounds[drawn])) < 3:
             ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         ax.yaxis.set_major_formatter("{x:g}")
         ax.yaxis.set_minor_formatter("")

@@ -22,4 +22,6 @@ def start_strategy(settings: Settings) -> Strategy:
     for option in _PUBLISHED_ONLY:
         if getattr(settings, option) and method != "mazumdar-pal":
             raise InputError(f"{option} belongs to the method 'mazumdar-pal', not to {method!r}.")
+    if method != "adaptive" and (settings.baseline or settings.response not in (None, "linear")):
+        raise InputError(f"The method {method!r} needs linear replies, with no baseline.")
     return METHODS[method](settings)

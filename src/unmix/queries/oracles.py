@@ -68,8 +68,14 @@ class SimulatedOracle:
         return means + self.sigma * self._noise.standard_normal(count)
 
 
-def plant_vectors(n_features: int, n_components: int, sparsity: int, rng: Seed = 0) -> Floats:
-    """Draw vectors with nonzeros at random places, of random sign and of size 0.5 to 2."""
+def plant_vectors(
+    n_features: int,
+    n_components: int,
+    sparsity: int,
+    rng: Seed = 0,
+    sizes: tuple[float, float] = (0.5, 2.0),
+) -> Floats:
+    """Draw vectors with nonzeros at random places, of random sign and between two sizes."""
     n_features = check_count("n_features", n_features, most=limits.MAX_FEATURES)
     n_components = check_count("n_components", n_components, most=limits.MAX_HIDDEN_VECTORS)
     sparsity = check_count("sparsity", sparsity, most=n_features)
@@ -77,7 +83,7 @@ def plant_vectors(n_features: int, n_components: int, sparsity: int, rng: Seed =
     coef = np.zeros((n_components, n_features))
     for vector in coef:
         support = generator.choice(n_features, sparsity, replace=False)
-        vector[support] = generator.choice([-1, 1], sparsity) * generator.uniform(0.5, 2, sparsity)
+        vector[support] = generator.choice([-1, 1], sparsity) * generator.uniform(*sizes, sparsity)
     return coef
 
 

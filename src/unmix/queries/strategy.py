@@ -1,6 +1,6 @@
 """What a way of choosing queries is given, what it must do, and what it hands back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
@@ -16,8 +16,9 @@ from unmix.data.arguments import (
 )
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats, Ints, Seed
+from unmix.queries.limits import Limit, check_limit
 
-QUERY_LIMITS = ("norm", "box", "binary")
+RESPONSES = ("linear", "saturating", "rating", "yes-no")
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,12 @@ class Settings:
     sigma: float | None = None
     budget: int | None = None
     tol: float | None = None
-    queries: str = "norm"
+    queries: Limit = "norm"
     method: str = "adaptive"
     seed: int = 0
+    baseline: bool | None = None
+    response: str | None = None
+    feature_names: tuple[str, ...] | None = None
     # The rest belong to the method "mazumdar-pal".
     n_rows: int | None = None
     repeats: int | None = None
@@ -48,6 +52,7 @@ class Settings:
             "sigma": partial(check_positive, or_zero=True),
             "budget": check_count,
             "tol": check_positive,
+            "response": partial(check_choice, choices=RESPONSES),
             "n_rows": check_count,
             "repeats": partial(check_count, least=2),
             "failure_probability": check_probability,
@@ -55,11 +60,39 @@ class Settings:
         for name, check in optional.items():
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, check(name, value))
-        check_choice("queries", self.queries, QUERY_LIMITS)
+        if self.feature_names is not None:
+            object.__setattr__(self, "feature_names", _check_names(self.feature_names, n_features))
+        object.__setattr__(self, "queries", check_limit(self.queries, n_features))
+        if self.baseline not in (True, False, None) or isinstance(self.baseline, float):
+            raise InputError(
+                f"baseline must be True, False or None, not {self.baseline!r}. Its size is learnt."
+            )
         check_count("seed", self.seed, least=0)
         if self.polish not in (True, False):
             raise InputError(f"polish must be True or False, not {self.polish!r}.")
         object.__setattr__(self, "polish", bool(self.polish))
+
+
+def name_features(names: tuple[str, ...] | None, n_features: int) -> tuple[str, ...]:
+    """Return the names that were given, or else x0, x1 and so on."""
+    return names or tuple(f"x{feature}" for feature in range(n_features))
+
+
+def _check_names(given: Any, n_features: int) -> tuple[str, ...]:
+    """Return names that can head the columns of a sheet."""
+    is_list = isinstance(given, Iterable) and not isinstance(given, str)
+    names = tuple(map(str, given)) if is_list else ()
+    if len(names) != n_features:
+        raise InputError(f"feature_names must be a list of {n_features:,} names, one a feature.")
+    taken = {"", "id", "reply", "intercept"}
+    for name in names:
+        if (key := " ".join(name.casefold().split())) in taken:
+            raise InputError(
+                f"feature_names cannot hold {name!r}: each must differ from the others, and from "
+                "'id', 'reply' and 'intercept'."
+            )
+        taken.add(key)
+    return names
 
 
 def seed_from(rng: Seed) -> int:
@@ -81,6 +114,14 @@ class Estimate:
     history_replies: Ints  # (h,) counts of replies at which the bound was computed
     history_bounds: Floats  # (h,) the bound at each
     notes: tuple[str, ...] = ()
+    # The rest are described in `unmix.Recovery`. A method without a posterior leaves them out.
+    intercept: Floats | None = None  # (k,)
+    intercept_se: Floats | None = None  # (k,)
+    inclusion: Floats | None = None  # (k, n)
+    slab_mean: Floats | None = None  # (k, n)
+    slab_sd: Floats | None = None  # (k, n)
+    response: str = "linear"
+    undetected_share: float | None = None
 
 
 class Strategy(Protocol):

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from unmix.report.content import Content, Grid, Picture, counted, number
-from unmix.results.recovery import Recovery
+from unmix.results.recovery import DOUBTFUL, Recovery
 
 
 def describe_recovery(found: Recovery) -> Content:
@@ -16,11 +16,16 @@ def describe_recovery(found: Recovery) -> Content:
         f"With 95% confidence, no vector lies further than {number(found.error_bound)} from the "
         "true one, in Euclidean distance. That bounds the error of each single entry too."
         if np.isfinite(found.error_bound)
-        else "The replies are too few to put a bound on the error.",
+        else "The replies put no bound on the error. The notes say why.",
     ]
     if found.status != "converged":
         finding.append(f"The goal was not met: the run ended with the status “{found.status}”.")
-    pictures = [Picture("The nonzero entries of each vector.", found.plot)]
+    pictures = [
+        Picture(
+            "The entries of each vector. One that may be zero shows its chance not to be.",
+            found.plot,
+        )
+    ]
     if len(found.history_replies) > 1:
         pictures.append(
             Picture("The error bound as replies came in.", partial(found.plot, "bound"))
@@ -28,6 +33,7 @@ def describe_recovery(found: Recovery) -> Content:
     diagnostics = [
         ("Status", found.status),
         ("Method", found.method),
+        ("Replies read as", found.response),
         ("Noise standard deviation", number(found.sigma)),
         ("Signal-to-noise ratio", number(found.snr)),
         *((f"Replies spent on {stage}", f"{count:,}") for stage, count in found.stages.items()),
@@ -35,18 +41,29 @@ def describe_recovery(found: Recovery) -> Content:
     return Content(
         title=f"{counted(found.n_components, 'sparse vector')} from {found.n_queries:,} replies",
         finding=finding,
-        estimates=[_entries(found)],
+        estimates=_entries(found),
         pictures=pictures,
         diagnostics=[Grid("The run", (), diagnostics)],
         notes=found.notes,
     )
 
 
-def _entries(found: Recovery) -> Grid:
-    features = np.flatnonzero(found.coef.any(axis=0))
-    largest_first = features[np.argsort(-np.abs(found.coef[:, features]).max(axis=0))]
-    return Grid(
-        f"Entries, largest first, each within ±{number(found.error_bound)}",
-        ["feature", *(f"vector {j} ({weight:.0%})" for j, weight in enumerate(found.weights))],
-        [[i, *(number(v, found.error_bound) for v in found.coef[:, i])] for i in largest_first],
-    )
+def _entries(found: Recovery) -> list[Grid]:
+    """Return a table for each vector: its baseline, and its entries that may not be zero."""
+    table = found.intervals()
+    table = table[table["inclusion"] > DOUBTFUL]
+    grids = []
+    for k, weight in enumerate(found.weights):
+        own = table[table["component"] == k]
+        order = np.lexsort((-own["estimate"].abs(), own["parameter"] != "intercept"))
+        rows = [
+            [
+                "baseline" if row.parameter == "intercept" else row.parameter,
+                *(number(value, row.se) for value in (row.estimate, row.lower, row.upper)),
+                f"{row.inclusion:.0%}",
+            ]
+            for row in own.iloc[order].itertuples()
+        ]
+        caption = f"Vector {k}, which gives {weight:.0%} of the replies, with 95% intervals"
+        grids.append(Grid(caption, ["feature", "estimate", "from", "to", "chance not zero"], rows))
+    return grids

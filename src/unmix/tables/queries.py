@@ -1,6 +1,6 @@
 """The sheet on which an experiment's queries go out and its replies come back."""
 
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,24 +8,36 @@ import numpy as np
 import pandas as pd
 
 from unmix.errors import InputError
-from unmix.numerics.arrays import Floats, Ints
+from unmix.numerics.arrays import Bools, Floats, Ints
+from unmix.tables.features import full_matrix
 from unmix.tables.table import Table, quoted
 from unmix.tables.write import write_table
 
-_FEATURE = re.compile(r"x(0|[1-9][0-9]{0,8})")
-_ROUNDING = 0.06  # a sheet may come back with its queries cut to one decimal
+_ROUNDING = 0.06  # of a feature's unit: a sheet may come back with its queries cut to one decimal
+_ANSWERS = {"yes": 1.0, "true": 1.0, "y": 1.0, "no": 0.0, "false": 0.0, "n": 0.0}
 
 
 def write_queries(
-    ids: Ints, queries: Floats, path: Path | None, replies: Floats | None = None
+    ids: Ints,
+    queries: Floats,
+    names: Sequence[str],
+    path: Path | None,
+    replies: Floats | None = None,
 ) -> None:
-    """Write the columns id, reply, x0, x1 and so on. Without replies, theirs is left empty."""
-    is_whole = (queries == np.rint(queries)).all()
-    names = [f"x{feature}" for feature in range(queries.shape[1])]
-    frame = pd.DataFrame(queries.astype(np.int64) if is_whole else queries, columns=names)
-    frame.insert(0, "id", ids)
-    frame.insert(1, "reply", np.nan if replies is None else replies)
-    write_table(frame, path)
+    """Write the columns id and reply, which is empty by default, and one for each feature."""
+    frame = pd.DataFrame(queries, columns=list(names))
+    is_whole = ((queries == np.rint(queries)) & (np.abs(queries) < 2**53)).all(axis=0)
+    frame = frame.astype(dict.fromkeys(frame.columns[is_whole], np.int64))
+    first = pd.DataFrame({"id": ids, "reply": np.nan if replies is None else replies})
+    write_table(pd.concat([first, frame], axis=1), path)
+
+
+def read_earlier(
+    table: Table, names: Sequence[str], reply_column: str | None
+) -> tuple[Floats, Floats]:
+    """Return the queries and the replies of the rows that have a reply."""
+    answered, replies = _answered(table, table.find(reply_column or "reply"))
+    return _all_features(answered, names), replies
 
 
 @dataclass(frozen=True)
@@ -33,55 +45,116 @@ class ReplySheet:
     """The rows of a table that hold a reply."""
 
     table: Table
-    positions: Ints
+    names: Sequence[str]  # of the features
+    other_columns: list[str]  # that are neither these, nor the ids or the replies
     ids: Ints
     replies: Floats
 
     @classmethod
     def of(
-        cls, table: Table, id_column: str | None, reply_column: str | None, n_asked: int
+        cls,
+        table: Table,
+        names: Sequence[str],
+        id_column: str | None,
+        reply_column: str | None,
+        n_ids: int,
     ) -> "ReplySheet":
-        """Find the replies, and refuse one whose id is not among the first ``n_asked``."""
-        id_column, reply_column = _find_columns(table, id_column, reply_column)
-        replies = table.numbers(reply_column)
-        positions = np.flatnonzero(~np.isnan(replies))
-        if not len(positions):
-            raise InputError(f"{table.name} has no replies: the column {reply_column!r} is empty.")
-        ids = table.numbers(id_column)[positions]
-        if (unknown := ~np.isin(ids, np.arange(n_asked))).any():
+        """Find the replies, and refuse one whose id is not among the first ``n_ids``."""
+        features = set(_feature_columns(table, names).values())
+        id_column, reply_column = _find_columns(table, features, id_column, reply_column)
+        answered, replies = _answered(table, reply_column)
+        ids = answered.numbers(id_column)
+        if (unknown := ~np.isin(ids, np.arange(n_ids))).any():
             first = int(unknown.argmax())
             problem = "the id is missing" if np.isnan(ids[first]) else None
             raise InputError(
-                f"{table.place(int(positions[first]), id_column)}: "
+                f"{answered.place(first, id_column)}: "
                 f"{problem or f'no query has the id {ids[first]:.15g}'}. Nothing was recorded."
             )
-        return cls(table, positions, ids.astype(np.int64), replies[positions])
+        others = [
+            name for name in table.columns if name not in {*features, id_column, reply_column}
+        ]
+        return cls(answered, names, others, ids.astype(np.int64), replies)
 
-    def check_queries(self, asked: Floats) -> None:
-        """Refuse a sheet that shows other queries than were asked under its ids.
+    def missing_features(self) -> list[str]:
+        """Return the features that the sheet does not show. Refuse it if they look renamed."""
+        shown = _feature_columns(self.table, self.names)
+        missing = [name for feature, name in enumerate(self.names) if feature not in shown]
+        numeric = [column for column in self.other_columns if self.table.is_numeric(column)]
+        if missing and len(numeric) >= len(missing):
+            raise InputError(
+                f"{self.table.name} lacks the columns {quoted(missing, 3)}, but has "
+                f"{quoted(numeric, 3)}. If they were renamed, restore the names. If every query "
+                "was run as asked, pass --as-asked. Nothing was recorded."
+            )
+        return missing
 
-        Ids alone cannot tell this experiment's sheet from another's, or a row from its neighbour.
+    def queries_as_run(self, asked: Floats, units: Floats, settled: Bools, trusted: bool) -> Floats:
+        """Return the queries that the sheet shows, with those ``asked`` where it shows none.
+
+        Rows that are ``settled`` may differ only by rounding. Unless it is ``trusted``, a sheet is
+        refused if its changes are too many for a bench to have made: ids alone cannot tell this
+        experiment's sheet from another's, or a row from its neighbour.
         """
-        for column in self.table.columns:
-            if not (match := _FEATURE.fullmatch(column)) or int(match[1]) >= asked.shape[1]:
-                continue
-            shown, true = self.table.numbers(column)[self.positions], asked[:, int(match[1])]
-            if (differs := np.abs(shown - true) > _ROUNDING).any():
-                first = int(differs.argmax())
-                raise InputError(
-                    f"{self.table.place(int(self.positions[first]), column)} is {shown[first]:g}, "
-                    f"but query {self.ids[first]} has {true[first]:g} there. Is the sheet from "
-                    "another experiment, or sorted in part? If not, leave out the x columns."
-                )
+        columns = _feature_columns(self.table, self.names)
+        shown = asked.copy()
+        for feature, column in columns.items():
+            values = self.table.numbers(column)
+            shown[:, feature] = np.where(np.isnan(values), asked[:, feature], values)
+        differs = np.abs(shown - asked) > _ROUNDING * units
+        shown = np.where((settled & ~differs.any(axis=1))[:, None], asked, shown)
+        if trusted or not differs.any():
+            return shown
+        # Two unrelated queries differ in at least half of the entries that either of them uses.
+        in_use = (shown != np.median(asked, axis=0)) | (asked != np.median(asked, axis=0)) | differs
+        is_unrelated = differs.sum(axis=1) > 0.5 * in_use.sum(axis=1)
+        if len(columns) < len(self.names) or is_unrelated.sum() > max(1, len(asked) / 4):
+            row, feature = np.argwhere(differs)[0].tolist()
+            raise InputError(
+                f"{self.table.place(row, columns[feature])} is {shown[row, feature]:g}, but query "
+                f"{self.ids[row]} has {asked[row, feature]:g} there. Is the sheet from another "
+                "experiment, or sorted in part? If it shows what was really run, pass --as-run."
+            )
+        return shown
 
 
-def _find_columns(table: Table, id_column: str | None, reply_column: str | None) -> tuple[str, str]:
+def _answered(table: Table, column: str) -> tuple[Table, Floats]:
+    """Return the rows that have a reply, and the replies. Yes and no count as 1 and 0."""
+    words = table.text(column).astype("string").str.lower()
+    if words.notna().any() and words.dropna().isin(_ANSWERS).all():
+        replies = words.map(_ANSWERS).to_numpy(np.float64, na_value=np.nan)
+    else:
+        replies = table.numbers(column)
+    if not (filled := ~np.isnan(replies)).any():
+        raise InputError(f"{table.name} has no replies: the column {column!r} is empty.")
+    return table.keeping(filled), replies[filled]
+
+
+def _feature_columns(table: Table, names: Sequence[str]) -> dict[int, str]:
+    """Return the column of each feature that has one. A name may have been kept from a formula."""
+    exact = {column.removeprefix("'"): column for column in table.columns}
+    spare = len(exact.keys() - set(names)) > 0
+    found = {j: exact.get(name) or (spare and table.match(name)) for j, name in enumerate(names)}
+    return {feature: column for feature, column in found.items() if column}
+
+
+def _all_features(table: Table, names: Sequence[str]) -> Floats:
+    columns = _feature_columns(table, names)
+    if missing := [name for feature, name in enumerate(names) if feature not in columns]:
+        raise InputError(
+            f"{table.name} needs a column for every feature; it lacks {quoted(missing)}."
+        )
+    return full_matrix(table, list(columns.values()))
+
+
+def _find_columns(
+    table: Table, features: set[str], id_column: str | None, reply_column: str | None
+) -> tuple[str, str]:
     """The columns as named; else id and reply; else, if there are only two, the obvious ones."""
     ids = table.find(id_column) if id_column else table.match("id")
     replies = table.find(reply_column) if reply_column else table.match("reply")
     if len(table.columns) == 2 and (ids or replies or not table.has_header):
-        rest = [name for name in table.columns if name not in (ids, replies)]
-        rest = [name for name in rest if not _FEATURE.fullmatch(name)]
+        rest = [name for name in table.columns if name not in (ids, replies, *features)]
         ids = ids or (rest.pop(0) if rest else None)
         replies = replies or (rest.pop(0) if rest else None)
     if ids is None or replies is None or ids == replies:

@@ -17,8 +17,11 @@ from unmix.queries.journal import Journal, Record
 from unmix.queries.ledger import Ledger, settings_record
 from unmix.queries.methods import start_strategy
 from unmix.queries.runs import rows_per_batch
-from unmix.queries.strategy import Settings, Strategy, seed_from
+from unmix.queries.strategy import Settings, Strategy, name_features, seed_from
 from unmix.results.recovery import Recovery
+
+# The settings that may change while an experiment runs: its goal, and what a status may advise.
+REVISABLE = ("budget", "tol", "n_components", "baseline", "response")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -86,14 +89,27 @@ class Experiment:
         return self._current().n_replies
 
     @property
+    def names(self) -> tuple[str, ...]:
+        """The features' names, or x0, x1 and so on."""
+        return name_features(self.settings.feature_names, self.settings.n_features)
+
+    @property
+    def n_added(self) -> int:
+        return self._current().n_added
+
+    @property
+    def n_cancelled(self) -> int:
+        return self._current().n_cancelled
+
+    @property
     def outstanding(self) -> Batch:
-        """The queries that were handed out and have no reply yet."""
+        """The queries that were handed out, and are neither answered nor cancelled."""
         return self.lookup(self._current().outstanding())
 
     @property
     def finished(self) -> bool:
-        """Whether the goal is met or the whole budget is answered. Asking may go on regardless."""
-        if self.n_replies == self.settings.budget:
+        """Whether the goal is met, the budget is answered, or more replies would not help."""
+        if self.n_replies - self.n_added >= (self.settings.budget or np.inf):
             return True
         with self._strategy() as strategy:
             return strategy.finished
@@ -110,23 +126,23 @@ class Experiment:
         -------
         Batch
             Shorter than ``count``, or empty, only if the budget allows no more. Queries count
-            against the budget from when they are handed out.
+            against the budget from when they are handed out, until they are cancelled.
         """
         if count is not None:
             most = limits.MAX_BATCH_ENTRIES // self.settings.n_features
             count = check_count("count", count, most=most)
         with self.locked():
             ledger = self._current()
-            first, budget = ledger.n_asked, ledger.settings.budget
-            room = None if budget is None else budget - first
+            first, budget = ledger.n_ids, ledger.settings.budget
+            room = None if budget is None else max(budget - ledger.n_charged, 0)
             if room != 0:
                 with self._strategy() as strategy:
                     wanted = count and min(count, room or count)
                     queries = strategy.ask(wanted, ledger.queries(ledger.outstanding()))[:room]
                 self._record(ledger.ask_record(queries))
-            return self.lookup(np.arange(first, ledger.n_asked))
+            return self.lookup(np.arange(first, ledger.n_ids))
 
-    def tell(self, ids: ArrayLike, replies: ArrayLike) -> int:
+    def tell(self, ids: ArrayLike, replies: ArrayLike, queries: ArrayLike | None = None) -> int:
         """Record replies. They are on disk when this returns.
 
         Parameters
@@ -135,6 +151,8 @@ class Experiment:
             From any earlier batches, in any order.
         replies : array of float
             One for each id. Telling the same reply again does no harm.
+        queries : array of shape (len(ids), n_features), optional
+            The queries as they were really run. They replace those that were asked.
 
         Returns
         -------
@@ -147,25 +165,56 @@ class Experiment:
             For an unknown id, or a second and different reply to one. Nothing is then recorded.
         """
         with self.locked():
-            record = self._current().tell_record(ids, replies)
+            record = self._current().tell_record(ids, replies, queries)
+            if "changed" in record:
+                self._require_adaptive("a changed query")
             if record["tell"]:
                 self._record(record)
         return len(record["tell"])
+
+    def add(self, queries: ArrayLike, replies: ArrayLike) -> Ints:
+        """Record replies to queries that unmix did not choose, and return the ids they are given.
+
+        They need not keep to the limit on queries, and do not count against the budget.
+        """
+        self._require_adaptive("earlier data")
+        with self.locked():
+            record = self._current().add_record(queries, replies)
+            self._record(record)
+            return np.arange(record["add"], self._ledger.n_ids)
+
+    def cancel(self, ids: ArrayLike) -> int:
+        """Give up on some replies, which frees their budget. Return how many were outstanding.
+
+        A reply that comes after all can still be told.
+        """
+        with self.locked():
+            record = self._current().cancel_record(ids)
+            if record["cancel"]:
+                self._record(record)
+        return len(record["cancel"])
 
     def result(self) -> Recovery:
         """Return the estimate from the replies so far."""
         if not self.n_replies:
             raise InputError("The experiment has no replies yet, so there is nothing to estimate.")
         with self._strategy() as strategy:
-            return Recovery.of(strategy.estimate(), self._ledger.settings.method)
+            return Recovery.of(strategy.estimate(), self._ledger.settings)
 
     def set_goal(self, *, budget: int | None, tol: float | None) -> None:
         """Replace the budget and the tolerance, keeping every reply. None lifts either."""
+        self.revise(budget=budget, tol=tol)
+
+    def revise(self, **options: Any) -> None:
+        """Change any of budget, tol, n_components, baseline and response, keeping every reply."""
+        if fixed := set(options) - set(REVISABLE):
+            raise InputError(f"{min(fixed)} cannot be revised; only {', '.join(REVISABLE)} can.")
         with self.locked():
             ledger = self._current()
-            settings = dataclasses.replace(ledger.settings, budget=budget, tol=tol)
-            if settings.budget is not None and settings.budget < ledger.n_asked:
-                raise InputError(f"budget is {budget:,}, but {ledger.n_asked:,} are already asked.")
+            settings = dataclasses.replace(ledger.settings, **options)
+            budget, n_charged = settings.budget, ledger.n_charged
+            if budget not in (None, ledger.settings.budget) and budget < n_charged:
+                raise InputError(f"budget is {budget:,}, but {n_charged:,} are already asked.")
             if settings != ledger.settings:
                 start_strategy(settings)
                 self._record(settings_record(settings))
@@ -185,7 +234,11 @@ class Experiment:
         return self._journal.locked()
 
     def __repr__(self) -> str:
-        return f"<Experiment {self._journal.path}: {self.n_replies} of {self.n_asked} answered>"
+        return f"<Experiment {self._journal.path}: {self.n_replies} replies, {self.n_asked} asked>"
+
+    def _require_adaptive(self, what: str) -> None:
+        if (method := self.settings.method) != "adaptive":
+            raise InputError(f"The method {method!r} cannot use {what}. Nothing was recorded.")
 
     def _current(self) -> Ledger:
         """The ledger, with whatever any program has added to the journal."""
@@ -201,9 +254,12 @@ class Experiment:
     def _strategy(self) -> Iterator[Strategy]:
         """Lend the strategy, told every reply. One that is interrupted is not used again."""
         ledger, live, self._live = self._ledger, self._live, None
-        if live is None or live[1] != ledger.settings:
-            live = start_strategy(ledger.settings), ledger.settings, 0
-        strategy, settings, n_told = live
+        settings = ledger.settings
+        if settings.budget and ledger.n_added:  # a strategy counts every reply
+            settings = dataclasses.replace(settings, budget=settings.budget + ledger.n_added)
+        if live is None or live[1] != settings:
+            live = start_strategy(settings), settings, 0
+        strategy, _, n_told = live
         step = rows_per_batch(settings.n_features)
         for start in range(n_told, ledger.n_replies, step):
             ids = ledger.told(start, start + step)

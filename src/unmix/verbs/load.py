@@ -13,6 +13,7 @@ from unmix.results.goodness_of_fit import GoodnessOfFit
 from unmix.results.many import FailedFit, ManyFits
 from unmix.results.mixture import MixtureFit
 from unmix.results.recovery import Recovery
+from unmix.results.recovery_plan import RecoveryPlan
 from unmix.results.regression import RegressionFit
 from unmix.results.sample_plan import SamplePlan
 from unmix.storage.document import read_document
@@ -20,7 +21,7 @@ from unmix.storage.document import read_document
 _CLASSES: dict[str, type[Result]] = {
     result._kind: result
     for result in (
-        *(MixtureFit, ManyFits, FailedFit, Recovery, ComponentTest),
+        *(MixtureFit, ManyFits, FailedFit, Recovery, RecoveryPlan, ComponentTest),
         *(GoodnessOfFit, Comparison, SamplePlan, SparseSolution),
     )
 }

@@ -1,23 +1,26 @@
 """`unmix.recover`: question an oracle until its vectors are known."""
 
-import dataclasses
 import os
+import reprlib
 import warnings
+from collections.abc import Sequence
 from numbers import Integral
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from unmix.errors import FitWarning, InputError
 from unmix.mixtures.parameters import as_floats
 from unmix.numerics.arrays import Seed
 from unmix.progress import Progress, reporting
 from unmix.queries.command import CommandOracle
+from unmix.queries.limits import QueryLimits
 from unmix.queries.methods import start_strategy
 from unmix.queries.oracles import Oracle, check_replies
 from unmix.queries.strategy import Settings, seed_from
 from unmix.results.recovery import Recovery
-from unmix.verbs.experiment import Batch, Experiment
+from unmix.verbs.experiment import REVISABLE, Batch, Experiment
 
 _REPLIES = "the oracle's replies"
 
@@ -31,7 +34,10 @@ def recover(
     sigma: float | None = None,
     budget: int | None = None,
     tol: float | None = None,
-    queries: str = "norm",
+    queries: str | QueryLimits | ArrayLike = "norm",
+    feature_names: Sequence[str] | None = None,
+    baseline: bool | None = None,
+    response: str | None = None,
     method: str = "adaptive",
     rng: Seed = 0,
     journal: str | os.PathLike[str] | None = None,
@@ -60,16 +66,22 @@ def recover(
     tol : float, optional
         Stop once the bound on each vector's l2 error is under this. With neither ``budget`` nor
         ``tol``, the goal is 5% of the longest vector, under the method's cap on replies.
-    queries : {"norm", "box", "binary"}
-        What a query may be: of squared length at most ``n_features``, with entries in [-1, 1], or
-        with entries 0 and 1.
+    queries : {"norm", "box", "binary"}, QueryLimits or array
+        What a query may be: of squared length at most ``n_features``, with entries in [-1, 1],
+        with entries 0 and 1, within `unmix.QueryLimits`, or one of an array's rows.
+    feature_names : list of str, optional
+    baseline : bool, optional
+        Whether each vector adds a constant to its replies. By default the replies decide.
+    response : {"linear", "saturating", "rating", "yes-no"}, optional
+        How the replies follow the signal. By default the replies decide.
     method : {"adaptive", "mazumdar-pal"}
         The second is the published method. It recovers two vectors, needs ``sigma`` and either
         ``sparsity`` or ``n_rows``, and asks Gaussian queries, which keep to no limit.
     rng : int, Generator or None
     journal : str or path-like, optional
         A file that keeps every reply. After an error or an interruption, the same call goes on
-        from there; so does one with another ``budget`` or ``tol``.
+        from there; so does one with another ``budget``, ``tol``, ``n_components``, ``baseline``
+        or ``response``.
     progress : bool or callable
         Show a progress bar, or call ``progress(done, total)`` with the replies and the budget.
     n_rows, repeats : int, optional
@@ -98,7 +110,10 @@ def recover(
         sigma=sigma,
         budget=budget,
         tol=tol,
-        queries=queries,
+        queries=queries,  # type: ignore[arg-type]
+        feature_names=feature_names,  # type: ignore[arg-type]
+        baseline=baseline,
+        response=response,
         method=method,
         seed=seed_from(rng),
         n_rows=n_rows,
@@ -139,7 +154,7 @@ def _run_in_memory(oracle: Oracle, settings: Settings, progress: Progress) -> Re
         strategy.tell(queries, replies)
         spent += len(queries)
         progress(spent, settings.budget)
-    return Recovery.of(strategy.estimate(), settings.method)
+    return Recovery.of(strategy.estimate(), settings)
 
 
 def _run_with_journal(oracle: Oracle, run: Experiment, progress: Progress) -> Recovery:
@@ -171,18 +186,19 @@ def _put_batch(oracle: Oracle, run: Experiment, batch: Batch) -> None:
 
 def _resume(path: Path, settings: Settings, is_seeded: bool) -> Experiment:
     """Open the journal if it is of the same recovery, or create it."""
-    options = dataclasses.asdict(settings)
+    options = dict(vars(settings))
     if path.is_file() and not path.stat().st_size:  # a name reserved by tempfile, or by a kill
         path.resolve().unlink()
     if not path.exists():
         return Experiment(path, rng=options.pop("seed"), **options)
     run = Experiment.open(path)
-    for name, recorded in dataclasses.asdict(run.settings).items():
-        may_differ = name in ("budget", "tol") or (name == "seed" and not is_seeded)
+    for name, recorded in vars(run.settings).items():
+        may_differ = name in REVISABLE or (name == "seed" and not is_seeded)
         if options[name] != recorded and not may_differ:
             raise InputError(
-                f"{path} is the journal of a recovery with {name}={recorded!r}, not "
-                f"{options[name]!r}. Give the same settings to go on, or name another journal."
+                f"{path} is the journal of a recovery with {name}={reprlib.repr(recorded)}, not "
+                f"{reprlib.repr(options[name])}. Give the same settings to go on, or name another "
+                "journal."
             )
-    run.set_goal(budget=settings.budget, tol=settings.tol)
+    run.revise(**{name: options[name] for name in REVISABLE})
     return run

@@ -1,6 +1,6 @@
 """Tell a vector that answers from one that only coincides with some of the replies.
 
-Under "box" and "binary", two features are equal in about half of the queries. A wrong vector then
+Where features have few settings, two are equal in about half of the queries. A wrong vector then
 fits half of a true one's replies exactly, and the sampler may stay there, sure of itself. But a
 true vector answers whatever the query, and a wrong one only where those features agree.
 """
@@ -27,8 +27,15 @@ def may_coincide(queries: Floats, membership: Floats, found: Bools) -> bool:
     # A wrong vector leaves about as many replies unexplained as it explains.
     if fewest < _LEAST_ANSWERS or fewest / 4 < wild.sum() < 2 * _LEAST_ANSWERS:
         return True
+    return depends_on_query(queries, membership, found)
+
+
+def depends_on_query(queries: Floats, membership: Floats, found: Bools) -> bool:
+    """Whether the share of the replies that a vector gives, or that none does, varies with it."""
+    wild = 1 - membership.sum(axis=1)
+    fewest = max(membership.sum(axis=0).min(), 1.0)
     latest = slice(-int(len(queries) * _AMPLE_ANSWERS / fewest), None)
-    signs = queries[latest] if queries[latest].min() < 0 else 2 * queries[latest] - 1
+    signs = np.sign(queries[latest] - queries[latest].mean(axis=0))
     partners = np.column_stack([np.ones(len(signs)), signs[:, found][:, :_MOST_PAIRED]])
     return any(_is_tilted(shares[latest], partners, signs) for shares in (*membership.T, wild))
 

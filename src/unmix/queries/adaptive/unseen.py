@@ -15,7 +15,7 @@ from unmix.numerics.arrays import Floats
 
 _SCALES = 2.0 ** np.arange(-2, 4)  # in standard errors
 _COUNTS = 3.0 ** np.arange(6)
-_IGNORABLE = 0.05  # a chance of a tail that the error bound does not see
+_IGNORABLE = 0.3  # a chance of a tail, below which the search for one is given ever less energy
 _GROWTH = 2.0  # in number, for each halving: sorted magnitudes that fall as 1/j
 
 
@@ -30,24 +30,30 @@ class Unseen(NamedTuple):
     """The posterior of one vector's unfound coordinates, over t hypotheses besides all zero."""
 
     chances: Floats  # (t,) what they lack of 1 is the chance that all are zero
-    means: Floats  # (t,) of the coordinates' sum of squares
-    variances: Floats  # (t,)
+    means: Floats  # (m, t) of the coordinates' sums of squares
+    variances: Floats  # (m, t)
     stakes: Floats  # (p,) each one's chance of not being zero, times its squared size squared
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        """Draw the sum of squares, from a gamma law with the right moments."""
+        """Draw the sums of squares, shape (m, count), from gamma laws with the right moments."""
         picks = np.searchsorted(np.cumsum(self.chances), rng.random(count))
-        means, variances = np.append(self.means, 0.0)[picks], np.append(self.variances, 1.0)[picks]
-        return rng.gamma(means**2 / variances) * variances / np.maximum(means, 1e-300)
+        sums, some = np.zeros((len(self.means), count)), picks < len(self.chances)
+        means, variances = self.means[:, picks[some]], self.variances[:, picks[some]]
+        sums[:, some] = rng.gamma(means**2 / variances) * variances / np.maximum(means, 1e-300)
+        return sums
 
 
-def weigh_unseen(pull: Floats, precision: Floats, found: Floats, odds: Odds) -> Unseen:
+def weigh_unseen(
+    pull: Floats, precision: Floats, found: Floats, odds: Odds, metrics: Floats
+) -> Unseen:
     """Weigh the unfound coordinates' evidence, in units in which a typical vector has length 1.
 
-    ``found`` holds the magnitudes of the other coordinates.
+    ``found`` holds the magnitudes of the other coordinates. Each row of ``metrics`` (m, p) gives
+    the coordinates' weights in one sum of squares.
     """
     if not len(pull):
-        return Unseen(*np.empty((4, 0)))
+        nothing = np.empty((len(metrics), 0))
+        return Unseen(np.empty(0), nothing, nothing, np.empty(0))
     scales = np.minimum(_SCALES / np.sqrt(np.quantile(precision, 0.1) + 1), 2.0)
     rates, log_prior = _tails(scales, len(pull), found, odds)
 
@@ -64,11 +70,11 @@ def weigh_unseen(pull: Floats, precision: Floats, found: Floats, odds: Odds) -> 
     chances = np.exp(log_odds - np.logaddexp.reduce(log_odds, initial=0.0))
     squares, fourths = rates @ (factor * square) / evidence, rates @ (factor * fourth) / evidence
     stakes = ((rates.T * chances) @ (1 / evidence) * factor * square**2).sum(axis=0)
-    means = squares.sum(axis=1)
+    means = metrics @ squares.T
     return Unseen(
         chances=chances,
         means=means,
-        variances=np.maximum((fourths - squares**2).sum(axis=1), 1e-6 * means**2) + 1e-300,
+        variances=np.maximum(metrics**2 @ (fourths - squares**2).T, 1e-6 * means**2) + 1e-300,
         stakes=stakes * chances.sum() ** 2 / (chances.sum() ** 2 + _IGNORABLE**2),
     )
 

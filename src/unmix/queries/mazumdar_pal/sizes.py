@@ -102,7 +102,7 @@ def _check_assumptions(settings: Settings) -> None:
     elif settings.sigma is None:
         problem = "needs sigma, the standard deviation of the noise"
     elif settings.queries != "norm":
-        problem = f"asks Gaussian queries, so it cannot keep to queries={settings.queries!r}"
+        problem = "asks Gaussian queries, so it cannot keep to a limit on queries"
     else:
         return
     raise InputError(f"The method 'mazumdar-pal' {problem}. Or use the method 'adaptive'.")
