@@ -118,7 +118,8 @@ def read_scale(replies: Floats, settings: Settings, fit_exactly: bool) -> Respon
 def _first_pile(values: Floats, counts: Ints, otherwise: float) -> float:
     """Return the value near the start of a sorted list at which the replies pile up, if any."""
     beyond = np.cumsum(counts) - counts
-    least = max(_LEAST_PILE, _OFF_SCALE * counts.sum())
+    # Where replies are rounded, the last of a tail repeat too.
+    least = max(_LEAST_PILE, min(_OFF_SCALE * counts.sum(), _LEAST_PILE * np.median(counts)))
     is_pile = (counts >= np.maximum(least, _PILE_RATIO * beyond)) & (
         beyond <= _OFF_SCALE * counts.sum()
     )
