@@ -17,7 +17,7 @@ from unmix.numerics.matching import match_rows
 from unmix.queries.oracles import plant_vectors
 
 FEATURES, SPARSITY, SIGMA = 40, 4, 0.5
-ROUNDS = 1, 2, 4, 15
+ROUNDS = 1, 4, 15
 POOLS = unmix.QueryLimits(0, 1, levels=2, max_active=5)
 
 
@@ -126,7 +126,7 @@ CASES = [
     Case("20 + 5 arctan(signal / 5)", arctangent),
     Case("2 + signal, kept within 0 to 8", clipped),
     Case("ratings of 1 to 5", rating, 1_500, target="0.3"),
-    *(Case("yes or no", yes_no, budget) for budget in (600, 1_500, 4_000)),
+    *(Case("yes or no", yes_no, budget) for budget in (300, 600, 1_500)),
     Case("a third vector of 3%, count open", weights=(48.5, 48.5, 3), options=OPEN),
     Case("the same", budget=None, weights=(48.5, 48.5, 3), options=OPEN),
     Case("5% of replies wild (sd 10), count open", wild, options=OPEN),
