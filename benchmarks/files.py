@@ -1,6 +1,7 @@
 """Reading a large CSV file, beside pandas; and what the estimators add to the functions."""
 
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -32,8 +33,16 @@ def reading(folder: str) -> Iterator[tuple[str, ...]]:
     path = Path(folder, "data.csv")
     for name, (frame, dialect) in files.items():
         frame.to_csv(path, index=False, **dialect)
-        theirs, ours = in_turn(partial(pd.read_csv, path, **dialect), partial(read_table, path))
+        calls = partial(pd.read_csv, path, **dialect), partial(read_table, path)
+        theirs, ours = np.min([[cpu_time(call) for call in calls] for _ in range(9)], axis=0)
         yield name, duration(theirs), duration(ours), "at most 1.3x", f"{ours / theirs:.2f}x"
+
+
+def cpu_time(call: Callable[[], object]) -> float:
+    """The time of all threads together, which other work on the machine hardly changes."""
+    start = time.process_time()
+    call()
+    return time.process_time() - start
 
 
 def estimators() -> Iterator[tuple[str, ...]]:
@@ -63,8 +72,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         print_section(
             "Reading files",
-            f"A CSV file of {ROWS:,} rows, best of nine. pandas {pd.__version__} is told the "
-            "separator and the decimal mark; unmix works them out.",
+            f"A CSV file of {ROWS:,} rows; CPU time, best of nine. pandas {pd.__version__} is told "
+            "the separator and the decimal mark; unmix works them out.",
             ["File", "pandas.read_csv", "unmix", "Target", "Measured"],
             reading(folder),
         )

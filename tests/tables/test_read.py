@@ -202,7 +202,7 @@ def test_number_formats(read, text, expected):
             2345,
         ),
         ("x\n1,234\n2,345\n", "row 2.*decimal=", {"decimal": ","}, 2.345),
-        ("x;y\n1.234;1\n2.345;2\n", "decimal=", {"decimal": ","}, 2345),
+        ("x;y\n1.234;1\n2.345;2\n", "row 2, column 1.*decimal=", {"decimal": ","}, 2345),
         ("3,6\n1,8\n2,5\n", "separator=", {"separator": ","}, 2),
         ("3,6\n1,8\n2,5\n", "decimal=", {"decimal": ","}, 2.5),
         ("2019,2020\n1.5,2.5\n3.5,4.5\n", "header_row=", {"header_row": 1}, 3.5),

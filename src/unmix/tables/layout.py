@@ -12,6 +12,7 @@ from unmix.tables.heading import FIRST_ROWS, Heading, find_heading, lower_half
 from unmix.tables.lines import COMMENT, FIRST_COMMENT, RULE
 from unmix.tables.numbers import doubtful_number
 from unmix.tables.options import ReadOptions
+from unmix.tables.rows import Rows
 from unmix.tables.table import check_width
 
 _SEPARATORS = "\t;|, "  # in order of preference, where two read the file equally well
@@ -62,7 +63,7 @@ def find_layout(lines: list[str], options: ReadOptions) -> Layout:
         may_name_rows=is_quoted
         or (separator != "," and any(row[1:] for row in rows[top : top + 1])),
     )
-    decimal = options.decimal or _find_decimal([cell for row in body for cell in row], separator)
+    decimal = options.decimal or _find_decimal(rows, body, separator)
     padded = any(line.startswith(" ") or f"{separator} " in line for line in lines)
     header_line = "" if heading.header is None else lines[heading.header].rstrip("\n")
     return Layout(separator, decimal, heading, padded, header_line, has_rules, allows_comments)
@@ -156,9 +157,12 @@ def _is_one_column(lines: list[str], separator: str, options: ReadOptions) -> bo
     )
 
 
-def _find_decimal(cells: list[str], separator: str) -> str | None:
-    decimal = decimal_mark(cells)
+def _find_decimal(rows: Rows, body: Rows, separator: str) -> str | None:
+    decimal = decimal_mark(cell for row in body for cell in row)
     # Semicolons come from places where 1.234 may well be above a thousand.
-    if decimal is None and separator == ";" and (doubt := next(filter(reads_both_ways, cells), "")):
-        raise InputError(doubtful_number(doubt))
+    if decimal is None and separator == ";":
+        for row in body:
+            if doubt := next(filter(reads_both_ways, row), None):
+                place = f"row {rows.index(row) + 1}, column {row.index(doubt) + 1}"
+                raise InputError(f"In {place}, {doubtful_number(doubt)}")
     return decimal
