@@ -1,4 +1,4 @@
-"""One contract over every structure and every way of observing Gaussian data."""
+"""The Gaussian's sums and climbs in several columns, for every structure and with gaps."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ from engine_input import gaussian_standard, theta_of
 from gaussian_truth import joint_log_densities, loglik, planted, rows_of
 from scipy.special import softmax
 
-from unmix.data.observations import Observations, Recording
+from unmix.data.observations import Observations
 from unmix.engine.climb import climb
 from unmix.engine.layout import COUNT, LOGLIK
 from unmix.engine.optimiser import ALWAYS, NEVER, Goal
@@ -15,15 +15,10 @@ from unmix.families.gaussian.model import ALL
 
 
 def observe(kind, d=3):
-    truth = planted(1 if kind in ("rounded", "truncated") else d, 3, 0, apart=2.5)
+    truth = planted(d, 3, 0, apart=2.5)
     x = rows_of(truth, 700)
     if kind == "gaps":
         x[np.random.default_rng(1).random(x.shape) < [0, 0.2, 0.3]] = np.nan
-    if kind == "rounded":
-        return truth, Observations(x.round(), recording=Recording(resolution=1.0))
-    if kind == "truncated":
-        low = np.quantile(x, 0.1)
-        return truth, Observations(x[x[:, 0] > low], recording=Recording(truncated=(low, np.inf)))
     return truth, Observations(x)
 
 
@@ -45,8 +40,6 @@ CASES = [
     *((kind, "VVV", rule) for kind in ("points", "gaps") for rule in ("heavy", "background")),
     ("gaps", "VVV", "aside"),
     ("gaps", "VEI", "aside"),
-    ("rounded", "VII", "aside"),
-    ("truncated", "EII", "aside"),
 ]
 
 

@@ -11,14 +11,7 @@ from numpy.testing import assert_allclose
 from planted_laws import planted
 
 import unmix
-from unmix.data.observations import Observations
-from unmix.engine.climb import climb
-from unmix.engine.optimiser import ALWAYS, NEVER, Goal
-from unmix.engine.problem import InMemory
-from unmix.families.regression.family import Regression
 from unmix.families.regression.rounding import rounding_step
-from unmix.fitting.search import _candidates
-from unmix.fitting.standard import Standard
 
 quick = settings(max_examples=20, derandomize=True, deadline=None)
 seeds, powers = st.integers(0, 10_000), st.integers(-9, 9)
@@ -57,36 +50,6 @@ def test_whole_weights_equal_repeated_rows(seed, options, has_gate):
     repeated = unmix.regress(x[rows], y[rows], 2, gate=gates[1], **options)
     assert weighted.bic == pytest.approx(repeated.bic, abs=0.02)
     assert_allclose(weighted.coef, repeated.coef, atol=1e-3)
-
-
-def engine_input(seed, options, n_gates):
-    x, y = data(seed)
-    cases = Observations(y[:, None], None, x, x[:, :n_gates] ** 2 if n_gates else None)
-    start = {"coef": np.random.default_rng(seed).normal(size=(3, 2)), "sigma": 1.0}
-    family = Regression(variants=(options["noise"],))
-    request = family.request((3,), options["outliers"], None, start, 2)
-    standard = Standard.of(cases, request)
-    (candidate,) = _candidates(standard, request, [3], family.variants)
-    return cases, standard, candidate.model, candidate.starts[0]
-
-
-@quick
-@given(seeds, options, st.integers(0, 2), st.integers(1, 159))
-def test_chunks_equal_the_whole(seed, options, n_gates, cut):
-    cases, standard, model, theta = engine_input(seed, options, n_gates)
-    parts = [standard.pack(cases.take(span)) for span in (slice(cut), slice(cut, None))]
-    whole = InMemory([standard.pack(cases)]).summarise([(model, theta)])
-    assert_allclose(InMemory(parts).summarise([(model, theta)]), whole, atol=1e-8)
-
-
-@quick
-@given(seeds, options, st.integers(0, 2), st.sampled_from([NEVER, ALWAYS]))
-def test_the_likelihood_never_falls(seed, options, n_gates, acceleration):
-    cases, standard, model, theta = engine_input(seed, options, n_gates)
-    trace, goal = [], Goal(1e-6, 3, 60, acceleration)
-    climb(InMemory([standard.pack(cases)]), model, theta, goal, on_pass=trace.append)
-    assert trace[-1] > trace[0]
-    assert np.diff(trace).min() > -1e-8
 
 
 @pytest.mark.parametrize(("n_rows", "k"), [(300, None), (20_000, 3)])

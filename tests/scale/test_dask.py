@@ -1,4 +1,4 @@
-"""Fits on a real cluster of worker processes, which listen on the loopback address only."""
+"""Fits on a real cluster of worker processes."""
 
 import os
 import signal
@@ -10,29 +10,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from command_line import run
-from distributed import Client, LocalCluster
 from sorted_groups import assert_same_maximum, sorted_groups, sorted_laws
 
 import unmix
 
 pytestmark = pytest.mark.usefixtures("small_blocks")
 FULL = {"covariance": "full"}
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    quiet = {
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False},
-    }
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **quiet) as cluster:
-        yield cluster
-
-
-@pytest.fixture
-def client(cluster):
-    with Client(cluster) as client:
-        yield client
 
 
 def test_array_sorted_by_group_with_an_empty_partition(client, rng):
