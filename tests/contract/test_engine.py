@@ -88,7 +88,8 @@ def differences(function, size, step=1e-5):
 @every_model
 def test_chunks_add_up(setting):
     start = start_for(*setting)
-    spans = slice(1), slice(1, 18), slice(18, None)
+    middle = len(start.rows) // 2
+    spans = slice(1), slice(1, middle), slice(middle, None)
     chunks = InMemory([start.standard.pack(start.rows.take(span)) for span in spans])
     whole = start.source.summarise([start.trial])
     assert_allclose(chunks.summarise([start.trial]), whole, atol=1e-8)

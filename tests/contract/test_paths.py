@@ -88,7 +88,7 @@ def test_weights_equal_repeats(case, path):
 def test_missing_values_and_gross_outliers_change_nothing_else(case, path):
     table, bad = planted(case, path.n_rows), {7: np.nan, path.n_rows - 2: np.nan}
     if case.support.high == np.inf:
-        bad |= {100: 1e4, path.n_rows - 90: 1e9}
+        bad |= {100: 1e7, path.n_rows - 90: 1e12}
     table[list(bad), -1] = list(bad.values())
     fit, clean = path.fit(case, table), case.fit(np.delete(table, list(bad), axis=0))
     assert fit.set_aside.tolist() == sorted(bad)

@@ -66,9 +66,8 @@ class _GateCoordinates:
     def __init__(self, model: Gate, theta: Floats, covariates: Floats) -> None:
         self.model, self.lines, self.weights = model, model.lines(theta), weights_of(theta)
         self.design = np.column_stack([covariates, np.ones(len(covariates))])
-        self.total = _Shares(
-            self.weights.sum(keepdims=True), np.zeros(1, bool), model.background > -math.inf
-        )
+        has_background = model.background > -math.inf
+        self.total = _Shares(self.weights.sum(keepdims=True), np.zeros(1, bool), has_background)
         self.is_free = np.isnan(model.fixed_line) & (np.arange(len(theta)) > 0)[:, None]
         self.size = self.total.size + int(self.is_free.sum())
         self.offsets = self.weights - self._mean_priors(self.lines)
@@ -122,9 +121,8 @@ class ModelCoordinates:
         model = self.model
         if self.has_free_degrees:
             model = model.with_components(degrees=model.components.degrees * math.exp(point[-1]))
-        return model, self.mixing.place(
-            point[: self.mixing.size], self.own.place(point[self.own_part])
-        )
+        own = self.own.place(point[self.own_part])
+        return model, self.mixing.place(point[: self.mixing.size], own)
 
     def slope(self, point: Floats, summary: Floats, source: Source) -> Floats:
         """Return the log-likelihood's gradient, from the summary at that point."""

@@ -48,11 +48,9 @@ def hypotheses_of(
     """Return the test of a fitted null against more components, which hold `fixed`."""
     standard, variant = Standard.of(data, request), request.family.variants[0]
     null = standard.model_like(fitted, fitted.n_components, variant)
-    wider = (
-        Standard.of(data, replace(request, counts=(alternative,), fixed=fixed))
-        if fixed
-        else standard
-    )
+    wider = standard
+    if fixed:
+        wider = Standard.of(data, replace(request, counts=(alternative,), fixed=fixed))
     larger = wider.model_like(fitted, alternative, variant)
     cells = round(data.total_weight) * data.n_columns
     is_plain = fitted.degrees_of_freedom == math.inf and not fitted.mixing.has_background
@@ -65,10 +63,8 @@ def hypotheses_of(
         observed, simulate = _tallied(fitted, standard, data)
         cells = observed.weights.size
     elif data.is_one_column and 2 * len(np.unique(data.values)) < data.total_weight:
-        observed, simulate = (
-            _merged(standard, data),
-            _with_ties_merged(_exact(fitted, standard, data)),
-        )
+        observed = _merged(standard, data)
+        simulate = _with_ties_merged(_exact(fitted, standard, data))
     else:
         observed, simulate = _alone(standard.pack(data)), _exact(fitted, standard, data)
     return Hypotheses(null, larger, standard.to_theta(null, fitted), observed, simulate, cells)
@@ -169,9 +165,8 @@ def _tallied(fitted: Any, standard: Standard, data: Observations) -> tuple[Batch
     edges = np.array([-np.inf, *inner, np.inf])
     is_covered = ((data.values >= quantiles[0]) & (data.values <= quantiles[-1])).any(axis=1)
     moved = np.where(is_covered, grid[inner.searchsorted(data.y)], data.y)
-    simulate = _counter(
-        fitted, standard.pack(Observations(grid[:, None])), edges, data.total_weight
-    )
+    cells = standard.pack(Observations(grid[:, None]))
+    simulate = _counter(fitted, cells, edges, data.total_weight)
     return _merged(standard, replace(data, values=moved[:, None])), simulate
 
 

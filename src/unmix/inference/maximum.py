@@ -173,11 +173,8 @@ class AtMaximum:
         errors = np.zeros(len(self.quantities.kinds))
         own = self._own.least_errors(model.unwrap(self._theta), self._counts)
         self.quantities.by_component(errors)[:, 1 : 1 + own.shape[1]] = own
-        if (
-            len(weights) > 1
-            and isinstance(model, ConstantWeights)
-            and np.isnan(model.fixed_weights).all()
-        ):
+        are_free = isinstance(model, ConstantWeights) and np.isnan(model.fixed_weights).all()
+        if are_free and len(weights) > 1:
             rows = np.maximum(self._counts * (1 - weights), 1)
             self.quantities.by_component(errors)[:, 0] = rows**-0.5
         return errors

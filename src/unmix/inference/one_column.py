@@ -34,9 +34,8 @@ def find_cutoffs(model: MeasuredModel, draws: dict[str, Floats]) -> Cutoffs:
         name: np.take_along_axis(np.broadcast_to(own, order.shape), order, -1)
         for name, own in draws.items()
     }
-    lower, upper = (
-        {n: own[..., part] for n, own in ordered.items()} for part in (slice(-1), slice(1, None))
-    )
+    lower = {name: own[..., :-1] for name, own in ordered.items()}
+    upper = {name: own[..., 1:] for name, own in ordered.items()}
     below, above = model.of_draws(lower), model.of_draws(upper)
     prior_odds = np.log(upper["weight"].clip(1e-300) / lower["weight"].clip(1e-300))
 

@@ -43,9 +43,8 @@ def refit(
     Without `bars`, a set that has no admissible maximum gets its best fit on the boundary.
     """
     found = search_each(batch, model._replace(bounded=False), stream, effort, starts, bars)
-    refits = Refits(
-        found.thetas, found.logliks, np.full(len(found.logliks), model.components.degrees)
-    )
+    degrees = np.full(len(found.logliks), model.components.degrees)
+    refits = Refits(found.thetas, found.logliks, degrees)
     if bars is None and (failed := refits.logliks == -math.inf).any():
         bounded = model._replace(bounded=True)
         held = search_each(batch.take(failed), bounded, stream, effort, of_sets(starts, failed))
@@ -64,14 +63,10 @@ def _fit_degrees(batch: Batch, model: Any, stream: Stream, effort: Effort, refit
         rising, thetas = refits.logliks > -math.inf, origin.copy()
         while rising.any() and distance < abs(span):
             distance = min(max(first, _STEP_GROWTH * distance), abs(span))
-            tuned = model.with_components(
-                degrees=model.components.degrees * math.exp(math.copysign(distance, span))
-            )
+            degrees = model.components.degrees * math.exp(math.copysign(distance, span))
+            tuned = model.with_components(degrees=degrees)
             found = search_each(batch.take(rising), tuned, stream, effort, thetas[rising, None])
             better = found.logliks > refits.logliks[rising]
             rising[rising] = better
             thetas[rising] = refits.thetas[rising] = found.thetas[better]
-            refits.logliks[rising], refits.degrees[rising] = (
-                found.logliks[better],
-                tuned.components.degrees,
-            )
+            refits.logliks[rising], refits.degrees[rising] = found.logliks[better], degrees

@@ -222,16 +222,13 @@ def _gradient(
     family.gradient(model.components, own, summary[-len(theta) - 1 :], own_move, own_out, work.own)
     _wrap(own_out, out)
     copy(summary, work.sums)
-    g, background = (
-        len(model.fixed_line) - 1,
-        constant.background_growth(own, move, model.background),
-    )
+    g = len(model.fixed_line) - 1
+    background = constant.background_growth(own, move, model.background)
+    growth = total_weight(move) / total_weight(own) - background
     for j in range(len(theta)):
         for a in range(g + 1):
             out[j, 0, a] = residual_product(work.sums[j], g, a)
-        out[j][WEIGHT] = summary[TOTAL_WEIGHT] * (
-            total_weight(move) / total_weight(own) - background
-        )
+        out[j][WEIGHT] = summary[TOTAL_WEIGHT] * growth
 
 
 def _is_admissible(model: Gate, theta: Floats, summary: Floats, work: GateWorkspace) -> bool:

@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from scipy.special import ndtr
 
+from unmix.data.bins import Bins
 from unmix.data.observations import Observations
 from unmix.data.scale import evenly_spaced
 from unmix.families.measured import MeasuredModel, masses_between
@@ -31,9 +32,10 @@ def draw_density(
     low, high = (means - 3.5 * sds).min(), (means + 3.5 * sds).max()
     if data is not None:
         reach = (means - _REACH * sds).min(), (means + _REACH * sds).max()
-        edges, heights = (
-            _bars(data) if data.bins else _histogram(data, column, reach, sds, model.is_discrete)
-        )
+        if data.bins is None:
+            edges, heights = _histogram(data, column, reach, sds, model.is_discrete)
+        else:
+            edges, heights = _bars(data.bins)
         ax.stairs(heights, edges, fill=True, color=_FILL)
         margin, tallest = 0.05 * (edges[-1] - edges[0]), heights.max()
         low, high = min(edges[0] - margin, means.min()), max(edges[-1] + margin, means.max())
@@ -47,9 +49,8 @@ def draw_density(
     grid = np.union1d(np.linspace(low, high, 600), own[(own > low) & (own < high)])
     grid = np.unique(np.rint(grid)) if model.is_discrete else grid
     recorded = masses_between(marginal, *model.open_below(window)) @ model.weights
-    curves = (
-        model.mixing.shares * np.exp(model.log_densities_at(marginal, grid[:, None]))
-    ).T / recorded
+    densities = np.exp(model.log_densities_at(marginal, grid[:, None]))
+    curves = (model.mixing.shares * densities).T / recorded
     is_marked = model.is_discrete and len(grid) <= _MOST_MARKED
     for j, curve in enumerate(curves):
         label, mark = legend_entry(j, model.weights[j]), marker(j) if is_marked else None
@@ -71,19 +72,16 @@ def draw_cutoffs(ax: Axes, model: MeasuredModel, grid: Floats) -> None:
     means = model.mixture.means
     between = np.linspace(means.min(), means.max(), 20_000)
     between = np.union1d(between, grid[(grid > between[0]) & (grid < between[-1])])
-    labels = model.labels(
-        Observations((np.rint(between) if model.is_discrete else between)[:, None])
-    )
+    values = np.rint(between) if model.is_discrete else between
+    labels = model.labels(Observations(values[:, None]))
     changes = (labels[1:] != labels[:-1]) & (np.minimum(labels[1:], labels[:-1]) >= 0)
     for number, place in enumerate(between[1:][changes]):
         label = None if number else "cut-off"
         ax.axvline(place, color=INK, linestyle=(0, (4, 3)), linewidth=0.9, label=label)
 
 
-def _bars(data: Observations) -> tuple[Floats, Floats]:
+def _bars(bins: Bins) -> tuple[Floats, Floats]:
     """Return the edges and heights of a histogram's bins. An open one is as wide as the next."""
-    bins = data.bins
-    assert bins is not None
     middles = bins.midpoints
     lower = np.where(np.isinf(bins.lower), 2 * middles - bins.upper, bins.lower)
     upper = np.where(np.isinf(bins.upper), 2 * middles - bins.lower, bins.upper)

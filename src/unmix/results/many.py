@@ -174,12 +174,10 @@ class ManyFits(Solutions, Result):
         return [f"[{label}]" for label in self.column_names or range(d)] if d > 1 else [""]
 
     def _rows(self, place: int) -> list[list[str]]:
+        """Return the cells of one series in the summary's table."""
         k, status = self.n_components[place], self.status[place]
-        lead = [
-            printable(str(self.names[place])),
-            f"{self.n_samples[place]:,.10g}" * bool(k),
-            status,
-        ]
+        size = f"{self.n_samples[place]:,.10g}" if k else ""
+        lead = [printable(str(self.names[place])), size, status]
         sds = np.sqrt(self.covariances[place, :k].diagonal(axis1=1, axis2=2))
         rows = []
         for j in range(k):
@@ -188,7 +186,6 @@ class ManyFits(Solutions, Result):
                 for column in range(min(sds.shape[1], _COLUMNS_SHOWN))
                 for value in (self.means[place, j, column], sds[j, column])
             ]
-            rows.append(
-                [*([""] * 3 if j else lead), str(j), f"{self.weights[place, j]:.4f}", *cells]
-            )
+            margin = [""] * len(lead) if j else lead
+            rows.append([*margin, str(j), f"{self.weights[place, j]:.4f}", *cells])
         return rows or [lead]

@@ -1,7 +1,7 @@
 """The results of `unmix.fit`."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -65,9 +65,8 @@ class MixtureFit(Fit):
     @staticmethod
     def of(**fields: Any) -> "MixtureFit":
         """Return the fit with these fields, of the class that suits its model."""
-        return (GaussianFit if isinstance(fields["model"], FittedGaussians) else MixtureFit)(
-            **fields
-        )
+        kind = GaussianFit if isinstance(fields["model"], FittedGaussians) else MixtureFit
+        return kind(**fields)
 
     @property
     def mixture(self) -> Any:
@@ -137,9 +136,8 @@ class MixtureFit(Fit):
         if check_choice("kind", kind, ("fit", "selection")) == "selection":
             return self._plot_selection(ax)
         rows = self.data if data is None else self._rows(data)
-        return plot_mixture(
-            Scene(self.model, self.columns, self.recording.truncated, rows), ax, columns
-        )
+        scene = Scene(self.model, self.columns, self.recording.truncated, rows)
+        return plot_mixture(scene, ax, columns)
 
     def cutoffs(
         self,
@@ -186,9 +184,7 @@ class MixtureFit(Fit):
         return Observations(self.columns.select(x))
 
     def _as_recorded(self, rows: Observations) -> Observations:
-        return (
-            rows if self.recording.is_exact else Observations(rows.values, recording=self.recording)
-        )
+        return replace(rows, recording=self.recording)
 
     def _variables(self) -> tuple[tuple[str, ...], None]:
         """Return the columns to read from files, if they have names. There is no formula."""
@@ -219,24 +215,17 @@ class MixtureFit(Fit):
 
     def _table(self) -> list[list[str]]:
         """Return components down the page for a few columns; else across it."""
-        labels, sds, rows = (
-            self.columns.labels[:_COLUMNS_SHOWN],
-            self.model.sds,
-            self._leading_rows(),
-        )
+        labels, rows = self.columns.labels[:_COLUMNS_SHOWN], self._leading_rows()
         for column, label in enumerate(labels):
             suffix = f"[{printable(label)}]" if len(labels) > 1 or self.columns.names else ""
             precision = self.model.finest_sd(column)
-            for name, values in (("mean", self.means), ("sd", sds)):
-                rows.append(
-                    [name + suffix, *(to_precision(own, precision) for own in values[:, column])]
-                )
+            for name, values in (("mean", self.means), ("sd", self.model.sds)):
+                cells = [to_precision(value, precision) for value in values[:, column]]
+                rows.append([name + suffix, *cells])
         for name, values in self.model.other_arrays().items():
             rows.append([printable(name), *(f"{value:.5g}" for value in values)])
-        if len(labels) < len(self.columns.used):
-            rows.append(
-                [f"({len(self.columns.used) - len(labels)} more)", *[""] * self.n_components]
-            )
+        if hidden := len(self.columns.used) - len(labels):
+            rows.append([f"({hidden} more)", *[""] * self.n_components])
         return [list(row) for row in zip(*rows, strict=True)] if len(labels) <= 2 else rows
 
     def _to_record(self) -> Record:

@@ -62,7 +62,7 @@ def write_fit(fit: Fit, options: Record, inputs: Record) -> Record:
 def read_fit(record: Record, family: Family) -> dict[str, Any]:
     """Return the fields that every fit has, by name."""
     rows, uncertainty, model = record["rows"], record["uncertainty"], _read_model(record, family)
-    method = record.get("method", {"name": "likelihood"})
+    method, kept = record.get("method", {"name": "likelihood"}), uncertainty.get("intervals")
     request = Request(
         family,
         (model.n_components,),
@@ -89,9 +89,7 @@ def read_fit(record: Record, family: Family) -> dict[str, Any]:
             Alternative(_read_model(rival, family), rival["loglik"], rival["agreement"])
             for rival in record["rivals"]
         ),
-        "_kept_uncertainty": _read_intervals(uncertainty["intervals"])
-        if "intervals" in uncertainty
-        else None,
+        "_kept_uncertainty": None if kept is None else _read_intervals(kept),
         "_sketch": uncertainty["sketch"],
     }
 
@@ -122,15 +120,12 @@ def _write_model(model: FittedModel) -> Record:
 
 def _read_model(record: Record, family: Family) -> FittedModel:
     saved, parameters = record["mixing"], record["parameters"]
-    gate = (
-        np.column_stack([saved["gate"]["coef"], saved["gate"]["intercept"]])
-        if "gate" in saved
-        else None
-    )
+    gate = None
+    if "gate" in saved:
+        gate = np.column_stack([saved["gate"]["coef"], saved["gate"]["intercept"]])
     background = saved.get("background", {"weight": 0.0, "log_density": -math.inf})
-    mixing = Mixing(
-        check_weights(saved["weights"]), gate, background["weight"], background["log_density"]
-    )
+    weights = check_weights(saved["weights"])
+    mixing = Mixing(weights, gate, background["weight"], background["log_density"])
     degrees = float(parameters.get("degrees_of_freedom", math.inf))
     return replace(family.fitted(mixing, parameters), degrees_of_freedom=degrees)
 

@@ -64,6 +64,7 @@ def address_of(distribution: Distribution) -> int:
 
 
 def distribution_at(address: int) -> Distribution:
+    """Return the distribution to which `address_of` gave this address."""
     return _distributions[address]
 
 
@@ -93,12 +94,10 @@ def _compile(distribution: Distribution) -> Any:
             averages = to_fixed_tuple(carray(given, size), size)  # type: ignore[call-arg]
             if request == FROM_MOMENTS:
                 found = from_moments(given[0], given[1])
+            elif request == UPDATE:
+                found = update(averages, *parameters)
             else:
-                found = (
-                    update(averages, *parameters)
-                    if request == UPDATE
-                    else score(averages, *parameters)
-                )
+                found = score(averages, *parameters)
             for place in range(size):
                 out[place] = found[place]
         return 0.0

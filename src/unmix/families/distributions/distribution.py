@@ -9,6 +9,8 @@ import numpy as np
 
 from unmix.numerics.arrays import Bools, Floats
 
+_LEAST_SD = 1e-100  # that can be squared and divided by
+
 
 class Support(NamedTuple):
     """The values between two ends. Whole numbers include the ends, and real ones do not."""
@@ -18,21 +20,19 @@ class Support(NamedTuple):
     is_discrete: bool = False
 
     def contains(self, values: Floats) -> Bools:
-        if self.is_discrete:
-            return (values >= self.low) & (values <= self.high) & (values == np.rint(values))
-        return (values > self.low) & (values < self.high)
+        """Return which values are in the support."""
+        low, high = self.outer_ends
+        is_between = (values > low) & (values < high)
+        return is_between & (values == np.rint(values)) if self.is_discrete else is_between
 
     def describe(self) -> str:
         """Return the values in words, such as "whole numbers from 0"."""
-        kind, *ends = (
-            ("whole numbers", "from", "to") if self.is_discrete else ("values", "above", "below")
-        )
-        limits = [
-            f"{word} {end:g}"
-            for word, end in zip(ends, self[:2], strict=True)
-            if math.isfinite(end)
-        ]
-        return " ".join([kind, *limits])
+        words = ["whole numbers" if self.is_discrete else "values"]
+        if self.low > -math.inf:
+            words.append(f"{'from' if self.is_discrete else 'above'} {self.low:g}")
+        if self.high < math.inf:
+            words.append(f"{'up to' if self.is_discrete else 'below'} {self.high:g}")
+        return " ".join(words)
 
     @property
     def outer_ends(self) -> tuple[float, float]:
@@ -119,9 +119,8 @@ class Distribution:
 
     def parameters_of(self, means: Floats, variances: Floats) -> Floats:
         """Return parameters, (..., q), that have these moments or the nearest that are in range."""
-        low, high = np.nextafter(self.support.low, np.inf), np.nextafter(self.support.high, -np.inf)
-        inside = np.clip(means, max(low, self.support.low + 1e-100), high)
-        pairs = zip(
-            inside.ravel().tolist(), np.maximum(variances, 1e-200).ravel().tolist(), strict=True
-        )
-        return np.reshape([self.from_moments(*pair) for pair in pairs], (*means.shape, -1))
+        low = max(np.nextafter(self.support.low, np.inf), self.support.low + _LEAST_SD)
+        inside = np.clip(means, low, np.nextafter(self.support.high, -np.inf))
+        moments = np.column_stack([inside.ravel(), np.maximum(variances, _LEAST_SD**2).ravel()])
+        found = [self.from_moments(mean, variance) for mean, variance in moments.tolist()]
+        return np.reshape(found, (*means.shape, -1))

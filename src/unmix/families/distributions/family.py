@@ -1,7 +1,7 @@
 """The family of any one distribution: its options, and the values that it allows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,11 +11,11 @@ from unmix.data.observations import Observations
 from unmix.data.scale import Scale
 from unmix.errors import InputError, RowError
 from unmix.families.distributions.distribution import Distribution
-from unmix.families.distributions.fitted import FittedDistributions, inner_points
+from unmix.families.distributions.fitted import FittedDistributions
+from unmix.families.distributions.scoring import half_open_intervals, representative_values
 from unmix.families.distributions.units import (
     DistributionUnits,
     StackedDistributions,
-    half_open_intervals,
     measure_limits,
 )
 from unmix.families.family import Request
@@ -30,7 +30,7 @@ _ROWS_MEASURED = 2048
 
 @dataclass(frozen=True, kw_only=True)
 class DistributionFamily(MeasuredFamily):
-    """Its variants give each component its own spread, "full", or one for all, "tied"."""
+    """One distribution, with a spread for each component ("full") or one for all ("tied")."""
 
     distribution: Distribution
 
@@ -70,11 +70,9 @@ class DistributionFamily(MeasuredFamily):
         support = self.distribution.support
         possible = support.contains(data.y)
         if not data.is_exact:
-            low, high = half_open_intervals(self.distribution, data)[0].T
-            first, last = (
-                np.maximum(low, support.outer_ends[0]),
-                np.minimum(high, support.outer_ends[1]),
-            )
+            intervals = half_open_intervals(self.distribution, data)[0]
+            low, high = intervals.T
+            first, last = np.clip(intervals, *support.outer_ends).T
             overlaps = np.floor(first) < np.floor(last) if support.is_discrete else first < last
             possible = np.where(low < high, overlaps, possible)
         return ~possible & ~np.isnan(data.y)
@@ -100,7 +98,7 @@ class DistributionFamily(MeasuredFamily):
 
     def units(self, data: Observations, request: Request) -> DistributionUnits:
         seen, own = data.handful(_ROWS_MEASURED), self.distribution
-        values = seen.y if seen.is_exact else inner_points(own, half_open_intervals(own, seen)[0])
+        values = representative_values(own, seen)
         step = data.recording.resolution or data.scale.step[0]
         edges = np.empty(0) if data.bins is None else data.bins.edges
         limits = measure_limits(own, values[None], np.array([step]))[0]
@@ -114,12 +112,10 @@ class DistributionFamily(MeasuredFamily):
         return StackedDistributions(self.distribution, values, weights, scale.step[:, 0])
 
     def fitted(self, mixing: Mixing, arrays: Mapping[str, Floats]) -> FittedDistributions:
-        own = np.column_stack(
-            [arrays[parameter.name] for parameter in self.distribution.parameters]
-        )
-        for (name, low, high, _), column in zip(self.distribution.parameters, own.T, strict=True):
-            if not ((column > low) & (column < high)).all():
+        for name, low, high, _ in self.distribution.parameters:
+            if not ((arrays[name] > low) & (arrays[name] < high)).all():
                 raise InputError(f"A {name} is not between {low:g} and {high:g}.")
+        own = np.column_stack([arrays[each.name] for each in self.distribution.parameters])
         return FittedDistributions(mixing=mixing, distribution=self.distribution, parameters=own)
 
     def request(self, counts: Any, outliers: str, fixed: Any, init: Any, d: int) -> Request:
@@ -139,10 +135,4 @@ class DistributionFamily(MeasuredFamily):
                 variants = tuple(variant for variant in variants if variant != "tied")
         if not variants:
             raise InputError(f"A fixed spread needs {spell(covariance='full')}.")
-        return Request(
-            type(self)(variants=variants, distribution=self.distribution),
-            counts,
-            outliers,
-            arrays,
-            starts,
-        )
+        return Request(replace(self, variants=variants), counts, outliers, arrays, starts)

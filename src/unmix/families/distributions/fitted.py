@@ -10,9 +10,8 @@ from numpy.typing import ArrayLike
 
 from unmix.data.arguments import check_count, check_rng
 from unmix.data.observations import Observations
-from unmix.families.distributions import compiled
 from unmix.families.distributions.distribution import Distribution
-from unmix.families.distributions.model import line_slope
+from unmix.families.distributions.scoring import deviances, log_densities, representative_values
 from unmix.families.family import Request
 from unmix.families.fitted import in_pieces
 from unmix.families.measured import MeasuredModel, reported_order, weighted_moments
@@ -24,12 +23,13 @@ from unmix.storage.plain import unsaved
 
 _HALVINGS = 100
 _STEPS_OUT = np.array([0, 0.5, 1, 2, 4, 8])  # in sds
-_GRID = np.linspace(0.0005, 0.9995, 2000)  # of each component's quantiles, to look for peaks on
+_GRID_SCORES = np.linspace(-5, 5, 201)  # peaks are sought at each component's quantiles there
+_ZOOMS, _ZOOM_POINTS = 8, 21
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class FittedDistributions(MeasuredModel):
-    """It is also what a fit gives as its `mixture`."""
+    """Components of one distribution. It is also what a fit gives as its `mixture`."""
 
     distribution: Distribution = unsaved()
     parameters: Floats  # (k, q)
@@ -83,13 +83,13 @@ class FittedDistributions(MeasuredModel):
     def ppf(self, q: ArrayLike) -> Floats:
         """Return the quantiles: the least values at which `cdf` reaches q."""
         shares = check_shares(q)
-        own = self.marginal().ppf(shares[..., None])  # the components' bracket the mixture's
+        own = self.marginal().ppf(shares[..., None])  # the mixture's lies among the components'
         low, high = own.min(axis=-1) - self.is_discrete, own.max(axis=-1)
         for _ in range(_HALVINGS):
             middle = np.ceil((low + high) / 2) if self.is_discrete else (low + high) / 2
             is_reached = self.cdf(middle) >= shares
             low, high = np.where(is_reached, low, middle), np.where(is_reached, middle, high)
-        return high[()]
+        return np.maximum(high, self.distribution.support.low)[()] + 0.0
 
     def sample(self, n_samples: int = 1, rng: Seed = 0, *, return_labels: bool = False) -> Any:
         """Return independent values, and if asked the component that each came from."""
@@ -104,12 +104,12 @@ class FittedDistributions(MeasuredModel):
         return reported_order(self.means, self.covariances)
 
     def log_densities(self, rows: Observations) -> Floats:
-        """A missing value has the density 1, and one outside the support 0."""
-        logs = scores(self.distribution, self.parameters[None], rows.y[None])[0].T
+        """Return log-densities, (n, k): 0 for a missing value, and -inf outside the support."""
+        logs = log_densities(self.distribution, self.parameters[None], rows.y[None])[0].T
         return np.where(np.isnan(rows.values), 0.0, logs) if rows.has_gaps else logs
 
     def labels(self, rows: Observations) -> Ints:
-        """A value that no component can give gets -1."""
+        """Return each row's most probable component, or -1 if none can give its value."""
         is_possible = self.distribution.support.contains(rows.y) | np.isnan(rows.y)
         return np.where(is_possible, super().labels(rows), -1)
 
@@ -117,12 +117,12 @@ class FittedDistributions(MeasuredModel):
         return in_pieces(rows, lambda piece: self._deviances(piece).min(axis=0))
 
     def _deviances(self, rows: Observations) -> Floats:
-        values = rows.y if rows.is_exact else inner_points(self.distribution, rows.intervals())
-        parameters, values = self.parameters[None], values[None]
-        logs = scores(self.distribution, parameters, values)
-        return np.where(
-            np.isnan(values), 0.0, deviances(self.distribution, parameters, values, logs)[0]
-        )
+        """Return each row's deviance from each component, (k, n), or 0 if it is missing."""
+        parameters = self.parameters[None]
+        values = representative_values(self.distribution, rows)[None]
+        logs = log_densities(self.distribution, parameters, values)
+        found = deviances(self.distribution, parameters, values, logs)[0]
+        return np.where(np.isnan(values), 0.0, found)
 
     def positions(self, rows: Observations) -> Floats:
         main = self.weights.argmax()
@@ -143,7 +143,7 @@ class FittedDistributions(MeasuredModel):
         return values
 
     def rounded(self, values: Floats, steps: Floats | float, origin: Floats | float) -> Floats:
-        """Whole numbers stay as they are, as does a value that would round out of the support."""
+        """Return rounded values, but for whole numbers and any that would leave the support."""
         if self.is_discrete:
             return values
         rounded = super().rounded(values, steps, origin)
@@ -158,16 +158,14 @@ class FittedDistributions(MeasuredModel):
     def rising_stretch(
         self, lower: Mapping[str, Floats], upper: Mapping[str, Floats]
     ) -> tuple[Floats, Floats]:
-        """A light component becomes the likelier only past its own mean, so some sds are tried."""
+        """Return ends some sds outside the means: a light component leads only past its own."""
         below, above = self.of_draws(lower), self.of_draws(upper)
-        steps = _STEPS_OUT.reshape(-1, *[1] * lower["mean"].ndim)
-        lows = np.maximum(lower["mean"] - steps * below.std(), self._just_inside(lower["mean"]))
-        highs = upper["mean"] + steps * above.std()
+        lows = lower["mean"] - np.multiply.outer(_STEPS_OUT, below.std())
+        lows = np.maximum(lows, self._just_inside(lower["mean"]))
+        highs = upper["mean"] + np.multiply.outer(_STEPS_OUT, above.std())
         with np.errstate(invalid="ignore"):  # outside the support, neither has a density
-            at_lows, at_highs = (
-                self.log_densities_at(above, x) - self.log_densities_at(below, x)
-                for x in (lows, highs)
-            )
+            at_lows = self.log_densities_at(above, lows) - self.log_densities_at(below, lows)
+            at_highs = self.log_densities_at(above, highs) - self.log_densities_at(below, highs)
         low = np.take_along_axis(lows, np.nanargmin(at_lows, axis=0)[None], axis=0)[0]
         return low, np.take_along_axis(highs, np.nanargmax(at_highs, axis=0)[None], axis=0)[0]
 
@@ -177,12 +175,36 @@ class FittedDistributions(MeasuredModel):
         return low + 1e-6 * (means - low) if low > -np.inf else np.full_like(means, low)
 
     def modes(self) -> Floats:
-        grid = np.unique(self.marginal().ppf(_GRID[:, None]))
-        heights = np.concatenate([[-np.inf], self.logpdf(grid), [-np.inf]])
+        from scipy.special import ndtr
+
+        grid = np.unique(self.marginal().ppf(ndtr(_GRID_SCORES)[:, None]))
+        grid = grid[self.distribution.support.contains(grid)]
+        heights = np.pad(self.logpdf(grid), 1, constant_values=-np.inf)
         peaks = np.flatnonzero((heights[1:-1] > heights[:-2]) & (heights[1:-1] >= heights[2:]))
-        if not self.is_discrete:  # a density that rises all the way has its peak at the end
-            grid[[0, -1]] = np.clip([-np.inf, np.inf], *self.distribution.support[:2])
-        return grid[peaks, None]
+        return np.reshape([self._peak_near(grid, place) for place in peaks.tolist()], (-1, 1))
+
+    def _peak_near(self, grid: Floats, place: int) -> float:
+        """Return the density's highest point between the neighbours of a place on the grid."""
+        if not self.is_discrete and place in (0, len(grid) - 1):  # it rises all the way to an end
+            return self.distribution.support.high if place else self.distribution.support.low
+        for _ in range(_ZOOMS):
+            nearby = grid[max(place - 1, 0) : place + 2]
+            grid = np.linspace(nearby[0], nearby[-1], _ZOOM_POINTS)
+            grid = np.unique(np.rint(grid)) if self.is_discrete else grid
+            place = int(self.logpdf(grid).argmax())
+        return float(grid[place])
+
+    def remarks(self, data: Observations) -> list[str]:
+        if not self.is_discrete or data.bins is None:
+            return []
+        edges = data.bins.edges
+        if not (on_edges := edges[self.distribution.support.contains(edges)]).size:
+            return []
+        return [
+            f"Bins are (lower, upper], so a value of {on_edges[0]:g} counts in the bin that ends "
+            "there. NumPy's histogram puts it in the next. Edges halfway between whole numbers "
+            "leave no doubt."
+        ]
 
     def quantities(self, labels: tuple[str, ...], request: Request) -> list[Quantity]:
         return reported(self.distribution, self.parameters)
@@ -211,46 +233,3 @@ def kind_of_range(low: float, high: float) -> int:
     if low == 0:
         return SHARE if high == 1 else POSITIVE
     return REAL
-
-
-def scores(distribution: Distribution, parameters: Floats, values: Floats) -> Floats:
-    """As `compiled.log_densities`, but minus infinity for a value outside the support."""
-    is_inside = distribution.support.contains(values)
-    if is_inside.all():
-        return compiled.log_densities(distribution, parameters, values)
-    typical = typical_values(distribution, parameters)[:, :1]
-    logs = compiled.log_densities(distribution, parameters, np.where(is_inside, values, typical))
-    return np.where(is_inside[:, None], logs, -np.inf)
-
-
-def typical_values(distribution: Distribution, parameters: Floats) -> Floats:
-    """Return the value in the support that is nearest to each component's mean."""
-    means = distribution.moments_of(parameters)[0]
-    return np.rint(means) if distribution.support.is_discrete else means
-
-
-def deviances(
-    distribution: Distribution, parameters: Floats, values: Floats, logs: Floats
-) -> Floats:
-    """Return twice the fall of the log-densities from that at the mean, on the support's line.
-
-    For a normal that is the squared distance in sds, and for any other about as improbable.
-    """
-    support, typical = distribution.support, typical_values(distribution, parameters)
-    flat = parameters.reshape(-1, 1, parameters.shape[-1]), typical.reshape(-1, 1)
-    tops = compiled.log_densities(distribution, *flat).reshape(*typical.shape, 1)
-    if not support.is_discrete:
-        tops = tops + np.log(line_slope(support.outer_ends, typical[..., None]))
-        slopes = np.atleast_2d(line_slope(support.outer_ends, values))
-        logs = logs + np.log(np.where(slopes > 0, slopes, 1.0))[:, None]
-    return np.maximum(2 * (tops - logs), 0.0)
-
-
-def inner_points(distribution: Distribution, intervals: Floats) -> Floats:
-    """Return a point of the support in each interval: its middle, or near its one finite end."""
-    low, high = np.clip(intervals, *distribution.support.outer_ends).T
-    with np.errstate(invalid="ignore"):
-        points = np.where(np.isinf(low), high, np.where(np.isinf(high), low, (low + high) / 2))
-    if not distribution.support.is_discrete:
-        return np.where(points > distribution.support.low, points, distribution.support.low + 1.0)
-    return np.clip(np.ceil(points), *distribution.support[:2])

@@ -14,6 +14,7 @@ from unmix.families.distributions.model import (
     NODES,
     Univariate,
     from_line,
+    is_unbounded,
     line_slope,
     mean_of,
     on_line,
@@ -93,14 +94,16 @@ def _integrate_over(
 ) -> tuple[float, float]:
     """As `_sum_over`, for real values."""
     nodes, logs, weights = work.packs[NODES, 0, 0], work.packs[NODES, 0, 1], work.packs[NODES, 0, 2]
-    is_linear = model.ends[0] == -math.inf and model.ends[1] == math.inf
-    farthest, widest = (math.inf, math.inf) if is_linear else (_FARTHEST, _WIDEST_LOG_PANEL)
+    farthest, widest = _FARTHEST, _WIDEST_LOG_PANEL
+    if is_unbounded(model.ends):
+        farthest = widest = math.inf
     first = to_line(model.ends, low) if low > model.ends[0] else -farthest
     last = to_line(model.ends, high) if high < model.ends[1] else farthest
     centre, sd = on_line(model, line)
     log_unit, mass = math.nan, 0.0
     for direction in (1.0, -1.0):
-        start, end, width = min(max(centre, first), last), last if direction > 0 else first, 2 * sd
+        start, width = min(max(centre, first), last), 2 * sd
+        end = last if direction > 0 else first
         for _ in range(_MOST_PANELS):
             width = min(width, widest, direction * (end - start))
             if not width > 0:

@@ -107,10 +107,28 @@ def _rebuild(distribution: Distribution, *fields: Any) -> Univariate:
     return Univariate(address_of(distribution), *fields)
 
 
+def parameters_in(theta: Floats) -> Floats:
+    """Return a view of the parameters, (..., k, q), of one theta or a stack of them."""
+    return theta[..., 0, :-1]
+
+
+def as_theta(parameters: Floats) -> Floats:
+    """Return the theta that has these parameters, with weights of zero."""
+    no_weights = np.zeros((*parameters.shape[:-1], 1))
+    return np.concatenate([parameters, no_weights], axis=-1)[..., None, :]
+
+
+@inner
+def is_unbounded(ends: tuple[float, float]) -> bool:
+    """Return whether neither end is finite, so that a value is its own place on the line."""
+    return ends[0] == -math.inf and ends[1] == math.inf
+
+
 @inner
 def to_line(ends: tuple[float, float], value: float) -> float:
+    """Return the place on the line of a value between two ends."""
     low, high = ends
-    if low == -math.inf and high == math.inf:
+    if is_unbounded(ends):
         return value
     above = math.log(value - low) if low > -math.inf else 0.0
     return above - (math.log(high - value) if high < math.inf else 0.0)
@@ -118,12 +136,13 @@ def to_line(ends: tuple[float, float], value: float) -> float:
 
 @inner
 def from_line(ends: tuple[float, float], place: float) -> float:
+    """Return the value that has this place on the line."""
     low, high = ends
     if high == math.inf:
         return place if low == -math.inf else low + math.exp(place)
-    return (
-        high - math.exp(-place) if low == -math.inf else low + (high - low) / (1 + math.exp(-place))
-    )
+    if low == -math.inf:
+        return high - math.exp(-place)
+    return low + (high - low) / (1 + math.exp(-place))
 
 
 @inner
@@ -150,8 +169,7 @@ def on_line(model: Univariate, line: Floats) -> tuple[float, float]:
     """Return about where a component lies on the support's line, and its sd there."""
     mean = mean_of(model, line)
     sd = math.sqrt(variance_of(model, line)) / line_slope(model.ends, mean)
-    is_linear = model.ends[0] == -math.inf and model.ends[1] == math.inf
-    return to_line(model.ends, mean), sd if is_linear else min(sd, MOST_LINE_SD)
+    return to_line(model.ends, mean), sd if is_unbounded(model.ends) else min(sd, MOST_LINE_SD)
 
 
 @inner

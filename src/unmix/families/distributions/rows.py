@@ -86,9 +86,8 @@ def add_block_sums(
                 inexact = if_less(load(x, (pack, 1)), load(x, (pack, 2)), own, 0.0)
                 store(masked, pack, own - inexact)
                 for place in range(size):
-                    store(
-                        lanes, place, load(lanes, place) + inexact * load(averages, (place, pack))
-                    )
+                    term = inexact * load(averages, (place, pack))
+                    store(lanes, place, load(lanes, place) + term)
         exact = masked if rows.has_ends else responsibilities
         call(model.address, STATISTICS, theta[j, 0], values, exact, lanes, n_packs)
         for place in range(size):

@@ -81,14 +81,11 @@ def _vacate(
     model: Univariate, theta: Floats, is_greedy: bool, stream: Stream, spare: Floats
 ) -> None:
     """Empty one place, by merging a component into its neighbour or by dropping it."""
-    leaver, keeper = pick_to_merge(
-        model, theta, 4.0 if is_greedy else draws.uniform(stream), stream
-    )
+    eagerness = 4.0 if is_greedy else draws.uniform(stream)
+    leaver, keeper = pick_to_merge(model, theta, eagerness, stream)
     if is_greedy or draws.uniform(stream) < 0.6:
-        (kept, kept_sd), (left, left_sd) = (
-            on_line(model, theta[keeper, 0]),
-            on_line(model, theta[leaver, 0]),
-        )
+        kept, kept_sd = on_line(model, theta[keeper, 0])
+        left, left_sd = on_line(model, theta[leaver, 0])
         weight = theta[keeper][WEIGHT] + theta[leaver][WEIGHT]
         share = theta[leaver][WEIGHT] / weight
         variance = (1 - share) * (kept_sd**2 + share * (left - kept) ** 2) + share * left_sd**2

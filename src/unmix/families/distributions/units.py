@@ -12,12 +12,25 @@ from unmix.data.observations import OPEN, Observations
 from unmix.engine.batch import Batch, stack_packs
 from unmix.engine.protocol import Chunk
 from unmix.families import moves
-from unmix.families.distributions import fitted, rows, starts, update
+from unmix.families.distributions import rows, starts, update
 from unmix.families.distributions.compiled import address_of
 from unmix.families.distributions.coordinates import DistributionCoordinates
 from unmix.families.distributions.distribution import Distribution
 from unmix.families.distributions.fitted import FittedDistributions
-from unmix.families.distributions.model import TYPICAL, Univariate, least_variance, line_slope
+from unmix.families.distributions.model import (
+    TYPICAL,
+    Univariate,
+    as_theta,
+    least_variance,
+    line_slope,
+    parameters_in,
+)
+from unmix.families.distributions.scoring import (
+    deviances,
+    half_open_intervals,
+    log_densities,
+    representative_values,
+)
 from unmix.families.family import Units, pack_columns, pack_weights
 from unmix.families.measured import weighted_moments
 from unmix.mixing import components as protocol
@@ -29,8 +42,10 @@ _NO_FIXED = np.empty((0, 0, 0))
 
 @dataclass(frozen=True)
 class DistributionUnits(Units):
+    """See `unmix.families.family.Units`."""
+
     distribution: Distribution
-    limits: Floats
+    limits: Floats  # as `Univariate.limits`
     edges: Floats  # of any bins
     fixed: Floats = field(default_factory=lambda: _NO_FIXED)  # as `Univariate.fixed`
 
@@ -46,9 +61,7 @@ class DistributionUnits(Units):
         parts, window = [data.values], OPEN
         if not data.is_exact:
             intervals, window = half_open_intervals(self.distribution, data)
-            parts = [fitted.inner_points(self.distribution, intervals)[:, None], intervals]
-            is_exact = intervals[:, 0] == intervals[:, 1]
-            parts[0][is_exact] = data.values[is_exact]
+            parts = [representative_values(self.distribution, data)[:, None], intervals]
         x = pack_columns(parts, *self.value_scale, covariates)
         return Chunk(rows.Values(x, not data.is_exact, window), pack_weights(data))
 
@@ -69,12 +82,12 @@ class DistributionUnits(Units):
         )
 
     def to_theta(self, components: Univariate, model: FittedDistributions) -> Floats:
-        return _as_theta(model.parameters)
+        return as_theta(model.parameters)
 
     def to_fitted(
         self, components: Univariate, theta: Floats, mixing: Mixing
     ) -> FittedDistributions:
-        parameters = theta[:, 0, :-1].copy()
+        parameters = parameters_in(theta).copy()
         return FittedDistributions(
             mixing=mixing, distribution=self.distribution, parameters=parameters
         )
@@ -82,16 +95,14 @@ class DistributionUnits(Units):
     def random_start(
         self, data: Observations, components: Univariate, rng: np.random.Generator
     ) -> Floats:
-        values = (
-            data.y if data.is_exact else fitted.inner_points(self.distribution, data.intervals())
-        )
+        values = representative_values(self.distribution, data)
         means = rng.choice(np.unique(values), components.n_components, replace=False)
         if self.distribution.support.is_discrete:  # at an end, a component could never move
             means = 0.9 * means + 0.1 * values.mean()
-        return _as_theta(self.distribution.parameters_of(means, np.full(len(means), values.var())))
+        return as_theta(self.distribution.parameters_of(means, np.full(len(means), values.var())))
 
     def headroom(self, components: Univariate, theta: Floats) -> Floats:
-        means, variances = self.distribution.moments_of(theta[:, 0, :-1])
+        means, variances = self.distribution.moments_of(parameters_in(theta))
         return variances / np.array([least_variance(components, mean) + 1e-300 for mean in means])
 
     def coordinates(self, components: Univariate, theta: Floats) -> DistributionCoordinates:
@@ -127,9 +138,8 @@ class StackedDistributions:
         return Batch(rows.Values(x[0], False, OPEN), x, weights, limits)
 
     def components(self, count: int, variant: str) -> Univariate:
-        return DistributionUnits(self.distribution, self._limits[0], np.empty(0)).components(
-            count, variant
-        )
+        first = DistributionUnits(self.distribution, self._limits[0], edges=np.empty(0))
+        return first.components(count, variant)
 
     @property
     def log_volumes(self) -> Floats:
@@ -139,7 +149,8 @@ class StackedDistributions:
         """Return the parameters, with any valid ones in an unused place."""
         typical = self._limits[:1, TYPICAL]
         spare = self.distribution.parameters_of(typical, np.square(typical) + 1)
-        return np.where(thetas[..., 0, :-1].any(axis=-1, keepdims=True), thetas[..., 0, :-1], spare)
+        parameters = parameters_in(thetas)
+        return np.where(parameters.any(axis=-1, keepdims=True), parameters, spare)
 
     def parameters(self, thetas: Floats) -> dict[str, Floats]:
         parameters = self._parameters(thetas)
@@ -149,12 +160,12 @@ class StackedDistributions:
 
     def score(self, standard: Floats, thetas: Floats) -> tuple[Floats, Floats]:
         parameters, values = self._parameters(thetas), standard[:, 0]
-        logs = fitted.scores(self.distribution, parameters, values)
-        return fitted.deviances(self.distribution, parameters, values, logs), logs
+        logs = log_densities(self.distribution, parameters, values)
+        return deviances(self.distribution, parameters, values, logs), logs
 
     def estimate(self, standard: Floats, responsibilities: Floats) -> Floats:
         means, variances = weighted_moments(standard, responsibilities)
-        return _as_theta(self.distribution.parameters_of(means[..., 0], variances[..., 0, 0]))
+        return as_theta(self.distribution.parameters_of(means[..., 0], variances[..., 0, 0]))
 
     def cdf(self, series: Ints, values: Floats, thetas: Floats) -> Floats:
         return self.distribution.frozen(self._parameters(thetas)[:, :, None]).cdf(values[:, None])
@@ -170,26 +181,6 @@ def measure_limits(distribution: Distribution, values: Floats, steps: Floats) ->
     spread = np.where(upper > lower, upper - lower, np.maximum(greatest - least, steps)) / 2
     slopes = line_slope(distribution.support.outer_ends, (lower + upper) / 2)
     return np.column_stack([np.square(steps / 2), middle, spread / slopes])
-
-
-def half_open_intervals(
-    distribution: Distribution, data: Observations
-) -> tuple[Floats, tuple[float, float]]:
-    """Return each row's interval and the window as (low, high]: a closed end moves half a count."""
-    low, high = data.recording.truncated
-    if not distribution.support.is_discrete:
-        return data.intervals(), (low, high)
-    window = float(np.ceil(low) - 0.5), high
-    intervals = data.intervals(window)
-    if data.bounds is None and not data.recording.resolution:
-        is_range = intervals[:, 0] < intervals[:, 1]
-        intervals[is_range, 0] = np.ceil(intervals[is_range, 0]) - 0.5
-    return intervals, window
-
-
-def _as_theta(parameters: Floats) -> Floats:
-    no_weights = np.zeros((*parameters.shape[:-1], 1))
-    return np.concatenate([parameters, no_weights], axis=-1)[..., None, :]
 
 
 protocol.score_block.register(rows.Values, rows.score_block)

@@ -67,9 +67,8 @@ def update(
     _restore_fixed(model, target)
     for j in range(len(theta)):
         floor = least_variance(model, mean_of(model, target[j, 0]))
-        if not (
-            is_lenient or _has_fixed_spread(model, j) or variance_of(model, target[j, 0]) >= floor
-        ):
+        is_wide_enough = variance_of(model, target[j, 0]) >= floor
+        if not (is_wide_enough or is_lenient or _has_fixed_spread(model, j)):
             return False
         least = _least_variance_among(model, target, summary, j) if bounded else floor
         _widen(model, target, j, least, work)
