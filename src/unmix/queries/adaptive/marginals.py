@@ -50,9 +50,12 @@ def vectors_of(tracker: Tracker, trace: Trace, rng: np.random.Generator) -> tupl
         lengths = np.linalg.norm(draws[..., 1:], axis=2, keepdims=True)
         usual = np.linalg.norm(trace.coef[kept, 1:], axis=1, keepdims=True)
         draws *= np.divide(usual, lengths, out=np.ones_like(lengths), where=lengths > 0)
-    elif error := lasting_error(response, tracker.findings.misfit):
-        error = np.hypot(error, response.curve.scale_error if response.curve else 0.0)
-        draws *= 1 + error * rng.standard_normal((len(draws), 1, 1))
+    else:
+        findings = tracker.findings
+        doubt = response.curve.scale_error if response.curve else findings.shortening
+        if error := np.hypot(lasting_error(response, findings.misfit), doubt):
+            shifts = error * rng.standard_normal((len(draws), 1, 1))
+            draws *= 1 + shifts - shifts.mean()
     coef = trace.coef[kept]
     if response.is_limited:
         _allow_for_slow_mixing(draws, trace.inclusion[kept] > _CERTAIN)

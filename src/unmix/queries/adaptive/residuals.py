@@ -1,9 +1,10 @@
 """What the residuals of the present fit say of the response: a baseline, a bend, or no noise."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, chdtri
+from scipy.special import chdtrc
 
 from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.queries.adaptive.curve import Curve, fit_curve
@@ -12,6 +13,7 @@ from unmix.queries.strategy import Settings
 from unmix.sparse.model import WILD, Chain, Trace
 
 _BEND_LEVEL, MISFIT_LEVEL = 0.002, 1e-6  # chances of a false alarm
+_SUSPECT = 1.0  # standard errors of a cubic term, from which the bound allows for saturation
 _LEAST_REPLIES = 60  # of a clear source, before a bend is looked for
 _CLEAR = 0.7  # probability of a reply's source
 _SPARE_ROWS = 4  # beyond its coefficients, before a vector's exact fit means anything
@@ -25,6 +27,7 @@ class Findings:
     fit_exactly: bool = False
     curve: Curve | None = None
     misfit: float = 0.0  # the bend that the present response leaves, over the signal's deviation
+    shortening: float = 0.0  # of the vectors, by a saturation that is likely but not yet clear
 
 
 def examine(
@@ -67,7 +70,8 @@ def examine(
         or not np.ptp(signal[rows])
     ):
         return Findings(baseline_p, fit_exactly)
-    is_bent = _bend(signal[rows], replies[rows], source[rows], _BEND_LEVEL) > 0
+    bend = _bend(signal[rows], replies[rows], source[rows])
+    is_bent = bend.p_value < _BEND_LEVEL
     if settings.response != "linear" and (is_bent or settings.response == "saturating"):
         curve = fit_curve(signal[rows], replies[rows])
         at_rest = np.interp(0.0, *np.sort([signal[rows] - rest, replies[rows]]))
@@ -75,10 +79,14 @@ def examine(
             curve = None
     rows = readable(response)
     if not is_bent or rows.sum() < _LEAST_REPLIES:
-        return Findings(baseline_p, fit_exactly, curve)
+        is_open = not (response.curve or settings.response)
+        return Findings(baseline_p, fit_exactly, curve, shortening=bend.shortening * is_open)
     read = response.bounds(replies[rows])[:, 0]
-    misfit = _bend(signal[rows], read, source[rows], MISFIT_LEVEL)
-    return Findings(baseline_p, fit_exactly, curve, misfit)
+    left = _bend(signal[rows], read, source[rows])
+    misfit = left.size if left.p_value < MISFIT_LEVEL else 0.0
+    return Findings(
+        baseline_p, fit_exactly, curve, misfit, 0.0 if response.curve else bend.shortening
+    )
 
 
 def _refit(design: Floats, replies: Floats, chain: Chain) -> tuple[float, bool]:
@@ -104,10 +112,17 @@ def _squares(x: Floats, y: Floats) -> float:
     return float(np.square(y - x @ np.linalg.lstsq(x, y)[0]).sum())
 
 
-def _bend(signals: Floats, replies: Floats, sources: Ints, level: float) -> float:
-    """Return the size of the square and cubic terms, over the signal's; 0 if not significant."""
+class _Bend(NamedTuple):
+    """The square and cubic terms of the replies in the signal."""
+
+    p_value: float = 1.0
+    size: float = 0.0  # over the signal's deviation
+    shortening: float = 0.0  # see `Findings`
+
+
+def _bend(signals: Floats, replies: Floats, sources: Ints) -> _Bend:
     if not (size := signals.std()):
-        return 0.0
+        return _Bend()
     x = (signals - signals.mean()) / size
     members = sources[:, None] == np.unique(sources)
     lines = np.column_stack([members, members * x[:, None]])
@@ -115,9 +130,15 @@ def _bend(signals: Floats, replies: Floats, sources: Ints, level: float) -> floa
     terms -= lines @ np.linalg.lstsq(lines, terms)[0]
     residuals, powers = terms[:, 0], terms[:, 1:]
     if np.abs(powers).max() < 1e-6:  # the signal takes only two values
-        return 0.0
+        return _Bend()
     reach = 4 * np.median(np.abs(residuals))  # so that no few replies decide
     residuals = np.clip(residuals, -reach, reach)
-    bend = powers @ np.linalg.lstsq(powers, residuals)[0]
+    inverse = np.linalg.pinv(powers)
+    bend, cubic = powers @ (inverse @ residuals), inverse[1] @ residuals
     variance = np.var(residuals - bend) + (1e-6 * size) ** 2
-    return float(bend.std() / size) if bend @ bend > chdtri(2, level) * variance else 0.0
+    is_suspect = -cubic > _SUSPECT * np.sqrt(variance) * np.linalg.norm(inverse[1])
+    return _Bend(
+        p_value=float(chdtrc(2, bend @ bend / variance)),
+        size=float(bend.std() / size),
+        shortening=float(-cubic * np.mean(x**4) / size) if is_suspect else 0.0,
+    )
