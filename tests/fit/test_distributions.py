@@ -61,3 +61,11 @@ def test_a_count_on_the_edge_of_a_bin_is_pointed_out():
     assert not between.notes
     assert between.loglik == pytest.approx(unmix.fit(values, 2, family="poisson").loglik, abs=1e-3)
     assert between.goodness_of_fit().p_value > 0.01
+
+
+@pytest.mark.parametrize("n_zeros", [30, 3000])
+def test_a_group_of_zeros_has_the_interval_of_its_likelihood_ratio(n_zeros):
+    values = np.append(np.zeros(n_zeros), np.random.default_rng(0).poisson(40, 200))
+    table = unmix.fit(values, 2, family="poisson").intervals().set_index(["component", "parameter"])
+    upper = stats.chi2(1).ppf(0.95) / (2 * n_zeros)
+    assert 0.8 * upper < table.upper[0, "mean"] <= upper

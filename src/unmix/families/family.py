@@ -225,6 +225,10 @@ class Units(ABC):
         """Return each component's narrowest variance, as a multiple of its floor."""
         return np.full(len(theta), np.inf)
 
+    def paths_inwards(self, components: Any, theta: Floats, counts: Floats) -> list[Floats]:
+        """Return, for each component at an end of its range, a stack of `fixed` that leads away."""
+        return []
+
     def improve(self, problem: Problem, best: Candidate) -> None:  # noqa: B027
         """Try on a selection's winner, in place, any moves that only this family has."""
 

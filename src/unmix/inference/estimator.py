@@ -37,7 +37,7 @@ class Estimator(Protocol):
     def curvature(self) -> Curvature | None: ...
 
     def rivals(self) -> list[tuple[float, Floats]]:
-        """Return each other maximum's shortfall, and its transformed parameters less the fit's."""
+        """Return each rival point's shortfall, and its transformed parameters less the fit's."""
 
     def replicates(self, count: int, rng: np.random.Generator) -> Iterator[tuple[int, Floats]]:
         """Yield by block how many were tried, and their transformed parameters less the fit's."""

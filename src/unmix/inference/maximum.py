@@ -42,6 +42,7 @@ _VISIT_COST = 2e5  # of Python, for each pass
 _AFFORDABLE = 1e10  # for the information on all the rows
 _PASSES_A_REPLICATE = 300
 _CLOSE_RIVAL = 3.0  # in log-likelihood
+_LONGEST_PROFILE = 6.0  # likewise; enough for a level of 0.999
 _CHANCE_GAIN = 8.0  # that, plus one a parameter, is more than a needless component gains
 _USUAL_GAIN = 1.5  # for each parameter, at the best of its many chance maxima
 
@@ -91,6 +92,11 @@ class AtMaximum:
     @property
     def _sample_source(self) -> InMemory:
         return InMemory([Chunk(self._problem.sample.rows, self._problem.sample.weights)])
+
+    @cached_property
+    def _loglik(self) -> float:
+        """The fit's, on the sample and in standard units."""
+        return float(self._sample_source.summarise([(self._model, self._theta)])[0][LOGLIK])
 
     @property
     def obstacle(self) -> str:
@@ -150,8 +156,7 @@ class AtMaximum:
         if isinstance(smaller, ConstantWeights):
             smaller = smaller._replace(fixed_weights=smaller.fixed_weights[1:])
         saved = model.n_parameters - smaller.n_parameters
-        loglik = float(self._sample_source.summarise([(model, self._theta)])[0][LOGLIK])
-        effort = BRISK._replace(max_attempts=0, bar=float(loglik - _CHANCE_GAIN - saved))
+        effort = BRISK._replace(max_attempts=0, bar=float(self._loglik - _CHANCE_GAIN - saved))
         starts = [np.delete(self._theta, j, axis=0) for j in range(k)]
         found = run_race(self._problem.sample, smaller, starts, effort, NO_STREAM)
         if not (found and found[0].loglik > effort.bar):
@@ -159,7 +164,7 @@ class AtMaximum:
         gaps = self._locations(self._theta)[:, None] - self._locations(found[0].theta)
         theta = found[0].theta[np.square(gaps).sum(axis=2).argmin(axis=1)]
         weights_of(theta)[:] = weights_of(self._theta)
-        return loglik - found[0].loglik - _USUAL_GAIN * saved, theta
+        return self._loglik - found[0].loglik - _USUAL_GAIN * saved, theta
 
     @cached_property
     def _is_named_by_fixed_values(self) -> bool:
@@ -208,8 +213,23 @@ class AtMaximum:
     def rivals(self) -> list[tuple[float, Floats]]:
         degrees = self.fitted.degrees_of_freedom
         own = self._describe(self._theta, degrees)
-        rivals = [*self._rivals, *([self._coalesced] if self._coalesced else [])]
+        rivals = [*self._rivals, *([self._coalesced] if self._coalesced else []), *self._profiles()]
         return [(gap, self._matched(theta, degrees) - own) for gap, theta in rivals]
+
+    def _profiles(self) -> Iterator[tuple[float, Floats]]:
+        """Yield shortfalls and thetas on the profile likelihood of each parameter at an end.
+
+        The likelihood is no parabola there, and a replicate that starts there never leaves.
+        """
+        model, own = self._model, self._model.unwrap(self._theta)
+        for path in self._standard.units.paths_inwards(model.components, own, self._counts):
+            theta = self._theta
+            for fixed in path:
+                found = converge(self._problem.sample, model.with_components(fixed=fixed), [theta])
+                if not found or self._loglik - found[0].loglik > _LONGEST_PROFILE:
+                    break
+                theta = found[0].theta
+                yield self._loglik - found[0].loglik, theta
 
     def replicates(self, count: int, rng: np.random.Generator) -> Iterator[tuple[int, Floats]]:
         sample, centre = self._problem.sample, self._centre()

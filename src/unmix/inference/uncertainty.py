@@ -155,15 +155,19 @@ def _collect(
             f"Only {len(replicates)} of {count} bootstrap replicates could be fitted, too few for "
             "intervals. The data cannot support this many components."
         )
-    # A parameter that is held differs only by rounding.
-    return replicates * (np.abs(replicates).max(axis=0) > 1e-14 * estimator.quantities.sizes)
+    return _without_rounding(estimator.quantities, replicates)
+
+
+def _without_rounding(quantities: Quantities, deviations: Floats) -> Floats:
+    """Return deviations, (m, q), with zeros for held parameters: theirs are only rounding."""
+    return deviations * (np.abs(deviations).max(axis=0) > 1e-14 * quantities.sizes)
 
 
 def bounds(quantities: Quantities, uncertainty: Uncertainty, level: float) -> Floats:
     """Return the intervals' ends, of shape (2, q).
 
     Bootstrap percentiles are too narrow for a small component, so they are widened to the
-    interval that its standard error gives. Any maximum that a likelihood-ratio test at this level
+    interval that its standard error gives. Any rival that a likelihood-ratio test at this level
     would not reject is taken in too.
     """
     from scipy.special import ndtri
@@ -174,9 +178,6 @@ def bounds(quantities: Quantities, uncertainty: Uncertainty, level: float) -> Fl
         kept = min(score, _SCORES[-1])
         shares = [np.interp([-kept, kept], _SCORES, unit) for unit in np.eye(len(_SCORES))]
         ends += [*(np.transpose(shares) @ uncertainty.quantiles * (score / kept))]
-        ends += [
-            rival * (uncertainty.errors > 0)
-            for gap, rival in uncertainty.rivals
-            if 2 * gap < score**2
-        ]
+        if plausible := [rival for gap, rival in uncertainty.rivals if 2 * gap < score**2]:
+            ends += [*_without_rounding(quantities, np.array(plausible))]
     return quantities.shifted(np.array([np.min(ends, axis=0), np.max(ends, axis=0)]))

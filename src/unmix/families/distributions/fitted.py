@@ -186,7 +186,7 @@ class FittedDistributions(MeasuredModel):
     def _peak_near(self, grid: Floats, place: int) -> float:
         """Return the density's highest point between the neighbours of a place on the grid."""
         if not self.is_discrete and place in (0, len(grid) - 1):  # it rises all the way to an end
-            return self.distribution.support.high if place else self.distribution.support.low
+            return self.distribution.support.outer_ends[1 if place else 0]
         for _ in range(_ZOOMS):
             nearby = grid[max(place - 1, 0) : place + 2]
             grid = np.linspace(nearby[0], nearby[-1], _ZOOM_POINTS)

@@ -38,6 +38,7 @@ from unmix.mixing.fitted import Mixing
 from unmix.numerics.arrays import Floats, Ints
 
 _NO_FIXED = np.empty((0, 0, 0))
+_OTHER_VALUES = 0.5 * 1.2 ** np.arange(70)  # that a component gives, at each step away from an end
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,22 @@ class DistributionUnits(Units):
     def headroom(self, components: Univariate, theta: Floats) -> Floats:
         means, variances = self.distribution.moments_of(parameters_in(theta))
         return variances / np.array([least_variance(components, mean) + 1e-300 for mean in means])
+
+    def paths_inwards(self, components: Univariate, theta: Floats, counts: Floats) -> list[Floats]:
+        """Return paths for the components that give one whole number, and hardly ever another."""
+        support = self.distribution.support
+        if not support.is_discrete:
+            return []
+        means, variances = self.distribution.moments_of(parameters_in(theta))
+        fixed = self.fixed if len(self.fixed) else np.full_like(theta, np.nan)
+        paths = []
+        for j in np.flatnonzero((variances * counts < 1) & components.are_free.all(axis=1)):
+            offsets = _OTHER_VALUES / counts[j]
+            inwards = 1 if means[j] - support.low < support.high - means[j] else -1
+            moved = self.distribution.parameters_of(means[j] + inwards * offsets, offsets)
+            paths.append(np.repeat(fixed[None], len(offsets), axis=0))
+            parameters_in(paths[-1])[:, j] = moved
+        return paths
 
     def coordinates(self, components: Univariate, theta: Floats) -> DistributionCoordinates:
         return DistributionCoordinates(self.distribution, components, theta)
