@@ -120,7 +120,7 @@ def race(ours, peer):
 def targets():
     yield "Two components from six exact moments, to 1e-6", "100%", recovered_share(2, 1000)
     yield "Three components from nine exact moments, to 1e-6", "95%", recovered_share(3, 100)
-    x = unmix.Mixture([0.4, 0.6], [-1, 1], [0.5, 1.5]).sample(10_000_000)
+    x = unmix.Mixture([0.4, 0.6], [-1, 1], [0.5, 1.5]).sample(10_000_000, rng=0)
     for values in (x, x.astype(np.float32)):
         ratio, times = race(partial(unmix.fit, values, 2, method="pearson"), values.var)
         name = f"Pearson on 10,000,000 {values.dtype} values, over `numpy.var`"

@@ -63,7 +63,7 @@ def test_a_summary_has_the_obvious_sums(d):
 @pytest.mark.parametrize("apart", [4.0, 7.0, 30.0])
 def test_wide_sums_lose_nothing_by_passing_over_far_rows(apart, is_sorted):
     truth = planted(21, 5, 0, apart)
-    x, labels = truth.sample(1500, return_labels=True)
+    x, labels = truth.sample(1500, rng=0, return_labels=True)
     data = Observations(x[np.argsort(labels)] if is_sorted else x)
     standard = gaussian_standard(data)
     model = standard.model(5, "VVV")

@@ -115,7 +115,7 @@ def test_student_components_find_their_tails():
     assert (tail, fit.set_aside.size) == (pytest.approx(3, abs=0.5), 0)
     assert fit.loglik == pytest.approx(loglik(fit, x, tail=tail))
     assert best_nearby_gain(fit, lambda mixture: loglik(mixture, x, tail=tail)) < 1e-4
-    assert stats.ks_2samp(fit.sample(3000), x).pvalue > 0.01
+    assert stats.ks_2samp(fit.sample(3000, rng=0), x).pvalue > 0.01
 
 
 def test_a_background_takes_the_clutter():

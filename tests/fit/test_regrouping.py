@@ -71,7 +71,7 @@ def test_splitting_and_merging_keep_the_mean_and_variances(code):
 @pytest.mark.parametrize(("k", "is_clear"), [(3, False), (4, True), (5, False)])
 def test_groups_are_clear_only_at_their_true_number(k, is_clear):
     truth = unmix.Mixture(np.full(4, 0.25), 9 * np.eye(4), np.tile(np.eye(4), (4, 1, 1)))
-    standard = gaussian_standard(data := Observations(truth.sample(4000)))
+    standard = gaussian_standard(data := Observations(truth.sample(4000, rng=0)))
     sample = whole_sample(standard.pack(data))
     assert regroup(sample, standard.model(k, "VVV"), np.random.default_rng(0)).is_clear == is_clear
 
@@ -104,7 +104,7 @@ def test_an_open_choice_finds_every_unlike_group_in_many_columns(seed):
 @pytest.mark.parametrize("covariance", ["tied", "spherical", "EVV"])
 def test_constrained_fits_of_clear_groups_end_as_high_as_em_from_the_truth(covariance):
     truth = planted(20, 4, 1, apart=12.0)
-    x = truth.sample(5000)
+    x = truth.sample(5000, rng=0)
     textbook = unmix.fit(x, 4, covariance=covariance, init=truth, method="em")
     assert len(textbook.trace) < 50
     assert unmix.fit(x, 4, covariance=covariance).loglik > textbook.loglik - 0.01
@@ -142,7 +142,7 @@ def test_fixed_weights_go_to_the_groups_of_those_sizes(seed):
 
 
 def test_threads_change_nothing(monkeypatch):
-    x, fits = cigars(18, 7, 0, 1).sample(9000), []
+    x, fits = cigars(18, 7, 0, 1).sample(9000, rng=0), []
     for threads in ("1", "2", "5"):
         monkeypatch.setenv("UNMIX_NUM_THREADS", threads)
         fits.append(unmix.fit(x, 7, covariance=["diag", "full"]).mixture)

@@ -77,7 +77,7 @@ def maximise(x, build, start):
 
 
 def test_a_constant_coefficient_of_variation():
-    x = unmix.Mixture([0.4, 0.6], [20, 30], [4, 9]).sample(400)
+    x = unmix.Mixture([0.4, 0.6], [20, 30], [4, 9]).sample(400, rng=0)
     fit = unmix.fit(x, 2, covariance="CV")
     best = maximise(
         x,
@@ -112,7 +112,9 @@ def test_a_rare_third_group_is_never_explained_by_more_components(seed):
 
 @pytest.mark.parametrize(("k", "gap", "rows_each"), [(20, 6, 500), (30, 8, 30)])
 def test_an_open_choice_resolves_many_evenly_spaced_groups(k, gap, rows_each):
-    x = unmix.Mixture(np.full(k, 1 / k), gap * np.arange(k), np.ones(k)).sample(rows_each * k)
+    x = unmix.Mixture(np.full(k, 1 / k), gap * np.arange(k), np.ones(k)).sample(
+        rows_each * k, rng=0
+    )
     assert unmix.fit(x).n_components == k
 
 
@@ -124,6 +126,6 @@ def test_a_start_still_counts_once_evenly_spaced_groups_widen_the_choice(monkeyp
 
     n_starts, build = {}, search._candidates
     monkeypatch.setattr(search, "_candidates", record)
-    x = unmix.Mixture(np.full(30, 1 / 30), 8 * np.arange(30), np.ones(30)).sample(900)
+    x = unmix.Mixture(np.full(30, 1 / 30), 8 * np.arange(30), np.ones(30)).sample(900, rng=0)
     fit = unmix.fit(x, init=unmix.Mixture([0.5, 0.5], [60, 180], [900, 900]))
     assert (fit.n_components, n_starts[2]) == (30, 1)

@@ -31,7 +31,7 @@ def test_the_cutoffs_agree_with_predict_and_with_simulation(outliers):
     table = fit.cutoffs()
     assert list(fit.predict(table.cutoff - 1e-6)) == list(table.below) == [0, 1]
     assert list(fit.predict(table.cutoff + 1e-6)) == list(table.above)
-    x, labels = fit.sample(200_000, return_labels=True)
+    x, labels = fit.sample(200_000, rng=0, return_labels=True)
     wrong = np.mean(np.digitize(x, table.cutoff) != labels)
     assert table.misclassification.sum() == pytest.approx(wrong, rel=0.05)
 

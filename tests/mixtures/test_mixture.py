@@ -58,7 +58,7 @@ def test_samples_have_each_components_share_mean_and_covariance(d):
     rng = np.random.default_rng(d)
     roots = rng.normal(size=(2, d, d)) / d**0.5
     mixture = Mixture([0.3, 0.7], rng.normal(size=(2, d)), roots @ roots.mT)
-    points, labels = mixture.sample(100_000, return_labels=True)
+    points, labels = mixture.sample(100_000, rng=0, return_labels=True)
     assert_allclose(labels[:5000].mean(), 0.7, atol=0.03)
     for label in range(2):
         assert_allclose(points[labels == label].mean(axis=0), mixture.means[label], atol=0.04)

@@ -45,7 +45,7 @@ def test_adding_leaves_both_accumulators_as_they_were():
 
 def test_a_stream_far_from_zero_gives_its_mixture(monkeypatch):
     truth = Mixture([0.4, 0.6], [-1, 1], [0.5, 1.5])
-    values = truth.sample(2_000_000) + 1e9
+    values = truth.sample(2_000_000, rng=0) + 1e9
     stream = MomentAccumulator()
     for piece in np.array_split(values, 3):
         stream.update(piece)

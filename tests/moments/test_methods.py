@@ -43,13 +43,13 @@ EVERY_METHOD = ["pearson", "moments", "projection", "tails", "clustering"]
     ],
 )
 def test_each_method_finds_planted_components_and_raises_no_doubt(truth, options):
-    fit = unmix.fit(truth.sample(200_000), truth.n_components, **options)
+    fit = unmix.fit(truth.sample(200_000, rng=0), truth.n_components, **options)
     assert fit.status == "estimated"
     assert distance(fit.mixture, truth) < 0.1
 
 
 def test_pearson_is_unpolished_and_keeps_its_other_root():
-    x = unmix.Mixture([0.5, 0.5], [-1, 1], [1, 2]).sample(2_000_000)
+    x = unmix.Mixture([0.5, 0.5], [-1, 1], [1, 2]).sample(2_000_000, rng=0)
     fit = unmix.fit(x, 2, method="pearson")
     assert len(fit.alternatives) == 1
     for mixture in (fit.mixture, fit.alternatives[0].mixture):
@@ -65,12 +65,15 @@ def test_pearson_always_has_an_answer_and_names_an_inexact_one():
     assert {fit.status for fit in fits} == {"estimated", "inexact"}
     assert np.median([distance(fit.mixture, OVERLAPPING) for fit in fits]) < 0.4
     with pytest.warns(FitWarning, match="equal means"):
-        assert distance(unmix.fit(NESTED.sample(50_000), method="pearson").mixture, NESTED) < 0.1
+        assert (
+            distance(unmix.fit(NESTED.sample(50_000, rng=0), method="pearson").mixture, NESTED)
+            < 0.1
+        )
 
 
 @pytest.mark.parametrize("method", EVERY_METHOD)
 def test_units_do_not_matter(method):
-    x = APART.sample(3000)
+    x = APART.sample(3000, rng=0)
     plain, moved = (unmix.fit(data, 2, method=method) for data in (x, (x + 1e6) * 1e-9))
     assert distance(moved.mixture.rescale(1e9, -1e6), plain.mixture) < 1e-4
 
@@ -78,7 +81,7 @@ def test_units_do_not_matter(method):
 @pytest.mark.parametrize("method", EVERY_METHOD)
 @pytest.mark.filterwarnings("ignore::unmix.FitWarning")
 def test_weights_are_repeats(method):
-    x = APART.sample(2000)
+    x = APART.sample(2000, rng=0)
     counts = np.where(x > 3, 4, 1)
     weighted = unmix.fit(x, 2, sample_weight=counts, method=method)
     assert distance(weighted.mixture, unmix.fit(x.repeat(counts), 2, method=method).mixture) < 0.01
@@ -95,7 +98,7 @@ def test_coarse_bins_do_not_inflate_the_variances(edges):
 
 
 def test_a_stated_resolution_gets_sheppards_correction():
-    fit = unmix.fit(APART.sample(400_000).round(), 2, method="pearson", resolution=1)
+    fit = unmix.fit(APART.sample(400_000, rng=0).round(), 2, method="pearson", resolution=1)
     assert distance(fit.mixture, APART) < 0.015
 
 
@@ -126,7 +129,7 @@ def test_data_that_are_no_such_mixture_are_flagged(method):
 
 @pytest.mark.parametrize("method", EVERY_METHOD)
 def test_missing_values_and_gross_outliers_are_set_aside(method):
-    x = APART.sample(1000)
+    x = APART.sample(1000, rng=0)
     fit = unmix.fit(np.r_[np.nan, x, 1e6], 2, method=method)
     assert list(fit.set_aside) == [0, 1001]
     assert distance(fit.mixture, unmix.fit(x, 2, method=method).mixture) < 1e-9
@@ -141,7 +144,7 @@ def test_missing_values_and_gross_outliers_are_set_aside(method):
 )
 def test_a_methods_own_assumption_is_checked(options, message):
     with pytest.warns(FitWarning, match=message):
-        assert unmix.fit(OVERLAPPING.sample(5000), 2, **options).status == "poor fit"
+        assert unmix.fit(OVERLAPPING.sample(5000, rng=0), 2, **options).status == "poor fit"
 
 
 @pytest.mark.parametrize(
@@ -159,12 +162,12 @@ def test_a_methods_own_assumption_is_checked(options, message):
 )
 def test_what_a_method_cannot_do_is_refused(truth, k, options, message):
     with pytest.raises(InputError, match=message):
-        unmix.fit(truth.sample(500), k, **options)
+        unmix.fit(truth.sample(500, rng=0), k, **options)
 
 
 def test_many_rows_keep_a_rare_far_group_and_lose_a_lone_stray():
     truth = Mixture([0.99, 0.01], [0, 14], [1, 1])
-    x = truth.sample(300_000)
+    x = truth.sample(300_000, rng=0)
     for data, strays in [(x, []), (np.r_[x, 90.0], [300_000])]:
         fit = unmix.fit(data, 2, method="pearson")
         assert list(fit.set_aside) == strays
@@ -172,7 +175,7 @@ def test_many_rows_keep_a_rare_far_group_and_lose_a_lone_stray():
 
 
 def test_a_fit_is_saved_with_its_likelihood_and_can_be_run_again(tmp_path):
-    x = TIED.sample(200_000)
+    x = TIED.sample(200_000, rng=0)
     fit = unmix.fit(x, 3, method="moments", variance=1)
     fit.save(tmp_path / "fit.json")
     loaded = unmix.load(tmp_path / "fit.json")
@@ -181,7 +184,7 @@ def test_a_fit_is_saved_with_its_likelihood_and_can_be_run_again(tmp_path):
 
 
 def test_binned_likelihood_is_that_of_the_intervals():
-    counts, edges = np.histogram(APART.sample(5000), 30)
+    counts, edges = np.histogram(APART.sample(5000, rng=0), 30)
     fit = unmix.fit(unmix.Bins.from_edges(edges, counts), 2, method="moments")
     assert_allclose(fit.loglik, counts @ np.log(np.diff(fit.mixture.cdf(edges))))
     with pytest.raises(InputError, match="open-ended"):
@@ -189,7 +192,7 @@ def test_binned_likelihood_is_that_of_the_intervals():
 
 
 def test_rows_that_change_after_a_large_fit_are_not_taken_for_its_data():
-    x = unmix.Mixture([0.4, 0.6], [0, 4], [1, 1]).sample(200_000)
+    x = unmix.Mixture([0.4, 0.6], [0, 4], [1, 1]).sample(200_000, rng=0)
     fit = unmix.fit(x, method="pearson")
     x += 1
     for late in (lambda: fit.loglik, fit.intervals):

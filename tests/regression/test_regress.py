@@ -122,7 +122,7 @@ def test_predictive_intervals_cover():
     x, y, age = gated(6000)
     fit = unmix.regress(x[:2000], y[:2000], 2, gate=age[:2000])
     low, high = fit.predict_interval(x, 0.9, gate=age).T
-    for responses in (y, fit.sample(x, gate=age)):
+    for responses in (y, fit.sample(x, rng=0, gate=age)):
         assert [np.mean(responses < low), np.mean(responses > high)] == pytest.approx(
             [0.05, 0.05], abs=0.012
         )

@@ -129,7 +129,7 @@ def test_a_file_names_no_class_or_private_field(tmp_path):
 
 
 def test_rows_are_not_saved(tmp_path):
-    x, y = PAIR.sample(600).reshape(2, -1)
+    x, y = PAIR.sample(600, rng=0).reshape(2, -1)
     for fit in (unmix.fit(x, 2), unmix.regress("y ~ x", {"x": x, "y": y}, 1)):
         text = saved(fit, tmp_path)
         assert not any(repr(value) in text for value in [*x.tolist(), *y.tolist()])

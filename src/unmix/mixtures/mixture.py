@@ -115,14 +115,14 @@ class Mixture:
         quantiles = mixture_quantiles(shares.ravel(), weights, means, np.sqrt(variances))
         return quantiles.reshape(shares.shape)[()]
 
-    def sample(self, n_samples: int = 1, rng: Seed = 0, *, return_labels: bool = False) -> Any:
+    def sample(self, n_samples: int = 1, rng: Seed = None, *, return_labels: bool = False) -> Any:
         """Draw independent points.
 
         Parameters
         ----------
         n_samples : int
         rng : int, Generator or None
-            The same seed gives the same points. Pass a Generator to draw fresh ones each time.
+            Without it, every call gives fresh points. The same seed gives the same points.
         return_labels : bool
             Also return the component that each point came from.
 

@@ -112,7 +112,7 @@ class MixtureFit(Fit):
         """Return the rows' mean log-density."""
         return float(self.score_samples(x).mean())
 
-    def sample(self, n_samples: int = 1, rng: Seed = 0, *, return_labels: bool = False) -> Any:
+    def sample(self, n_samples: int = 1, rng: Seed = None, *, return_labels: bool = False) -> Any:
         """Return independent draws from the components, as `Mixture.sample` does."""
         d = len(self.columns.used)
         n_samples = check_count("n_samples", n_samples, least=0, most=MAX_SAMPLE_VALUES // d)

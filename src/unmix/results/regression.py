@@ -166,7 +166,7 @@ class RegressionFit(Fit):
         return float(np.nanmean(self.score_samples(X, y, gate=gate)))
 
     def sample(
-        self, X: Any, rng: Seed = 0, *, gate: Any = None, return_labels: bool = False
+        self, X: Any, rng: Seed = None, *, gate: Any = None, return_labels: bool = False
     ) -> Any:
         """Return a response drawn for each row, and if asked the law that gave it."""
         rows = self.design.without_response(X, gate)

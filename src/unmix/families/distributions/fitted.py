@@ -91,7 +91,7 @@ class FittedDistributions(MeasuredModel):
             low, high = np.where(is_reached, low, middle), np.where(is_reached, middle, high)
         return np.maximum(high, self.distribution.support.low)[()] + 0.0
 
-    def sample(self, n_samples: int = 1, rng: Seed = 0, *, return_labels: bool = False) -> Any:
+    def sample(self, n_samples: int = 1, rng: Seed = None, *, return_labels: bool = False) -> Any:
         """Return independent values, and if asked the component that each came from."""
         n_samples = check_count("n_samples", n_samples, least=0, most=MAX_SAMPLE_VALUES)
         values, labels = self.draw(n_samples, None, check_rng(rng))
