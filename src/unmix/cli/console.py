@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from unmix.errors import InputError
+from unmix.progress import Progress, reporting
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -101,23 +102,13 @@ def standard_output() -> Iterator[None]:
 
 
 @contextmanager
-def working(description: str) -> Iterator[Callable[[float, float | None], None]]:
+def working(description: str) -> Iterator[Progress | None]:
     """Show progress on a terminal, and explain the wait of a first run anywhere.
 
-    Yields a function to call with the work done and the total, if these are known.
+    Yields a function to call with the work done and the total, if anyone is watching.
     """
-    with _announcing_compilation():
-        if not sys.stderr.isatty():
-            yield lambda done, total: None
-            return
-        from rich.console import Console
-        from rich.progress import Progress, TimeElapsedColumn
-
-        columns = *Progress.get_default_columns()[:3], TimeElapsedColumn()
-        console = Console(stderr=True)
-        with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
-            task = bar.add_task(description, total=None)
-            yield lambda done, total: bar.update(task, completed=done, total=total)
+    with _announcing_compilation(), reporting(None, description) as report:
+        yield report
 
 
 @functools.cache  # so that it is said once

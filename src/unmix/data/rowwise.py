@@ -10,6 +10,7 @@ import numpy as np
 from unmix.data.elsewhere import is_dask, is_elsewhere, is_files
 from unmix.data.partitions import aligned_partitions, mapped_parts, split
 from unmix.errors import InputError
+from unmix.progress import reporting
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -34,13 +35,17 @@ def rowwise(method: Method) -> Method:
                 raise InputError(
                     "To read files, pass unmix.Files(paths), with every column needed."
                 )
-            return np.concatenate([apply([frame]) for frame in first.frames(*self._variables())])
+            with reporting(None, "Predicting"):
+                frames = first.frames(*self._variables())
+                return np.concatenate([apply([frame]) for frame in frames])
         if any(map(is_dask, tables.values())):
             return _lazily(apply, tables)
         blocks = (rows for part in mapped_parts(tables) for _, rows in split(part))
-        answers = [
-            apply([np.array(own) if is_elsewhere(own) else own for own in rows]) for rows in blocks
-        ]
+        with reporting(None, "Predicting"):
+            answers = [
+                apply([np.array(own) if is_elsewhere(own) else own for own in rows])
+                for rows in blocks
+            ]
         return np.concatenate(answers or [apply([np.array(own) for own in tables.values()])])
 
     return cast(Method, in_blocks)

@@ -9,6 +9,7 @@ from unmix.mixing.components import Workspace, add_block_sums, score_block
 from unmix.numerics.arrays import Floats
 from unmix.numerics.blocks import BLOCK
 from unmix.numerics.elementary import exp, log
+from unmix.numerics.interrupts import checkpoint
 from unmix.numerics.kernel import dispatched, inline, inner
 from unmix.numerics.matrices import copy
 from unmix.numerics.packs import Pack, add_lanes, broadcast, if_less, load, store
@@ -40,6 +41,7 @@ def expect(
     components, offsets = model.components, work.offsets[1]
     start = 0
     while start < len(weights):
+        checkpoint()
         copy(work.offsets[0], offsets)
         limit = min(start + BLOCK, len(weights))
         stop, known = score_block(rows, start, limit, weights, components, theta, work)

@@ -10,6 +10,7 @@ from unmix.mixing.expectation import relative_densities
 from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.numerics.blocks import BLOCK, squared_distances
 from unmix.numerics.elementary import log
+from unmix.numerics.interrupts import checkpoint
 from unmix.numerics.kernel import kernel
 from unmix.numerics.packs import LANES, add_lanes, aligned_zeros, broadcast, if_less, load, store
 from unmix.numerics.student import apply_tails, log_normaliser
@@ -141,6 +142,7 @@ def _score(
     k, d = len(factors), x.shape[1]
     has_gaps = False
     for start in range(0, len(x), BLOCK * LANES):
+        checkpoint()
         size = min(BLOCK * LANES, len(x) - start)
         rows, answers, n_packs = x[start:], out[start:], -(-size // LANES)
         for p in range(n_packs):

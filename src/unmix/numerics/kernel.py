@@ -12,6 +12,8 @@ from numba.extending import overload, register_jitable
 from unmix.errors import InputError
 from unmix.numerics import cache
 from unmix.numerics.deferred import inner_compiler, supported
+from unmix.numerics.threads import run_to_the_end
+from unmix.progress import compiling
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Arguments = ParamSpec("Arguments")
@@ -58,6 +60,7 @@ def kernel(function: Function) -> Function:
 
     compiled = numba.njit(**_KERNEL_OPTIONS)(function)
     cache.attach(compiled, function, describe)
+    compiled._compile_for_args = functools.partial(_compile, compiled._compile_for_args)
     return cast(Function, compiled)
 
 
@@ -123,7 +126,15 @@ def callback(
         if is_plain and callee not in _callable_from_kernels:
             inline(callee)
     definitions = [callback, function, *depends_on]
-    return cache.cached_cfunc(function, signature, dict(_OPTIONS), lambda _: (key, definitions))
+    return _compile(
+        cache.cached_cfunc, function, signature, dict(_OPTIONS), lambda _: (key, definitions)
+    )
+
+
+def _compile(compiler: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    """Compile on another thread: LLVM heeds no signal, and numba must not be left halfway."""
+    with compiling():
+        return run_to_the_end(functools.partial(compiler, *arguments, **keywords))
 
 
 def _refuse_namesake(kind: Any) -> None:

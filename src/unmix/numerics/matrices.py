@@ -6,6 +6,7 @@ A symmetric matrix is read from, and written to, its lower triangle unless state
 import math
 
 from unmix.numerics.arrays import Floats
+from unmix.numerics.interrupts import checkpoint
 from unmix.numerics.kernel import inner
 
 _MAX_SWEEPS = 30
@@ -43,6 +44,7 @@ def add_multiple(target: Floats, factor: float, source: Floats) -> None:
 @inner
 def cholesky(matrix: Floats, root: Floats, d: int) -> float:
     """Write the lower root, possibly in place. Return the log-determinant, or NaN if singular."""
+    checkpoint()
     log_determinant, product = 0.0, 1.0
     for a in range(d):
         pivot = matrix[a, a]
@@ -97,6 +99,7 @@ def mirror(matrix: Floats, d: int) -> None:
 @inner
 def sandwich(outer: Floats, matrix: Floats, spare: Floats, d: int) -> None:
     """matrix = outer @ matrix @ outer.T, leaving its upper triangle zero."""
+    checkpoint()
     mirror(matrix, d)
     for a in range(d):
         for b in range(d):
@@ -150,6 +153,7 @@ def diagonalise(matrix: Floats, axes: Floats, d: int) -> None:
     for _ in range(_MAX_SWEEPS):
         turned = False
         for a in range(d):
+            checkpoint()
             for b in range(a):
                 coupling = matrix[a, b]
                 if coupling * coupling > 1e-22 * abs(matrix[a, a] * matrix[b, b]):

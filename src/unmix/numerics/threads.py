@@ -4,10 +4,12 @@ import functools
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from typing import TypeVar
+
+from unmix.numerics.interrupts import Caller, checkpoint, wait_for
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -28,32 +30,55 @@ def thread_count() -> int:
 def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Apply a function to each item, and return the results in the items' order."""
     items = list(items)
-    # A worker that waited on its own pool could deadlock, so nested calls run in place.
-    nested = threading.current_thread().name.startswith(_PREFIX)
-    if len(items) < 2 or nested or (threads := thread_count()) == 1:
+    if len(items) < 2:
         return [function(item) for item in items]
-    return list(_pool(threads, os.getpid()).map(_in_this_context(function), items))
+    return list(stream_in_threads(function, items, ahead=len(items)))
 
 
 def stream_in_threads(
-    function: Callable[[Item], Result], items: Iterable[Item]
-) -> Iterator[Result]:
-    """As `map_in_threads`, but working only a few items ahead, so that memory stays flat."""
-    threads = thread_count()
-    if threads == 1 or threading.current_thread().name.startswith(_PREFIX):
-        yield from map(function, items)
+    function: Callable[[Item], Result], items: Iterable[Item], ahead: int | None = None
+) -> Generator[Result]:
+    """As `map_in_threads`, but working only a few items ahead, so that memory stays flat.
+
+    After an interrupt or an error, the items in hand stop at their next `checkpoint`.
+    """
+    # A worker that waited on its own pool could deadlock, so nested calls run in place.
+    if threading.current_thread().name.startswith(_PREFIX) or (threads := thread_count()) == 1:
+        for item in items:
+            checkpoint()
+            yield function(item)
         return
+    pool, caller = _pool(threads, os.getpid()), Caller()
     pending: deque[Future[Result]] = deque()
+
+    def oldest() -> Result:
+        result = wait_for(pending[0])
+        pending.popleft()
+        return result
+
     try:
         for item in items:
-            pending.append(_pool(threads, os.getpid()).submit(_in_this_context(function), item))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
+            pending.append(pool.submit(caller.run, _in_this_context(function), item))
+            if len(pending) > (ahead or 2 * threads):
+                yield oldest()
         while pending:
-            yield pending.popleft().result()
+            yield oldest()
     finally:
-        for future in pending:
-            future.cancel()
+        caller.leave(pending)
+
+
+def run_to_the_end(function: Callable[[], Result]) -> Result:
+    """Return the result of work that has no checkpoints. An interrupt ends only the wait for it."""
+    task: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            task.set_result(function())
+        except BaseException as error:
+            task.set_exception(error)
+
+    threading.Thread(target=run, name="unmix-background", daemon=True).start()
+    return wait_for(task)
 
 
 def spans(length: int, size: int) -> list[slice]:

@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 import unmix
 from unmix.errors import InputError
 from unmix.plots.canvas import render
+from unmix.progress import reporting
 from unmix.report.content import Content, Picture
 from unmix.report.evidence import Evidence
 from unmix.report.fits import describe_mixture, describe_regression
@@ -21,6 +22,7 @@ from unmix.storage.atomic import write_atomically
 _MOST_ROWS = 400  # of one table
 
 
+@reporting(None, "Writing the report")
 def write_report(
     result: Result,
     path: str | os.PathLike[str],

@@ -150,7 +150,7 @@ class Fit(Solution, Result):
         method: str = AUTO,
         n_replicates: int = REPLICATES,
         rng: Seed = 0,
-        progress: bool | Progress = False,
+        progress: bool | Progress | None = None,
     ) -> "pd.DataFrame":
         """Return a confidence interval for every parameter, given the model that was fitted.
 
@@ -163,8 +163,8 @@ class Fit(Solution, Result):
         n_replicates : int
             Of the bootstrap.
         rng : int, Generator or None
-        progress : bool or callable
-            During a bootstrap, show a progress bar or call ``progress(done, total)``.
+        progress : bool, callable or None
+            As in `unmix.fit`. A function is told of the replicates of a bootstrap.
 
         Returns
         -------
@@ -173,8 +173,7 @@ class Fit(Solution, Result):
             mixture. ``attrs["method"]`` names the method, and ``attrs["notes"]`` says why.
         """
         level = check_probability("level", level)
-        with reporting(progress, "Bootstrap") as report:
-            uncertainty = self._uncertainty(method, n_replicates, rng, report)
+        uncertainty = self._uncertainty(method, n_replicates, rng, progress)
         lower, upper = bounds(self._quantities, uncertainty, level)
         table = self._tabulate({"se": uncertainty.se, "lower": lower, "upper": upper})
         table.attrs.update(
@@ -190,7 +189,8 @@ class Fit(Solution, Result):
         fit = self
         if self.data is not None:
             uncertainty = self._uncertainties.get(_DEFAULTS)
-            with suppress(InputError):  # a fit that has no intervals is still worth saving
+            # A fit that has no intervals is still worth saving.
+            with suppress(InputError), reporting(None, "Saving"):
                 uncertainty = uncertainty or self._assess(*_DEFAULTS, budget=_SAVING_BUDGET)
             sketch = self._essential(self.model).sketch(self._essential_rows(self.data))
             fit = replace(self, _kept_uncertainty=uncertainty, _sketch=sketch)
@@ -259,7 +259,7 @@ class Fit(Solution, Result):
         return {_DEFAULTS: self._kept_uncertainty} if self._kept_uncertainty else {}
 
     def _uncertainty(
-        self, method: str, n_replicates: int, rng: Seed, progress: Progress | None
+        self, method: str, n_replicates: int, rng: Seed, progress: bool | Progress | None
     ) -> Uncertainty:
         check_choice("method", method, METHODS)
         count = check_count(
@@ -267,7 +267,8 @@ class Fit(Solution, Result):
         )
         key = (method, count, rng) if isinstance(rng, int) else None
         found = self._uncertainties.get(key) if key else None
-        found = found or self._assess(method, count, rng, progress=progress)
+        with reporting(progress, "Finding intervals") as report:
+            found = found or self._assess(method, count, rng, progress=report)
         assert found is not None
         if key:
             self._uncertainties[key] = found

@@ -25,6 +25,7 @@ from unmix.inference.uncertainty import AUTO, REPLICATES
 from unmix.limits import MAX_SAMPLE_VALUES
 from unmix.moments.estimate import ESTIMATED
 from unmix.numerics.arrays import Floats, Ints, Seed
+from unmix.progress import Progress
 from unmix.results import records
 from unmix.results.fit import Fit
 from unmix.results.goodness_of_fit import GoodnessOfFit
@@ -146,6 +147,7 @@ class MixtureFit(Fit):
         method: str = AUTO,
         n_replicates: int = REPLICATES,
         rng: Seed = 0,
+        progress: bool | Progress | None = None,
     ) -> "pd.DataFrame":
         """Return the value that best divides each two neighbouring components of one column.
 
@@ -161,7 +163,7 @@ class MixtureFit(Fit):
                 "Use predict() to group rows, or fit the column alone."
             )
         level = check_probability("level", level)
-        uncertainty = self._uncertainty(method, n_replicates, rng, None)
+        uncertainty = self._uncertainty(method, n_replicates, rng, progress)
         columns, notes = tabulate_cutoffs(self.model, self._quantities, uncertainty, level)
         table = pd.DataFrame(columns)
         table.attrs.update(level=level, method=uncertainty.method, notes=uncertainty.notes + notes)

@@ -43,7 +43,7 @@ class GaussianMixture(mixture.GaussianMixture):
     random_state : int, RandomState or None
         None fits with seed 0.
     verbose : int
-        Above 0, show a progress bar.
+        Above 0, show a progress bar from the start, and not only once a fit proves long.
     outliers : {"aside", "keep"}
         Whether gross outliers and pile-ups are left out of the fit, with a warning.
 
@@ -200,7 +200,7 @@ class GaussianMixture(mixture.GaussianMixture):
             rng=seed_of(self.random_state),
             init=start and start.marginal(usable_columns(Points(rows, None))[0]),
             outliers=self.outliers,
-            progress=bool(self.verbose),
+            progress=True if self.verbose else None,
         )
         self.result_ = replace(result, data=None)
         if is_wide or len(result.columns.used) < d:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unmix.numerics.arrays import Floats
+from unmix.numerics.interrupts import checkpoint
 from unmix.numerics.kernel import inner, kernel
 from unmix.numerics.matrices import add_multiple
 from unmix.sparse.censoring import normal_mass, truncated_normal
@@ -66,6 +67,7 @@ def _visit_rows(
     x, gains, residuals, spreads, log_peaks, odds = scratch
     loglik, log_wild_share = 0.0, math.log(chain.width_shares[WILD])
     for i in range(len(rows.y)):
+        checkpoint()
         for k in range(len(gains)):
             residuals[k], spreads[k] = _predict(rows, i, laws, k, chain.slab[0], x, gains[k])
         old, weight = chain.labels[i], rows.weight[i]

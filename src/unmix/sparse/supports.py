@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from unmix.numerics.arrays import Floats
+from unmix.numerics.interrupts import checkpoint
 from unmix.numerics.kernel import inner
 from unmix.sparse.model import TRUST, Chain, Laws, Prior, Rows, Trace
 from unmix.sparse.tableau import Tableau, build, exclude, held_precision, include
@@ -36,6 +37,7 @@ def update_support(
     build(tableau, laws, k, rows, chain.slab[0])
 
     for slot in range(laws.sizes[k] - 1, prior.n_forced - 1, -1):
+        checkpoint()
         _exchange_odds(chain, laws, k, slot, tableau, odds)
         rival = choose(odds, rng.random())
         for j in range(len(odds)):
@@ -49,6 +51,7 @@ def update_support(
         slot = _slot_of(laws, k, j) if chain.included[k, j] else -1
         chance = _inclusion_chance(prior, chain, laws, k, j, slot, tableau, trace)
         if (rng.random() < chance) != chain.included[k, j]:
+            checkpoint()
             chain.included[k, j] = slot < 0
             if slot < 0:
                 include(tableau, laws, k, rows, j)

@@ -76,7 +76,7 @@ class Files:
     def tables(
         self,
         columns: Sequence[str] | None = None,
-        progress: Callable[[float, float], None] | None = None,
+        progress: Callable[[int, int], None] | None = None,
     ) -> Iterator[Table]:
         """Every block with rows. Columns that are not asked for may be left unread."""
         is_empty = True

@@ -1,8 +1,8 @@
 """One pass over data that come in parts, on threads or on Dask's workers."""
 
 import functools
-import threading
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
@@ -12,6 +12,7 @@ from unmix.advice import call_for, in_shell
 from unmix.data.observations import Observations
 from unmix.fitting.sampling import draw_keys
 from unmix.numerics.arrays import Floats, Ints
+from unmix.numerics.interrupts import checkpoint
 from unmix.numerics.threads import spans, stream_in_threads
 from unmix.progress import Progress
 
@@ -64,18 +65,15 @@ class Dataset:
         self.passes.append(0)
         if self.on_dask:
             return self._reduce_on_dask(measure, merge)
-        ended = threading.Event()
 
         def run(index: int) -> Answer | None:
-            return _fold(self.parts[index], index, self.split, measure, merge, ended)
+            return _fold(self.parts[index], index, self.split, measure, merge)
 
         total = None
-        try:
-            for answer in stream_in_threads(run, range(len(self.parts))):
+        with closing(stream_in_threads(run, range(len(self.parts)))) as answers:
+            for answer in answers:
                 total = _merge_all(merge, total, answer)
                 self._count(1)
-        finally:
-            ended.set()  # after an interrupt or an error, no thread reads its part to the end
         return total
 
     def _reduce_on_dask(self, measure: Any, merge: Any) -> Any:
@@ -99,18 +97,10 @@ class Dataset:
             self.progress(sum(self.passes), expected)
 
 
-def _fold(
-    part: Any,
-    index: int,
-    split: Any,
-    measure: Any,
-    merge: Any,
-    ended: threading.Event | None = None,
-) -> Any:
+def _fold(part: Any, index: int, split: Any, measure: Any, merge: Any) -> Any:
     total, address = None, index << _ROW_BITS
     for length, raw in split(part):
-        if ended and ended.is_set():
-            break
+        checkpoint()
         if length:
             total = _merge_all(merge, total, measure(Block(address, raw)))
         address += length

@@ -11,6 +11,7 @@ from unmix.errors import FitWarning, InputError
 from unmix.mixtures.parameters import as_finite, as_floats
 from unmix.numerics.arrays import Floats
 from unmix.numerics.basis_pursuit import Matrix, column_norms, minimise_l1
+from unmix.progress import reporting
 from unmix.results.basis_pursuit import SparseSolution
 
 _UNEVEN_COLUMNS = 100  # the ratio of column lengths that earns a warning
@@ -45,7 +46,8 @@ def basis_pursuit(
     matrix, b = _check_system(A, b)
     radius = check_positive("radius", radius, or_zero=True)
     matrix, norms, unit = _rescale(matrix, normalize)
-    x, dual, feasible = minimise_l1(matrix, b, radius, norms)
+    with reporting(None, "Solving"):
+        x, dual, feasible = minimise_l1(matrix, b, radius, norms)
     support = np.flatnonzero(x)
     residual = float(np.hypot.reduce(matrix[:, support] @ x[support] - b, initial=0.0))
     if not feasible:

@@ -11,9 +11,11 @@ from unmix.mixtures.crossings import SignedSum, sign_changes
 from unmix.mixtures.gaussian_moments import gaussian_moments
 from unmix.mixtures.mixture import as_mixture
 from unmix.numerics.arrays import Floats
+from unmix.progress import reporting
 from unmix.results.comparison import Comparison
 
 
+@reporting(None, "Comparing")
 def compare(f: Any, g: Any, *, tolerance: float = 1e-6) -> Comparison:
     """Find where two densities cross, how far apart they are, and which moment first differs.
 

@@ -32,7 +32,7 @@ def test_components(
     n_replicates: int = 999,
     n_starts: int | None = None,
     rng: Seed = 0,
-    progress: bool | Progress = False,
+    progress: bool | Progress | None = None,
     **options: Any,
 ) -> ComponentTest:
     """Test one number of components against a larger one, by parametric bootstrap.
@@ -52,8 +52,8 @@ def test_components(
     n_starts : int, optional
         For the alternative, on the data and on every replicate: 5 to 40, by the size of the model.
     rng : int, Generator or None
-    progress : bool or callable
-        Show a progress bar, or call ``progress(done, total)``.
+    progress : bool, callable or None
+        As in `fit`.
     **options
         Those of `fit` or `regress`. `covariance` is one structure, "full" unless given. `fixed`
         must suit both numbers of components: give one value for all, or a dict by component.
@@ -83,10 +83,10 @@ def test_components(
             "The test compares maxima of the likelihood, so takes no "
             f"{spell(method=...)} or {spell(sparse=...)}."
         )
-    fitted, model = _fit_null(data, y, null, options | {"rng": generator})
-    hypotheses = _hypotheses(fitted, alternative, options.get("fixed"))
-    n_starts = n_starts or default_starts(hypotheses.alternative)
-    with reporting(progress, "Bootstrap") as report:
+    with reporting(progress, "Testing") as report:
+        fitted, model = _fit_null(data, y, null, options | {"rng": generator})
+        hypotheses = _hypotheses(fitted, alternative, options.get("fixed"))
+        n_starts = n_starts or default_starts(hypotheses.alternative)
         verdict = run_test(hypotheses, count, n_starts, generator, report)
     notes = [*dict.fromkeys([*notes, *fitted.notes])]
     if verdict.n_as_large and verdict.statistic > verdict.compared + _NOTICEABLE:

@@ -13,6 +13,7 @@ from unmix import limits
 from unmix.data.arguments import check_count
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats, Ints, Seed
+from unmix.progress import reporting
 from unmix.queries.journal import Journal, Record
 from unmix.queries.ledger import Ledger, settings_record
 from unmix.queries.methods import start_strategy
@@ -261,8 +262,9 @@ class Experiment:
             live = start_strategy(settings), settings, 0
         strategy, _, n_told = live
         step = rows_per_batch(settings.n_features)
-        for start in range(n_told, ledger.n_replies, step):
-            ids = ledger.told(start, start + step)
-            strategy.tell(ledger.queries(ids), ledger.replies(ids))
-        yield strategy
+        with reporting(None, "Weighing the replies"):
+            for start in range(n_told, ledger.n_replies, step):
+                ids = ledger.told(start, start + step)
+                strategy.tell(ledger.queries(ids), ledger.replies(ids))
+            yield strategy
         self._live = strategy, settings, ledger.n_replies

@@ -54,7 +54,7 @@ def fit(
     outliers: str = "aside",
     variance: float | None = None,
     form: str | None = None,
-    progress: bool | Progress = False,
+    progress: bool | Progress | None = None,
 ) -> MixtureFit:
     """Return the mixture that fits best. Whatever is left open is chosen by BIC.
 
@@ -98,8 +98,9 @@ def fit(
         With ``method="moments"``, the known variance of every component.
     form : str, optional
         "linear" or "nearby" for ``method="projection"``; "spectral" or "random" for "clustering".
-    progress : bool or callable
-        Show a progress bar, or call ``progress(done, total)``.
+    progress : bool, callable or None
+        By default, a call that lasts shows a progress bar in a terminal or a notebook. True shows
+        it at once and False never. A function is called instead, as ``progress(done, total)``.
 
     Returns
     -------

@@ -38,7 +38,7 @@ def fit_many(
     censored: Limits | None = None,
     outliers: str = "aside",
     rng: Seed = 0,
-    progress: bool | Progress = False,
+    progress: bool | Progress | None = None,
 ) -> ManyFits:
     """Return a mixture for each of many series, by the rules of `fit` with fewer starts.
 
@@ -60,7 +60,8 @@ def fit_many(
         with an entry for each series: a number, None, or an array with a limit for each row.
     outliers : {"aside", "keep"}
     rng : int, Generator or None
-    progress : bool or callable
+    progress : bool, callable or None
+        As in `fit`.
 
     Returns
     -------

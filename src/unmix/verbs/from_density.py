@@ -12,6 +12,7 @@ from unmix.mixtures.mixture import Mixture
 from unmix.mixtures.parameters import as_finite, as_floats
 from unmix.moments.density_tails import peel_density
 from unmix.numerics.arrays import Floats
+from unmix.progress import reporting
 
 
 def from_density(
@@ -56,6 +57,7 @@ def from_density(
             raise InputError(f"The density is {heights[bad[0]]:g} at {x[bad[0]]:g}.")
         return heights
 
-    estimate = peel_density(checked, k, bounds)
+    with reporting(None, "Solving"):
+        estimate = peel_density(checked, k, bounds)
     estimate.warn_of_doubts()
     return estimate.mixture

@@ -14,6 +14,7 @@ from unmix.moments.pearson import pearson
 from unmix.moments.standardised import Standardised, standardise_raw, standardise_sums
 from unmix.moments.univariate import Variance, check_variance, orders, solve_moments
 from unmix.numerics.arrays import Seed
+from unmix.progress import reporting
 
 
 def from_moments(
@@ -53,7 +54,8 @@ def from_moments(
     if k == 2 and variance is None:
         estimate = pearson(target)
     else:
-        estimate = solve_moments(target, k, variance, generator)
+        with reporting(None, "Solving"):
+            estimate = solve_moments(target, k, variance, generator)
     estimate.warn_of_doubts()
     return [estimate.mixture, *estimate.rivals]
 

@@ -15,12 +15,14 @@ from unmix.mixtures.mixture import Mixture, as_mixture
 from unmix.moments.regimes import name_regime
 from unmix.numerics.arrays import Floats
 from unmix.numerics.blas import one_blas_thread
+from unmix.progress import reporting
 from unmix.results.sample_plan import SamplePlan
 
 _PARAMETERS = ("weight", "mean", "sd")
 _ABSURD = 1e50
 
 
+@reporting(None, "Planning")
 @one_blas_thread()
 def plan_sample(
     mixture: Any, precision: float | Mapping[str, float], *, level: float = 0.95

@@ -41,7 +41,7 @@ def recover(
     method: str = "adaptive",
     rng: Seed = 0,
     journal: str | os.PathLike[str] | None = None,
-    progress: bool | Progress = False,
+    progress: bool | Progress | None = None,
     n_rows: int | None = None,
     repeats: int | None = None,
     failure_probability: float | None = None,
@@ -82,8 +82,8 @@ def recover(
         A file that keeps every reply. After an error or an interruption, the same call goes on
         from there; so does one with another ``budget``, ``tol``, ``n_components``, ``baseline``
         or ``response``.
-    progress : bool or callable
-        Show a progress bar, or call ``progress(done, total)`` with the replies and the budget.
+    progress : bool, callable or None
+        As in `fit`. A function is told the number of replies and the budget.
     n_rows, repeats : int, optional
         For "mazumdar-pal": the number of Gaussian queries and the replies to each, in place of
         the values derived from ``sparsity`` and ``tol``.

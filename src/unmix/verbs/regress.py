@@ -41,7 +41,7 @@ def regress(
     fixed: Mapping[str, Any] | None = None,
     init: Any = None,
     outliers: str = "aside",
-    progress: bool | Progress = False,
+    progress: bool | Progress | None = None,
 ) -> RegressionFit:
     """Fit a mixture of linear regressions: each row follows one of a few hidden laws.
 
@@ -73,8 +73,8 @@ def regress(
         "weights".
     outliers : {"aside", "keep", "background", "heavy"}
         Set gross outliers aside; fit every row; add a uniform component; or fit Student t noise.
-    progress : bool or callable
-        Show a progress bar, or call ``progress(done, total)``.
+    progress : bool, callable or None
+        As in `fit`.
 
     Returns
     -------

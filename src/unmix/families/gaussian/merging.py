@@ -22,6 +22,7 @@ from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.numerics.blocks import BLOCK, squared_distances
 from unmix.numerics.draws import Stream, uniform
 from unmix.numerics.elementary import log
+from unmix.numerics.interrupts import checkpoint
 from unmix.numerics.kernel import inner, kernel
 from unmix.numerics.matrices import copy
 from unmix.numerics.packs import LANES, add_lanes, aligned_zeros, broadcast, if_less, load, store
@@ -130,6 +131,7 @@ def _merge(
 def _assign(x: Floats, stride: int, degrees: float, work: Workspace, pairs: _Pairs) -> None:
     d = work.factors.shape[2] - 1
     for start in range(0, len(x), BLOCK):
+        checkpoint()
         block = x[start : start + BLOCK]
         for j in range(len(work.factors)):
             squared_distances(block, work.factors[j], work.scores[j])
@@ -159,6 +161,7 @@ def _height(component: Floats, seen: float, pairs: _Pairs, spare: Floats) -> flo
 
 @inner
 def _price(theta: Floats, j: int, other: int, pairs: _Pairs, work: Workspace) -> None:
+    checkpoint()
     heights, both = work.offsets[1], work.matrices[2]
     copy(theta[j], both)
     covariances.absorb(both, theta[other], work.matrices[0, -1])
