@@ -155,7 +155,6 @@ class _TerminalBar:
             redirect_stdout=bool(sys.stdout) and sys.stdout.isatty(),  # to print above the bar
         )
         self._display.add_task("", total=None, elapsed="")
-        self._display.start()
 
     def draw(self, label: str, share: float | None, elapsed: str) -> None:
         (line,) = self._display.tasks
@@ -163,6 +162,7 @@ class _TerminalBar:
         self._display.update(
             line.id, description=label, completed=share or 0.0, elapsed=elapsed, refresh=True
         )
+        self._display.start()  # only the first call does anything
 
     def erase(self) -> None:
         self._display.stop()
