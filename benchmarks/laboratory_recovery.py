@@ -173,12 +173,14 @@ def main() -> None:
         (case.row(seeds) for case in CASES if options.only in case.name),
     )
     if not options.only:
+        half = seeds[: (len(seeds) + 1) // 2]
         limits = {'`"norm"`': "norm", '`"box"`': "box", "pools of at most 5": POOLS}
         print_section(
             "Rounds",
-            "As above, with plain replies: the median error after 600, asked in equal rounds.",
+            "As above, with plain replies and half the trials: the median error after 600 replies, "
+            "asked in equal rounds.",
             ["queries", *(f"in {rounds}" for rounds in ROUNDS)],
-            (rounds_row(name, queries, seeds) for name, queries in limits.items()),
+            (rounds_row(name, queries, half) for name, queries in limits.items()),
         )
 
 

@@ -18,6 +18,7 @@ MOST_WILD = 0.15  # share of replies that may fit no vector, before that is susp
 _MOST_FAR = 0.03  # share of replies that Gaussian noise may put in the widest width
 _CONFIDENCE = 0.95
 _SCENARIOS = 2_000
+_SEARCH_DOUBT = 0.2
 _LEAST_UNCUT = 10  # replies between the caps, which alone give a vector its length
 _MOST_LOSS = 0.6  # of the information, that unknown labels are believed to take
 
@@ -63,7 +64,7 @@ class Belief:
 
     @property
     def is_searching(self) -> bool:
-        return self.doubt > 0.2 or self.wild_share > MOST_WILD or not self.is_confirmed
+        return self.doubt > _SEARCH_DOUBT or self.wild_share > MOST_WILD or not self.is_confirmed
 
 
 def form_belief(tracker: Tracker, whole: Trace, rng: np.random.Generator) -> Belief:
@@ -86,7 +87,9 @@ def form_belief(tracker: Tracker, whole: Trace, rng: np.random.Generator) -> Bel
     bound, error_bound = scale * np.sqrt(np.quantile(squares.max(axis=0), _CONFIDENCE, axis=1))
     error_bound *= marginals.units.max()
     if response.is_directional:
-        error_bound = min(error_bound, 2.0) if coef.any(axis=1).all() else 2.0
+        # Until the directions are sharp, the sampler may have met only one of several readings.
+        is_sharp = bound < _SEARCH_DOUBT * np.linalg.norm(coef, axis=1).min()
+        error_bound = min(error_bound, 2.0) if is_sharp else 2.0
 
     widths = posterior.chain.widths[posterior.chain.widths != WILD]
     widening = np.mean(1 / TRUST[widths]) if len(widths) else 1.0
