@@ -1,7 +1,9 @@
 """What a user does with a Poisson or a gamma fit, against values worked out by other means."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from command_line import run
 from numpy.testing import assert_allclose
 from scipy import stats
 
@@ -69,3 +71,27 @@ def test_a_group_of_zeros_has_the_interval_of_its_likelihood_ratio(n_zeros):
     table = unmix.fit(values, 2, family="poisson").intervals().set_index(["component", "parameter"])
     upper = stats.chi2(1).ppf(0.95) / (2 * n_zeros)
     assert 0.8 * upper < table.upper[0, "mean"] <= upper
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("seed", range(5))
+def test_a_streamed_mean_leaves_zero_though_its_sample_does_not(seed):
+    rng = np.random.default_rng(seed)
+    values = rng.poisson(rng.choice([0.003, 3.0], 300_000)).astype(float)
+    np.save("counts.npy", values)
+    streamed = unmix.fit(np.load("counts.npy", mmap_mode="r"), 2, family="poisson")
+    assert streamed.loglik == pytest.approx(unmix.fit(values, 2, family="poisson").loglik, abs=0.01)
+
+
+def test_the_command_line_takes_a_family(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    counts = two_poissons(2, 12)
+    pd.DataFrame({"visits": counts, "site": np.resize(["a", "b"], 500)}).to_csv("rows.csv")
+    fit, command = unmix.fit(counts, family="poisson"), ("fit", "rows.csv", "-c", "visits")
+    run(*command, "--family", "poisson", "--save", "fit.json", "--report", "report.html")
+    assert "Poisson" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    run("predict", "fit.json", "rows.csv", "-o", "groups.csv")
+    assert pd.read_csv("groups.csv").group.tolist() == fit.predict(counts).tolist()
+    by_site = run(*command, "--family", "poisson", "--by", "site", "--json").json
+    alone = [unmix.fit(counts[start::2], family="poisson").loglik for start in (0, 1)]
+    assert_allclose(by_site["loglik"], alone, atol=0.01)

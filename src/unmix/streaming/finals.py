@@ -12,6 +12,7 @@ from unmix.engine import optimiser
 from unmix.engine.candidates import Candidate
 from unmix.engine.climb import Climber, climb
 from unmix.engine.finish import climb_together, distinct_maxima
+from unmix.engine.layout import weights_of
 from unmix.engine.optimiser import State
 from unmix.engine.presets import PRIMED
 from unmix.engine.problem import InMemory, Trial, bic_penalty, summarise_chunk
@@ -61,6 +62,8 @@ class Finals:
         least = best.maxima[0].loglik - _WITHIN_NOISE * self.unit
         starts = {best: [top.theta for top in best.maxima[:_MOST_MAXIMA] if top.loglik > least]}
         starts |= {rival: [rival.maxima[0].theta] for rival in self._rivals()}
+        for candidate, thetas in starts.items():
+            thetas += self._starts_inside(candidate.model, thetas[0])
         for bounded in (False, True):
             entrants = {self._entrant(own, bounded): thetas for own, thetas in starts.items()}
             if finalists := self._race(entrants):
@@ -79,6 +82,15 @@ class Finals:
         peers = [each for each in fitted if each.model.n_components == best.model.n_components]
         rivals += sorted(peers, key=lambda each: bic(each, 0.0))[:2]
         return [each for each in dict.fromkeys(rivals) if each is not best][:_MOST_MODELS]
+
+    def _starts_inside(self, model: Any, theta: Floats) -> list[Floats]:
+        """Return a start further in for each component within the sample's error of an end.
+
+        All the rows may have their maximum inside the range, but no climb leaves an end.
+        """
+        own, precisions = model.unwrap(theta), np.sqrt(weights_of(theta) * len(self.found.data))
+        paths = self.found.standard.units.paths_inwards(model.components, own, precisions)
+        return [model.wrap(np.where(np.isnan(path[0]), own, path[0])) for path in paths]
 
     def _entrant(self, candidate: Candidate, bounded: bool) -> Candidate:
         model = candidate.model._replace(bounded=bounded or candidate.model.bounded)
