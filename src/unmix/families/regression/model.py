@@ -38,6 +38,7 @@ class Regressions(NamedTuple):
     fixed: Floats  # like theta, with NaN where it is free
     degrees: float  # of freedom of the noise
     wary: bool  # among rival numbers of components, a small law must also beat chance
+    mostly_zeros: bool = False  # as the indicators of many levels are, so sums skip the zeros
 
     @property
     def theta_shape(self) -> tuple[int, int, int]:

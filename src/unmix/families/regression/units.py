@@ -25,6 +25,7 @@ from unmix.mixing.fitted import Mixing
 from unmix.numerics.arrays import Bools, Floats
 
 _LEAST_SD = 1e-10  # in standard units; below it, a law counts as exact
+_ZEROS_WORTH_SKIPPING = 8  # predictors, for each term that a row adds to the sums
 _NO_RESIDUAL = 0.01  # squared, in half steps
 
 
@@ -38,6 +39,7 @@ class RegressionUnits(Units):
     moments: Floats  # the mean products of (predictors, 1)
     rounding: Rounding
     total_weight: float
+    mostly_zeros: bool
 
     @classmethod
     def of(cls, data: Observations, request: Any) -> Self:
@@ -47,6 +49,10 @@ class RegressionUnits(Units):
         if is_fixed or not family.intercept:  # moving the origin would tie it to the slopes
             centre, spread = np.zeros(p + 1), np.hypot(spread, centre)
         seen = data.take(evenly_spaced(len(data), 2048 + 4 * p))
+        nonzeros = (seen.x != 0).mean(axis=0)
+        mostly_zeros = bool(_ZEROS_WORTH_SKIPPING * (nonzeros.sum() + 2) < p)
+        if mostly_zeros:  # they must stay zeros in standard units
+            centre[:p][nonzeros < 0.5] = 0.0
         design = np.column_stack([(seen.x - centre[:p]) / spread[:p], np.ones(len(seen))])
         moments = (design.T * seen.frequencies) @ design / seen.total_weight
         if len(seen) < len(data):  # a column that varies only in the others still tells laws apart
@@ -54,7 +60,7 @@ class RegressionUnits(Units):
         rounding = Rounding.of(data)
         if family.least_step is not None:
             rounding = replace(rounding, step=family.least_step)
-        return cls(request, centre, spread, moments, rounding, data.total_weight)
+        return cls(request, centre, spread, moments, rounding, data.total_weight, mostly_zeros)
 
     @property
     def first_value_column(self) -> int:  # type: ignore[override]
@@ -100,6 +106,7 @@ class RegressionUnits(Units):
             fixed=fixed,
             degrees=request.degrees,
             wary=len(request.first_counts) > 1,
+            mostly_zeros=self.mostly_zeros,
         )
 
     def to_theta(self, components: Regressions, fitted: FittedLaws) -> Floats:
