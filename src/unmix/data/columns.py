@@ -9,11 +9,13 @@ from unmix.data.points import (
     Points,
     as_points,
     check_finite,
+    column_names,
     describe_column,
     keep_named,
     pick_columns,
 )
 from unmix.data.ranked import Ranked
+from unmix.data.relations import Relation, penalties
 from unmix.data.scale import Scale, evenly_spaced, in_order
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats
@@ -30,6 +32,7 @@ class Columns:
     count: int
     names: tuple[str, ...] | None
     used: tuple[int, ...]
+    relations: tuple[Relation, ...] = ()  # that the others kept
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -48,6 +51,22 @@ class Columns:
         if by_name or points.values.shape[1] == len(self.used):
             return pick_columns(points, self.labels if by_name else None, len(self.used))
         return pick_columns(points, None, self.count)[:, self.used]
+
+    def penalties(self, x: Any) -> Floats | float:
+        """Return what new rows lose in log-density, for contradicting a left-out column."""
+        if not self.relations:
+            return 0.0
+        given = column_names(x)
+        if not (self.names and given):
+            values = as_points(x, "x").values
+            values = values.T if np.ndim(x) == 1 and len(self.used) > 1 else values
+            return penalties(self.relations, values) if values.shape[1] == self.count else 0.0
+        values, names = as_points(keep_named(x, [own for own in self.names if own in given]), "x")
+        rows = np.full((len(values), self.count), np.nan)
+        for place, name in enumerate(names or ()):
+            if name in self.names:
+                rows[:, self.names.index(name)] = values[:, place]
+        return penalties(self.relations, rows)
 
 
 def usable_columns(points: Points, *, for_gaussians: bool = True) -> tuple[list[int], list[str]]:

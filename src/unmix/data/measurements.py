@@ -12,6 +12,7 @@ from unmix.data.bins import Bins
 from unmix.data.columns import Columns, usable_columns
 from unmix.data.observations import OPEN, Observations, Recording
 from unmix.data.points import Points, as_points, check_finite
+from unmix.data.relations import find_relations
 from unmix.errors import InputError, RowError
 from unmix.limits import MAX_COLUMNS
 from unmix.numerics.arrays import Floats
@@ -88,11 +89,12 @@ def keep_usable_columns(account: Account, family: Any) -> tuple[Account, Columns
         return account, Columns(1, None, (0,))
     d, is_gaussian = data.values.shape[1], family is None or str(family).lower() == "gaussian"
     used, notes = usable_columns(Points(data.values, data.names), for_gaussians=is_gaussian)
+    relations = find_relations(data.values, used)
     if len(used) < d:
         account = replace(account, data=replace(data, values=data.values[:, used], names=None))
     if not data.is_exact:
         _check_recorded(account)
-    return account.noting(*notes), Columns(d, data.names, tuple(used))
+    return account.noting(*notes), Columns(d, data.names, tuple(used), relations)
 
 
 def _check_recorded(account: Account) -> None:

@@ -91,12 +91,13 @@ class MixtureFit(Fit):
 
         A row that the fit would set aside still gets its most probable component. With
         ``flag_outliers=True`` it gets -1, as does a row most likely from a uniform background, or
-        one that no component can give.
+        one that no component can give, or one that contradicts a column that was left out.
         """
         rows = self._rows(x)
         labels = self.model.labels(rows)
         if flag_outliers:
             labels[would_set_aside(self.model, self._as_recorded(rows), self.pile_ups)] = -1
+            labels = np.where(self.columns.penalties(x) > 0, -1, labels)
         return labels
 
     @rowwise
@@ -107,7 +108,7 @@ class MixtureFit(Fit):
     @rowwise
     def score_samples(self, x: Any) -> Floats:
         """Return each row's log-density, or for whole numbers its log-probability."""
-        return self.model.log_density(self._rows(x))
+        return self.model.log_density(self._rows(x)) - self.columns.penalties(x)
 
     def score(self, x: Any) -> float:
         """Return the rows' mean log-density."""

@@ -9,6 +9,7 @@ import numpy as np
 from unmix.data.columns import Columns
 from unmix.data.formulas.recipe import Factor, Recipe
 from unmix.data.observations import Recording
+from unmix.data.relations import Relation
 from unmix.families.family import Family, Request
 from unmix.families.fitted import FittedModel
 from unmix.fitting.solution import Alternative, Score
@@ -134,7 +135,9 @@ def write_input(part: Columns | Recipe, left_out: tuple[int, ...] = ()) -> Recor
     """Return how some columns are taken from new rows."""
     record: Record = {"left_out": left_out or None}
     if isinstance(part, Columns):
-        return record | {"columns": vars(part)}
+        return record | {
+            "columns": vars(part) | {"relations": [*map(vars, part.relations)] or None}
+        }
     terms = part.terms and [
         {"multiple": multiple, "factors": map(vars, factors)} for multiple, factors in part.terms
     ]
@@ -144,7 +147,14 @@ def write_input(part: Columns | Recipe, left_out: tuple[int, ...] = ()) -> Recor
 def read_input(record: Record) -> Any:
     """Return the `Columns` or the `Recipe`."""
     if columns := record.get("columns"):
-        return Columns(columns["count"], columns.get("names"), columns["used"])
+        relations = tuple(Relation(**own) for own in columns.get("relations", ()))
+        for own in relations:
+            sizes = {len(own.terms), len(own.centre), len(own.slopes), len(own.slope_tolerances)}
+            if len(sizes) > 1 or not all(
+                0 <= c < columns["count"] for c in (own.column, *own.terms)
+            ):
+                raise ValueError("a relation does not match the fit's columns")
+        return Columns(columns["count"], columns.get("names"), columns["used"], relations)
     formula = record["formula"]
     terms = formula.get("terms") and tuple(
         (term["multiple"], tuple(Factor(**factor) for factor in term["factors"]))

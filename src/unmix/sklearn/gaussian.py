@@ -127,9 +127,14 @@ class GaussianMixture(mixture.GaussianMixture):
         """Fit, and return each row's most probable component."""
         return self.fit(X, sample_weight=sample_weight).predict(X)
 
-    def predict(self, X: ArrayLike) -> Ints:
-        """Return each row's most probable component."""
-        return self._density().labels(new_rows(self, X))
+    def predict(self, X: ArrayLike, *, flag_outliers: bool = False) -> Ints:
+        """Return each row's most probable component, or if asked -1 for an outlier."""
+        density, rows = self._density(), new_rows(self, X)
+        labels = density.labels(rows)
+        if flag_outliers:
+            check_is_fitted(self, "result_")
+            labels[self.result_.predict(rows, flag_outliers=True) < 0] = -1
+        return labels
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Return each row's probability of each component."""
@@ -137,7 +142,11 @@ class GaussianMixture(mixture.GaussianMixture):
 
     def score_samples(self, X: ArrayLike) -> Floats:
         """Return each row's log-density."""
-        return self._density().log_density(new_rows(self, X))
+        density, rows = self._density(), new_rows(self, X)
+        scores = density.log_density(rows)
+        if hasattr(self, "result_") and density is self._stored[1]:  # no attribute was set by hand
+            scores -= self.result_.columns.penalties(rows)
+        return scores
 
     def bic(self, X: ArrayLike) -> float:
         """Return the BIC on X, without rows like those that the fit set aside."""

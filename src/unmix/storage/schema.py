@@ -48,8 +48,24 @@ _FACTOR = Object(
     levels=Optional(List(LITERAL)),
     coding=Optional(Array("levels columns")),
 )
+_RELATION = Object(
+    column=INTEGER,
+    level=NUMBER,
+    tolerance=NUMBER,
+    terms=_INTEGERS,
+    centre=_NUMBERS,
+    slopes=_NUMBERS,
+    slope_tolerances=_NUMBERS,
+)
 _INPUT = Object(
-    columns=Optional(Object(count=INTEGER, names=Optional(_TEXTS), used=_INTEGERS)),
+    columns=Optional(
+        Object(
+            count=INTEGER,
+            names=Optional(_TEXTS),
+            used=_INTEGERS,
+            relations=Optional(List(_RELATION)),
+        )
+    ),
     formula=Optional(
         Object(
             names=_TEXTS,
