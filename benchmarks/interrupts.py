@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import unmix
+from benchmarks.harness import print_section
 from unmix.numerics.threads import map_in_threads, thread_count
 
 DELAYS = (6.0, 0.7, 1.9, 3.1)  # from the start of a call to the signal
@@ -49,7 +50,8 @@ def be_interrupted(name: str) -> None:
 def measure(name: str) -> np.ndarray:
     """Return the longest wait for the exception, and the longest for the threads."""
     waits = []
-    with subprocess.Popen([sys.executable, __file__, name], stdout=subprocess.PIPE) as child:
+    command = [sys.executable, "-m", "benchmarks.interrupts", name]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
         assert child.stdout
         for delay in DELAYS:
             child.stdout.readline()
@@ -64,5 +66,12 @@ def measure(name: str) -> np.ndarray:
 if __name__ == "__main__":
     if sys.argv[1:]:
         be_interrupted(sys.argv[1])
-    for name in calls(np.random.default_rng(0)):
-        print("| {} | {:.2f} s | {:.2f} s |".format(name, *measure(name)), flush=True)
+    print_section(
+        "Stopping on Ctrl-C",
+        f"Each call is sent SIGINT {len(DELAYS)} times in one process. The worst waits are shown.",
+        ["Call", "Until KeyboardInterrupt", "Until every thread is free"],
+        (
+            [name, *(f"{wait:.2f} s" for wait in measure(name))]
+            for name in calls(np.random.default_rng(0))
+        ),
+    )

@@ -28,6 +28,7 @@ COMMANDS = {
     "scale": ["--rows", "100000000"],
     "files": [],
     "interfaces": [],
+    "interrupts": [],
 }
 # These hold a current OpenBLAS to an older processor's kernels, which would slow the peers.
 _HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "OPENBLAS_NUM_THREADS")

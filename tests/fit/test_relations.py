@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from command_line import run
 
 import unmix
 from unmix.sklearn import GaussianMixture
@@ -40,3 +41,11 @@ def test_the_estimator_does_the_same(structure):
     assert model.score_samples(BREAKING).max() < model.score_samples(rows(1)).min() - 100
     assert (model.predict(BREAKING, flag_outliers=True) == -1).all()
     assert not model.predict(rows(1), flag_outliers=True).any()
+
+
+def test_the_predict_command_flags_them(tmp_path):
+    model, new, out = (tmp_path / name for name in ("fit.json", "new.csv", "out.csv"))
+    unmix.fit(pd.DataFrame(rows(0), columns=list("abcd")), 1).save(model)
+    pd.DataFrame([*BREAKING, *rows(1)[:3]], columns=list("abcd")).to_csv(new, index=False)
+    assert run("predict", model, new, "-o", out).code == 0
+    assert pd.read_csv(out).iloc[:, 4].tolist() == [-1, -1, -1, 0, 0, 0]

@@ -66,19 +66,34 @@ def mixture_columns(fit: "MixtureFit", names: Sequence[str] = ()) -> Add:
     def add(table: "Table") -> Added:
         columns = table.same_columns(names)
         if len(columns) > 1:
-            return _mixture_groups(fit, table.matrix(columns))
+            return _mixture_groups(fit, table.matrix(columns), _contradicted(fit, table))
         table.check_finite(columns[0])
         values, sides, _ = table.measurements(columns[0])
-        return _mixture_groups(fit, values[:, None], sides)
+        return _mixture_groups(fit, values[:, None], _contradicted(fit, table), sides)
 
     return add
 
 
 def bin_columns(fit: "MixtureFit", histogram: "Histogram") -> Add:
-    return lambda _: _mixture_groups(fit, histogram.centres()[:, None])
+    return lambda _: _mixture_groups(fit, histogram.centres()[:, None], False)
 
 
-def _mixture_groups(fit: "MixtureFit", points: "Floats", sides: "Ints | None" = None) -> Added:
+def _contradicted(fit: "MixtureFit", table: "Table") -> Any:
+    """Return which rows to flag for contradicting a column that the fit left out."""
+    from unmix.data.points import Points
+
+    if fit.outliers == "keep" or not fit.columns.relations:
+        return False
+    found = {name: table.match(name) for name in fit.columns.names or ()}
+    numeric = {name: own for name, own in found.items() if own and table.is_numeric(own)}
+    if not numeric:
+        return False
+    return fit.columns.penalties(Points(table.matrix([*numeric.values()]), tuple(numeric))) > 0
+
+
+def _mixture_groups(
+    fit: "MixtureFit", points: "Floats", flagged: Any, sides: "Ints | None" = None
+) -> Added:
     labels = fit.predict(points, flag_outliers=fit.outliers != "keep")
     probabilities = fit.predict_proba(points)
     if sides is not None:
@@ -86,6 +101,7 @@ def _mixture_groups(fit: "MixtureFit", points: "Floats", sides: "Ints | None" = 
         probabilities[rows] = own = fit.model.memberships_beyond(points[rows, 0], sides[rows])
         labels[rows] = own.argmax(axis=1)
         labels[rows & (probabilities.sum(axis=1) == 0)] = -1
+    labels[flagged] = -1
     return _groups(labels, probabilities)
 
 

@@ -56,7 +56,7 @@ class Columns:
         """Return what new rows lose in log-density, for contradicting a left-out column."""
         if not self.relations:
             return 0.0
-        given = column_names(x)
+        given = x.names if isinstance(x, Points) else column_names(x)
         if not (self.names and given):
             values = as_points(x, "x").values
             values = values.T if np.ndim(x) == 1 and len(self.used) > 1 else values
