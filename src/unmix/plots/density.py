@@ -16,6 +16,7 @@ _REACH = 8  # in sds: rows further out would squeeze the picture into a corner
 _OWN_SHARES = ndtr(np.linspace(-4, 4, 81))[:, None]  # the quantiles that a component is drawn at
 _HEADROOM = 2.0  # of the tallest bar, for a density that is infinite at an end
 _MOST_MARKED = 60  # counts
+_FAINTEST_MARKED = 0.01  # of a component's highest probability
 _FILL = "#dcdcdc"
 
 
@@ -55,7 +56,8 @@ def draw_density(
     for j, curve in enumerate(curves):
         label, mark = legend_entry(j, model.weights[j]), marker(j) if is_marked else None
         ax.fill_between(grid, curve, color=colour(j), alpha=0.15, linewidth=0)
-        ax.plot(grid, curve, color=colour(j), marker=mark, ms=3.5, label=label)
+        marked = curve > _FAINTEST_MARKED * curve.max() if is_marked else None
+        ax.plot(grid, curve, color=colour(j), marker=mark, markevery=marked, ms=3.5, label=label)
     if len(curves) > 1:
         ax.plot(grid, curves.sum(axis=0), color=INK, linewidth=0.9, label="sum")
 
