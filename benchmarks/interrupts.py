@@ -35,6 +35,7 @@ def calls(rng: np.random.Generator) -> dict[str, Callable[[], Any]]:
 
 def be_interrupted(name: str) -> None:
     """Make the call again and again, and print when each was stopped."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     call, all_free = calls(np.random.default_rng(0))[name], threading.Barrier(thread_count())
     while True:
         try:
