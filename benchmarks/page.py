@@ -15,6 +15,8 @@ COMMANDS = {
     "em_pass": [],
     "large_fits": [],
     "selection": [DATA],
+    "open_choice": ["--problems", "100"],
+    "ablation": [],
     "inference": [DATA, "--trials", "1000"],
     "regression": [DATA],
     "sparse_regression": [],

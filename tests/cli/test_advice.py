@@ -13,13 +13,11 @@ import unmix
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(RNG.choice([1.5, 5], 400), 0.6)
-ONE, FLOOR = pd.DataFrame({"x": X}), np.log(4)
+ONE = pd.DataFrame({"x": X})
 WIDE = pd.DataFrame(RNG.normal(size=(20, 30))).add_prefix("x").assign(y=lambda own: 3 * own.x0)
 
 # The rows, the first call's keywords, and the keyword that it advises.
 CASES = {
-    "a floor": (ONE.clip(lower=FLOOR), {}, "censored"),
-    "a ceiling": (-ONE.clip(lower=FLOOR), {}, "censored"),
     "an outlier": (pd.DataFrame({"x": [*X, 1e6]}), {}, "outliers"),
     "three by Pearson": (ONE, {"method": "pearson", "n_components": 3}, "method"),
     "two columns by moments": (ONE.assign(z=X[::-1]), {"method": "pearson"}, "method"),

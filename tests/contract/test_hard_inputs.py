@@ -10,11 +10,6 @@ import unmix
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::unmix.FitWarning")
 
-SEARCHES_DIFFER = {
-    ("gaussian", None, "15 rows"): "fit's short search of four tied components misses their best",
-    ("gamma", None, "a far group"): "fit_many does not see that a small group is really two",
-}
-
 
 @functools.cache
 def awkward_series(case):
@@ -77,9 +72,7 @@ def fit_together(case, count):
 @over(MEASURED)
 @pytest.mark.parametrize("count", [None, 1, 2])
 @pytest.mark.parametrize("name", awkward_series(MEASURED[0]))
-def test_fit_many_decides_as_fit_does(case, count, name, request):
-    if reason := SEARCHES_DIFFER.get((case.name, count, name)):
-        request.applymarker(pytest.mark.xfail(reason=reason))
+def test_fit_many_decides_as_fit_does(case, count, name):
     alone = decisions_alone(case, awkward_series(case)[name], count)
     assert decisions(fit_together(case, count)[name]) == alone
 

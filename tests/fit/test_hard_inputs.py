@@ -70,14 +70,13 @@ def test_rounding_never_adds_components(n, d, step):
     assert unmix.fit((x / step).round()).n_components == 2
 
 
-def test_a_pile_up_is_set_aside():
-    x = np.concatenate([B, np.full(300, -3.0)])
-    found = fit(x)
-    assert_is_b(found)
-    assert found.set_aside.tolist() == list(range(1000, 1300))
-    assert "pile-up at -3, with share 0.231" in found.summary()
-    assert found.predict([-3, 0], flag_outliers=True).tolist() == [-1, 0]
-    assert_is_b(fit(np.append(B, -3), sample_weight=np.append(np.ones(1000), 300)))
+def test_a_pile_up_is_a_group_whether_repeated_or_weighted():
+    repeated = fit(np.append(B, np.full(300, 2.0)), 3)
+    weighted = fit(np.append(B, 2.0), 3, sample_weight=np.append(np.ones(1000), 300))
+    for found in (repeated, weighted):
+        assert found.weights[1] == pytest.approx(3 / 13, abs=1e-4)
+        assert found.means[::2] == pytest.approx(fit(B).means, abs=1e-3)
+        assert "pile-up at 2, with share 0.231" in found.summary()
 
 
 @pytest.mark.parametrize(
@@ -199,7 +198,7 @@ def test_truncation_and_censoring():
     assert low == pytest.approx((0.634, -0.144, 1.093), abs=1e-3)
     capped = fit(np.minimum(x, 5.5), censored=(None, 5.5))
     assert (capped.means[1, 0], capped.mixture.sds[1, 0]) == pytest.approx((5.038, 0.972), abs=1e-3)
-    assert "censored=(None, 5.5)" in fit(np.minimum(x, 5.5)).summary()
+    assert fit(np.minimum(x, 5.5)).loglik == pytest.approx(capped.loglik)
 
 
 @pytest.mark.filterwarnings("ignore::unmix.FitWarning")
@@ -214,10 +213,9 @@ def test_failed_starts_do_not_end_the_search():
 
 def test_without_an_admissible_maximum_the_boundary_is_returned():
     with pytest.warns(unmix.FitWarning, match="No admissible maximum"):
-        found = fit(np.repeat([1.0, 2.0, 9.0], 30), 3)
+        found = fit([1.0, 1.3, 4.1, 4.2, 4.7, 9.4], 3)
     assert (found.status, found.n_components) == ("boundary", 3)
-    assert found.mixture.sds.min() == pytest.approx(0.5)
-    assert "unsuited to a Gaussian" in found.summary()
+    assert found.mixture.sds.min() >= 0.05 - 1e-9
 
 
 def test_five_million_values_take_little_memory():
@@ -235,8 +233,8 @@ def test_five_million_values_take_little_memory():
 @pytest.mark.parametrize("second_sd", [0.4, 4])
 def test_a_group_narrower_than_the_rounding_is_still_a_group(second_sd):
     found = unmix.fit(groups(0, (500, 0, 0.35), (500, 20, second_sd)).round())
-    assert (found.n_components, found.status) == (2, "boundary")
-    assert found.mixture.sds[:, 0] == pytest.approx([0.5, max(second_sd, 0.5)], rel=0.1)
+    assert (found.n_components, found.status) == (2, "converged")
+    assert found.mixture.sds[:, 0] == pytest.approx([0.35, second_sd], rel=0.15)
 
 
 def test_a_rounded_total_is_dependent_but_far_groups_are_not():
@@ -245,8 +243,10 @@ def test_a_rounded_total_is_dependent_but_far_groups_are_not():
     assert fit(parts + 1e7 * (np.arange(500) % 2)[:, None]).columns.used == (0, 1)
 
 
-def test_a_pile_up_in_one_of_several_columns_is_named():
-    assert "column 1, about 5" in unmix.fit(np.column_stack([B, np.maximum(Z, 0)]), 2).notes[0]
+def test_a_pile_up_in_one_of_several_columns_does_not_take_the_groups():
+    found = unmix.fit(np.column_stack([B, np.maximum(Z, 0)]), 2)
+    assert found.means[:, 0] == pytest.approx(fit(B).means[:, 0], abs=0.05)
+    assert "repeat heavily in 1 of 2 columns" in found.notes[0]
 
 
 def test_many_components():

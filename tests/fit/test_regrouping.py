@@ -129,8 +129,7 @@ def test_a_small_group_keeps_no_rows_of_a_wide_neighbour(seed):
 @pytest.mark.parametrize("n", [600, 6000])
 def test_a_group_narrower_than_the_rounding_is_not_traded_for_a_far_worse_grouping(n):
     _, x, labels = round_groups([0.4, 1.5, 1.5], [1, 1, 1], 4, n, 1)
-    with pytest.warns(unmix.FitWarning, match="none nearly as likely"):
-        fit = unmix.fit(x.round(), 3, covariance="full")
+    fit = unmix.fit(x.round(), 3, covariance="full")
     assert adjusted_rand_index(fit.predict(x.round()), labels) > 0.97
 
 

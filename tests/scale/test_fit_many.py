@@ -42,7 +42,7 @@ def test_the_rules_of_a_single_fit_hold(rng):
     for one, values in zip(fits, series, strict=True):
         assert_same(one, unmix.fit(values, 2))
     assert [fits[place].set_aside.tolist() for place in (1, 2, 3)] == [[3, 50], [7], [9]]
-    assert fits[4].pile_ups == (0.0,)
+    assert fits[4].n_samples == 300
     assert not unmix.fit_many(series[2:3], 3, outliers="keep", covariance="tied")[0].set_aside.size
 
 

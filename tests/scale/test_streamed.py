@@ -76,10 +76,15 @@ def test_gaps_strays_and_idle_columns(rng):
     assert len(assert_streams(values, 3, **FULL).set_aside) > 190
 
 
-def test_pile_up(rng):
-    values = sorted_groups(rng).a.to_numpy(copy=True)
-    values[1000:5000] = -9.0
-    assert assert_streams(values, 2).pile_ups == (-9.0,)
+@pytest.mark.parametrize("kind", ["group", "limit", "rounding"])
+def test_repeats_are_read_as_in_memory(rng, kind):
+    values = rng.normal(np.repeat([0.0, 6.0], 30_000))
+    if kind == "group":
+        values[1000:5000] = -9.0
+    values = {"limit": np.maximum(values, 0), "rounding": (values / 2).round()}.get(kind, values)
+    streamed, whole = unmix.fit(mapped(values)), unmix.fit(values)
+    assert whole.n_components == 2 + (kind == "group")
+    assert_same_maximum(streamed, whole)
 
 
 @pytest.mark.parametrize(

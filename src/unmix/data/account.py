@@ -17,7 +17,6 @@ class Account:
     data: Observations
     notes: tuple[str, ...] = ()
     set_aside: Ints = field(default_factory=lambda: np.empty(0, np.int64))
-    pile_ups: tuple[float, ...] = ()
 
     @classmethod
     def weighted(cls, data: Observations, sample_weight: Any) -> Self:

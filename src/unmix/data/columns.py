@@ -14,7 +14,6 @@ from unmix.data.points import (
     keep_named,
     pick_columns,
 )
-from unmix.data.ranked import Ranked
 from unmix.data.relations import Relation, penalties
 from unmix.data.scale import Scale, evenly_spaced, in_order
 from unmix.errors import InputError
@@ -22,7 +21,7 @@ from unmix.numerics.arrays import Floats
 from unmix.numerics.blas import one_blas_thread
 
 _DEPENDENT, _MOSTLY_EXPLAINED = 1e-6, 0.03
-_HANDFUL, _MANY = 5, 30  # distinct values
+_HANDFUL = 5  # distinct values
 
 
 @dataclass(frozen=True)
@@ -94,8 +93,6 @@ def usable_columns(points: Points, *, for_gaussians: bool = True) -> tuple[list[
                 f"{label} has only {count} distinct values, and is unsuited to a Gaussian."
             )
     if len(used) > 1:
-        tied = [column for column in used if _MANY <= distinct[column] < 0.98 * len(seen)]
-        notes += [note for column in tied for note in _pile_ups(seen[:, column], names, column)]
         varying = values if len(used) == values.shape[1] else values[:, used]
         redundant = dependent_columns(varying, within_rounding=True)
         for column in [used[place] for place in redundant]:
@@ -103,14 +100,6 @@ def usable_columns(points: Points, *, for_gaussians: bool = True) -> tuple[list[
             label = describe_column(names, column).replace("c", "C", 1)
             notes.append(f"{label} is linearly dependent on those before it, and was left out.")
     return used, notes
-
-
-def _pile_ups(values: Floats, names: tuple[str, ...] | None, column: int) -> list[str]:
-    return [
-        f"In {describe_column(names, column)}, about {share:.0%} of the rows pile up at {value:g}, "
-        "which no Gaussian describes. Consider fitting those rows apart, or marking it missing."
-        for value, share in Ranked.of(values[~np.isnan(values)], None).pile_ups()
-    ]
 
 
 @one_blas_thread()

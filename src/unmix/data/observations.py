@@ -18,6 +18,7 @@ from unmix.numerics.threads import map_in_threads, spans
 
 OPEN = (-math.inf, math.inf)
 _CELLS_PER_TASK = 200_000
+_CACHED = ("extremes", "has_gaps", "_plain_scale", "ranked")
 _PER_ROW = ("values", "weights", "predictors", "covariates", "bounds", "limits", "numbers")
 
 
@@ -32,6 +33,15 @@ class Recording:
     @property
     def is_exact(self) -> bool:
         return not self.resolution and self.censored == self.truncated == OPEN
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """What repeats show of how the values were recorded."""
+
+    steps: Floats | None = None  # of each column, unless bins or a stated resolution give them
+    is_coarse: bool = False  # some group may be as narrow as a step
+    piles: tuple[float, ...] = ()  # values of one column that may be groups of zero width
 
 
 @dataclass(frozen=True)
@@ -51,6 +61,7 @@ class Observations:
 
     names: tuple[str, ...] | None = None  # of the values' columns
     recording: Recording = Recording()
+    rounding: Rounding = Rounding()
     bins: Bins | None = None  # the histogram that the rows came from
     witness: Floats | None = None  # a copy of a few values, if they are still the user's memory
 
@@ -106,6 +117,13 @@ class Observations:
             return seen
         complete = np.flatnonzero(~np.isnan(seen.values).any(axis=1))
         return seen.take(complete) if len(complete) > 0.3 * len(seen) else seen
+
+    def rounded(self, rounding: Rounding) -> Self:
+        """Return the same rows, now known to be rounded so."""
+        marked = replace(self, rounding=rounding)
+        known = {name: vars(self)[name] for name in _CACHED if name in vars(self)}
+        vars(marked).update(known)
+        return marked
 
     def numbered(self) -> Self:
         """Return the same rows, which now remember their places whichever of them are taken."""
@@ -215,6 +233,11 @@ class Observations:
 
     @cached_property
     def scale(self) -> Scale:
+        steps = self.rounding.steps
+        return self._plain_scale if steps is None else replace(self._plain_scale, step=steps)
+
+    @cached_property
+    def _plain_scale(self) -> Scale:
         return Scale.of(self.values if self.bins is None else _cover(self.bins))
 
     @cached_property

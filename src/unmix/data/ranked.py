@@ -1,16 +1,14 @@
-"""One column in rising order, which shows its ties and its gaps."""
+"""One column in rising order, to be merged into fine groups or searched by range."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from unmix.numerics.arrays import Floats, Ints
+from unmix.numerics.arrays import Floats
 
 _EVEN_GROUPS, _REFINEMENTS, _SPLITS = 512, 8, 64
 _SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
-
-_PILE_ROWS, _PILE_SHARE, _PILE_CONTRAST, _PILE_NEIGHBOURS, _PILE_DISTINCT = 20, 0.02, 10, 5, 30
 
 
 @dataclass(frozen=True)
@@ -24,23 +22,6 @@ class Ranked:
             return cls(np.sort(values), None)
         order = np.argsort(values)
         return cls(values[order], weights[order])
-
-    def pile_ups(self) -> list[tuple[float, float]]:
-        """Return values held far more often than their neighbours, each with its share of all."""
-        total = self._weight(0, len(self.values))
-        least = max(_PILE_ROWS, _PILE_SHARE * total)
-        # So heavy a value must lie at two marks in a row, if the marks are half that far apart.
-        marks = self.values[self._marks(least / 2, total)]
-        piles = []
-        for value in np.unique(marks[1:][marks[1:] == marks[:-1]]).tolist():
-            start, stop = self._run(value)
-            if (held := self._weight(start, stop)) >= least:
-                beside = self._runs_from(start - 1, -1) + self._runs_from(stop, 1)
-                if held >= _PILE_CONTRAST * max(beside, default=np.inf):
-                    piles.append((value, held / total))
-        if piles and len(self._runs_from(0, 1, _PILE_DISTINCT)) < _PILE_DISTINCT:
-            return []
-        return piles
 
     def fine_groups(self, apart: Floats) -> tuple[Floats, Floats, bool]:
         """Merge neighbours into about a thousand groups, never across a value in `apart`.
@@ -74,24 +55,3 @@ class Ranked:
         starts = self.values.searchsorted(lows[order])
         stops = np.maximum.accumulate(self.values.searchsorted(highs[order], "right"))
         return bool((np.append(starts, len(self.values)) <= np.append(0, stops)).all())
-
-    def _marks(self, spacing: float, total: float) -> Ints:
-        places = np.arange(0, total, np.floor(spacing))
-        if self.weights is not None:
-            places = np.cumsum(self.weights).searchsorted(places, "right")
-        return np.minimum(places.astype(np.int64), len(self.values) - 1)
-
-    def _run(self, value: float) -> tuple[int, int]:
-        return int(self.values.searchsorted(value)), int(self.values.searchsorted(value, "right"))
-
-    def _weight(self, start: int, stop: int) -> float:
-        return float(stop - start if self.weights is None else self.weights[start:stop].sum())
-
-    def _runs_from(self, row: int, direction: int, most: int = _PILE_NEIGHBOURS) -> list[float]:
-        """Return the weights of the next few distinct values."""
-        weights: list[float] = []
-        while 0 <= row < len(self.values) and len(weights) < most:
-            start, stop = self._run(self.values[row])
-            weights.append(self._weight(start, stop))
-            row = stop if direction > 0 else start - 1
-        return weights

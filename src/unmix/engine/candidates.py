@@ -30,7 +30,9 @@ class Candidate:
     found: list[Maximum] = field(default_factory=list)  # on the sample, best first
     maxima: list[Maximum] = field(default_factory=list)  # on all the data, best first
     finished: bool = False
-    penalty: float = math.nan  # BIC's
+    is_informed: bool = False  # its best came from the family's own kind of start
+    penalty: float = math.nan  # BIC's, and the caution
+    caution: float = 0.0  # counts in the choice, but is no part of the BIC that is reported
 
     @property
     def bic(self) -> float:

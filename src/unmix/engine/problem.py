@@ -15,6 +15,9 @@ from unmix.numerics.arrays import Floats
 from unmix.numerics.kernel import kernel
 from unmix.numerics.threads import map_in_threads
 
+# BIC rests on large samples. Plain, it splits one Gaussian's 8 values in half of all trials.
+_SMALL_SAMPLE, _CAUTION = 60, 6.5
+
 Trial = tuple[Model, Floats]  # a model, and the theta to summarise it at
 
 
@@ -85,6 +88,11 @@ class Problem:
 def bic_penalty(n_parameters: Any, n_samples: Any) -> Any:
     """Return BIC plus twice the log-likelihood, for numbers or for arrays of them."""
     return n_parameters * (np.log if isinstance(n_samples, np.ndarray) else math.log)(n_samples)
+
+
+def caution(n_components: int, n_samples: Any) -> Any:
+    """Return the lead in BIC that further components need in a small sample, or in each."""
+    return _CAUTION * np.maximum(1 - n_samples / _SMALL_SAMPLE, 0.0) * (n_components - 1)
 
 
 def whole_sample(chunk: Chunk) -> Sample:

@@ -94,7 +94,8 @@ def race(sample: Sample, model: Model, starts: Floats, effort: Effort, run: Run)
         lead = (now.loglik - best) / sample.unit
         if status != COLLAPSED and status != KNOWN:
             _keep_if_admissible(sample, model, run)
-        failures = 0 if pool.logliks[0] > best + 0.05 * sample.unit else failures + 1
+        # A given start is no attempt: it would use up the patience before any had been made.
+        failures = 0 if given or pool.logliks[0] > best + 0.05 * sample.unit else failures + 1
         if pool.logliks[0] > best + _CLEAR_GAIN * sample.unit:
             passes_at_gain = passes
         if pool.logliks[0] == -math.inf:

@@ -19,6 +19,7 @@ from unmix.numerics.arrays import Floats
 _BUDGET, _SAMPLE_BUDGET = 1.5e8, 4e7
 _BUDGET_IN_PASSES = 4  # over all the data, if that is more
 
+_SPARE_BUDGET = 2e5  # for attempts that take less time than the call's own overhead
 _CLEAR_BUDGET = 3e5  # in all, from a start that is clearly the best
 _PASSES_PER_ATTEMPT, _LEAST_ATTEMPTS = 12, 3
 WIDENING = 8  # from one sample to the next
@@ -32,8 +33,9 @@ def thorough(model: Model, n_rows: int, n_sampled: int) -> Effort:
     size = model.n_parameters
     budget = _BUDGET if n_rows <= n_sampled else _SAMPLE_BUDGET * max(1, model.n_components / 8)
     budget = max(budget, _BUDGET_IN_PASSES * model.pass_cost(n_rows))
+    spare = int(_SPARE_BUDGET / (_PASSES_PER_ATTEMPT * model.pass_cost(n_sampled)))
     return THOROUGH._replace(
-        patience=min(6 + size // 3, 25),
+        patience=min(6 + size // 3, 25) + min(spare, 30) * (model.n_components > 1),
         max_patience=min(max(5 * model.n_components * size, 60), 1000),
         max_passes=max(_LEAST_PASSES, int(budget / model.pass_cost(n_sampled))),
     )

@@ -1,5 +1,6 @@
 """Short searches, which show the candidates that deserve a full one."""
 
+import functools
 import math
 
 import numpy as np
@@ -17,8 +18,9 @@ from unmix.numerics.draws import Stream, new_streams
 from unmix.numerics.threads import map_in_threads
 from unmix.progress import Progress
 
-_CONTENDERS, _MOST_SPARE = 4, 3
+_CONTENDERS, _MOST_SPARE, _LEADING_STRUCTURES = 4, 3, 3
 _COSTLY_PASS = 5e5  # in the units of `Model.pass_cost`
+_LOOK_BUDGET = 4e7  # likewise, for a second look that brings no clear gain
 CLOSE = 10.0  # in BIC
 
 
@@ -29,25 +31,47 @@ def screen(
     rng: np.random.Generator,
     report: Progress,
 ) -> None:
-    """Give each candidate a few starts, warmed by those with the same or one fewer component."""
+    """Give each candidate a few starts, warmed by those with the same or one fewer component.
+
+    Those of a hopeless structure are removed from the list, untried.
+    """
     names = list(dict.fromkeys(candidate.name for candidate in fresh))
     streams = dict(zip(fresh, new_streams(rng, len(fresh)), strict=True))
     earlier = [candidate for candidate in candidates if candidate not in streams]
     done: list[Candidate] = []
+    skipped: set[Candidate] = set()
+    abandoned: set[str] = set()
 
     def run(own_names: list[str]) -> None:
         known = list(earlier)  # never another thread's work, which would depend on timing
         for candidate in (each for each in fresh if each.name in own_names):
+            if candidate.name in abandoned:
+                skipped.add(candidate)
+                continue
             screen_one(problem, candidate, known, streams[candidate])
             known.append(candidate)
+            if _is_hopeless(problem, candidate, known):
+                abandoned.add(candidate.name)
             done.append(candidate)
             report(len(earlier) + len(done), len(candidates) + 1)
 
     map_in_threads(run, [names[::2], names[1::2]] if len(names) > 1 else [names])
+    candidates[:] = [each for each in candidates if each not in skipped]
     if problem.whole is not None:
         # The likeliest winner goes first, so that the others can be dropped after a few passes.
         for candidate in sorted(fresh, key=lambda each: _sample_bic(problem, each)):
             score(problem, candidate, best_of(candidates).bic)
+
+
+def _is_hopeless(problem: Problem, candidate: Candidate, known: list[Candidate]) -> bool:
+    """Return whether a costly structure is worsening, and behind by the leader's whole penalty."""
+    smaller = next((each for each in known if is_one_fewer(each, candidate)), None)
+    if not (smaller and _is_costly(problem, candidate)):
+        return False
+    bic = functools.partial(_sample_bic, problem)
+    leader = min(known, key=bic)
+    latest = bic(candidate if candidate.found else smaller)
+    return latest >= bic(smaller) and latest > bic(leader) + leader.penalty
 
 
 def screen_one(
@@ -59,6 +83,10 @@ def screen_one(
     for size in (k, k - 1):
         if peers := [entry for entry in scored if entry[1].model.n_components == size]:
             starts.append(model.adopt(min(peers, key=lambda entry: entry[0])[1].found[0].theta))
+    # Its own structure's fit with one fewer keeps its likelihood from falling as it grows.
+    smaller = next((each for _, each in scored if is_one_fewer(each, candidate)), None)
+    if smaller and not np.array_equal(own := model.adopt(smaller.found[0].theta), starts[-1]):
+        starts.append(own)
     lowest = min((bic for bic, _ in scored), default=math.inf)
     effort = FIRST_LOOK._replace(bar=candidate.bar(lowest + CLOSE) * problem.sample.unit)
     if starts and _is_costly(problem, candidate):
@@ -68,6 +96,51 @@ def screen_one(
     candidate.found = run_race(problem.sample, model, starts, effort, stream)
     if problem.whole is None:
         candidate.maxima = candidate.found[:1]
+
+
+def descend(problem: Problem, candidates: list[Candidate], rng: np.random.Generator) -> None:
+    """Screen the leading structure again, from an informed start with the most components down.
+
+    Among many columns, groups may show only when each has a component, and not one at a time.
+    """
+    name = best_of(candidates).name
+    *smaller, larger = [each for each in candidates if each.name == name]
+    if not (smaller and _is_costly(problem, larger)):
+        return
+    informed, stream = problem.informed_start(larger.model, rng), new_streams(rng, 1)[0]
+    is_better = informed and _try_starts(problem, larger, [informed.theta], candidates, stream)
+    while is_better and smaller and is_one_fewer(smaller[-1], larger):
+        larger.is_informed = True
+        starts, larger = without_one(larger.found[0].theta)[:_MOST_SPARE], smaller.pop()
+        is_better = _try_starts(problem, larger, starts, candidates, stream)
+
+
+def leading_names(candidates: list[Candidate]) -> list[str]:
+    """Return the few structures whose best BIC is lowest."""
+    ranked = sorted((each for each in candidates if each.maxima), key=lambda each: each.bic)
+    return list(dict.fromkeys(each.name for each in ranked))[:_LEADING_STRUCTURES]
+
+
+def _try_starts(
+    problem: Problem,
+    candidate: Candidate,
+    thetas: list[Floats],
+    candidates: list[Candidate],
+    stream: Stream,
+) -> bool:
+    """Climb from these starts, and return whether that improved on what the candidate had."""
+    if candidate.finished:
+        return False
+    best = best_of(candidates)
+    bar = candidate.bar(_sample_bic(problem, best)) * problem.sample.unit
+    effort = FIRST_LOOK._replace(max_attempts=0, bar=bar)
+    starts = [candidate.model.adopt(theta) for theta in thetas]
+    found = run_race(problem.sample, candidate.model, starts, effort, stream)
+    if not found or (candidate.found and found[0].loglik <= candidate.found[0].loglik):
+        return False
+    candidate.found = found
+    score(problem, candidate, best.bic)
+    return True
 
 
 def score(problem: Problem, candidate: Candidate, lowest_bic: float) -> None:
@@ -93,9 +166,12 @@ def look_again(problem: Problem, candidates: list[Candidate], rng: np.random.Gen
     while contenders := [each for each in _hopefuls(problem, candidates) if each not in seen]:
         best, jobs = best_of(candidates), []
         for candidate, stream in zip(contenders, new_streams(rng, len(contenders)), strict=True):
-            starts, effort = warm_starts(candidate, candidates), SECOND_LOOK
+            affordable = _LOOK_BUDGET / candidate.model.pass_cost(problem.sample.weights.size)
+            effort = SECOND_LOOK._replace(max_passes=int(min(affordable, SECOND_LOOK.max_passes)))
+            starts = warm_starts(candidate, candidates)
             # No later step improves on the start of a candidate that is larger than the best.
             needs_more = is_one_fewer(best, candidate) or _is_costly(problem, candidate)
+            needs_more &= not candidate.is_informed
             if needs_more and (informed := problem.informed_start(candidate.model, rng)):
                 starts = [informed.theta, *starts]
             if _is_costly(problem, candidate):
@@ -120,7 +196,7 @@ def _hopefuls(problem: Problem, candidates: list[Candidate]) -> list[Candidate]:
     unfitted = [
         each
         for each in candidates
-        if not each.maxima
+        if not (each.maxima or _is_costly(problem, each))
         and (each.penalty < best.penalty or each.model.n_components == best.model.n_components)
     ]
     return hopefuls + unfitted[:_CONTENDERS]
@@ -133,28 +209,16 @@ def start_neighbours(
     if not leader.maxima:
         return
     stream = new_streams(rng, 1)[0]
-
-    def try_starts(candidate: Candidate, thetas: list[Floats]) -> None:
-        if candidate.finished:
-            return
-        bar = candidate.bar(_sample_bic(problem, leader)) * problem.sample.unit
-        effort = FIRST_LOOK._replace(max_attempts=0, bar=bar)
-        starts = [candidate.model.adopt(theta) for theta in thetas]
-        found = run_race(problem.sample, candidate.model, starts, effort, stream)
-        if found and (not candidate.found or found[0].loglik > candidate.found[0].loglik):
-            candidate.found = found
-            score(problem, candidate, leader.bic)
-
     for peer in candidates:
         if peer.model.n_components == leader.model.n_components:
-            try_starts(peer, [leader.maxima[0].theta])
+            _try_starts(problem, peer, [leader.maxima[0].theta], candidates, stream)
     # Several components may be spare, so that dropping only one gains nothing yet.
     larger = leader
     for _ in range(_MOST_SPARE):
         smaller = next((each for each in candidates if is_one_fewer(each, larger)), None)
         if smaller is None or not larger.found:
             break
-        try_starts(smaller, without_one(larger.found[0].theta))
+        _try_starts(problem, smaller, without_one(larger.found[0].theta), candidates, stream)
         larger = smaller
 
 

@@ -51,13 +51,17 @@ class Family(ABC):
 
     @property
     def is_continuous(self) -> bool:
-        """Whether values should not repeat, so that a pile-up is no part of any component."""
+        """Whether values repeat only by rounding."""
         return True
 
     @property
-    def competes_on_boundary(self) -> bool:
-        """Whether a group narrower than coarse rounding is fitted; see `unmix.fitting.rounding`."""
+    def reads_ties(self) -> bool:
+        """Whether repeated values are read as `unmix.fitting.rounding` describes."""
         return False
+
+    def with_any_spread(self) -> Self:
+        """Return the family of one column whose components may share their spread, or not."""
+        return replace(self, variants=("tied", "full"))
 
     def are_impossible(self, data: Observations) -> Bools:
         """Return which rows hold a value that no component can give."""
@@ -220,10 +224,6 @@ class Units(ABC):
     def random_start(self, data: Observations, components: Any, rng: np.random.Generator) -> Floats:
         """Return textbook EM's start: distinct rows as means, each with the data's own spread."""
         raise NotImplementedError
-
-    def headroom(self, components: Any, theta: Floats) -> Floats:
-        """Return each component's narrowest variance, as a multiple of its floor."""
-        return np.full(len(theta), np.inf)
 
     def paths_inwards(self, components: Any, theta: Floats, counts: Floats) -> list[Floats]:
         """Return, for each component at an end of its range, a stack of `fixed` that leads away."""

@@ -116,8 +116,10 @@ class FittedModel(ABC):
         """Return each component's probability, (n, k). The background has what is left."""
         joint = self._log_joint(rows)
         with np.errstate(invalid="ignore"):  # a row that no component can give
-            shares = np.exp(joint - joint.max(axis=1, keepdims=True))
-        return (shares / shares.sum(axis=1, keepdims=True))[:, : self.n_components]
+            joint -= joint.max(axis=1, keepdims=True)
+        shares = np.exp(joint, out=joint)
+        shares /= shares.sum(axis=1, keepdims=True)
+        return shares[:, : self.n_components]
 
     def labels(self, rows: Observations) -> Ints:
         """Return each row's most probable component, or -1 for the background."""
@@ -157,7 +159,8 @@ class FittedModel(ABC):
 
     def _log_joint(self, rows: Observations) -> Floats:
         mixing = self.mixing
-        joint = self.log_densities(rows) + mixing.log_weights(rows.covariates, len(rows))
+        joint = self.log_densities(rows)
+        joint += mixing.log_weights(rows.covariates, len(rows))
         if not mixing.background_weight:
             return joint
         uniform = math.log(mixing.background_weight) + mixing.background_log_density

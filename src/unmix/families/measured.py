@@ -18,6 +18,7 @@ from unmix.families.fitted import FittedModel, Sketch, stand_in_count
 from unmix.mixing.components import Components
 from unmix.numerics.arrays import Floats, Ints
 
+_NO_WIDTH = 1e-4  # of the widest sd: a pile-up's
 _SURPLUS = 51  # draws for each stand-in
 
 
@@ -111,7 +112,9 @@ class MeasuredModel(FittedModel):
 
     def finest_sd(self, column: int) -> float:
         """Return the least sd that a reader needs digits for."""
-        return max(float(self.sds[:, column].min()), 1.0 if self.is_discrete else 0.0)
+        sds = self.sds[:, column]
+        finest = sds[sds > _NO_WIDTH * sds.max()].min()
+        return max(float(finest), 1.0 if self.is_discrete else 0.0)
 
     def sketch(self, data: Observations) -> Sketch:
         if data.bins is not None:
@@ -184,7 +187,7 @@ class MeasuredFamily(Family):
     title: ClassVar[str]  # its name in a sentence
 
     @property
-    def competes_on_boundary(self) -> bool:
+    def reads_ties(self) -> bool:
         return self.is_continuous
 
     @abstractmethod

@@ -113,8 +113,6 @@ def _is_plainly_clean(data: Observations, request: Request, solver: Any) -> bool
     if len(data) <= _MANY_ROWS or data.has_gaps or request.outliers != "aside":
         return False
     seen, ends = data.take(evenly_spaced(len(data), _ROWS_SEEN)), data.extremes
-    if outliers.find_pile_ups(seen, request.family):
-        return False
     if np.abs(data.scale.standardise(ends)).max() < outliers.SUSPECT_SDS:
         return True
     if ends.shape[1] > 1 or len(np.unique(seen.values)) < _ROWS_SEEN / 100:

@@ -1,18 +1,16 @@
 """The one rule for rows that are set aside, which fits, streams and predictions all follow.
 
 A gross outlier is absurdly far from every component of the fit to the other rows, and has too few
-neighbours to form a component. A pile-up is a value that is held far too often.
+neighbours to form a component.
 """
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from unmix.advice import spell
-from unmix.data.account import Account
 from unmix.data.observations import Observations
 from unmix.data.points import extremes
 from unmix.data.scale import evenly_spaced, measure_columns
@@ -32,6 +30,7 @@ _SUSPECT_SDS_OF_A_SOUND_FIT = 16.0  # no outlier took a component, so no groups 
 _SMALL_SHARE = 0.1
 _FEW_ROWS, _REFIT_ROWS_PER_COEFFICIENT = 1000, 15
 _NEAR_SDS, _NEAR_SHARE = 4.0, 0.05  # neighbours: within 4 sds, or 5% of the way back to the data
+_WAYS_BACK, _WIDE_CONTRAST = (0.5, 0.95), 0.85
 _LOOKS = 5
 _NO_ROWS = np.empty(0, np.int64)
 
@@ -39,8 +38,6 @@ _NO_ROWS = np.empty(0, np.int64)
 class Solved(Protocol):
     """A fit by any method."""
 
-    @property
-    def data(self) -> Any: ...  # the rows that it was fitted to
     @property
     def model(self) -> FittedModel: ...
 
@@ -66,47 +63,35 @@ def would_set_aside(model: FittedModel, rows: Observations, pile_ups: Sequence[f
     return model.are_beyond(rows, OUTLIER_SDS) | np.isin(rows.y, pile_ups) | rows.are_missing()
 
 
-def find_pile_ups(data: Observations, family: Family) -> dict[float, float]:
-    """Return each value that is held far too often, with its share of the rows."""
-    if not (data.is_one_column and family.is_continuous):
-        return {}
-    low, high = data.recording.censored
-    return {value: share for value, share in data.ranked.pile_ups() if low < value < high}
-
-
-def without_pile_ups(account: Account, family: Family) -> Account:
-    data = account.data
-    if not (piles := find_pile_ups(data, family)):
-        return account
-    notes = [pile_up_note(*pile, *data.ranked.values[[0, -1]]) for pile in piles.items()]
-    kept = account.without(np.flatnonzero(np.isin(data.y, list(piles))))
-    return replace(kept.noting(*notes), pile_ups=tuple(piles))
-
-
-def pile_up_note(value: float, share: float, least: float, greatest: float) -> str:
-    note = f"A pile-up at {value:g}, with share {share:.3f} of the rows, was set aside."
-    if value in (least, greatest):
-        limits = (None, value) if value == greatest else (value, None)
-        note += f" Pass {spell(censored=limits)} if it is the limit of what could be measured."
-    return note
-
-
 def solve_without_outliers(
-    data: Observations, solve: Callable[[Observations], Fit]
+    data: Observations,
+    solve: Callable[[Observations], Fit],
+    adjust: Callable[[Observations, Fit], FittedModel | None] = lambda *_: None,
 ) -> tuple[Fit, Ints]:
-    """Return the fit, and the gross outliers that it leaves out. Clean data are fitted once."""
+    """Return the fit, and the gross outliers that it leaves out. Clean data are fitted once.
+
+    While the outliers are being decided, `adjust` may move the first fit to other rows in place of
+    a costly search.
+    """
     fits: dict[bytes, Fit] = {}
+    models: dict[bytes, FittedModel] = {}
 
     def fit_without(rows: Ints) -> Fit:
         if (key := rows.tobytes()) not in fits:
             fits[key] = solve(data.without(rows))
         return fits[key]
 
+    def model_without(rows: Ints) -> FittedModel:
+        if (key := rows.tobytes()) not in models:
+            adjusted = adjust(data.without(rows), next(iter(fits.values()))) if fits else None
+            models[key] = adjusted or fit_without(rows).model
+        return models[key]
+
     suspects = extreme_rows(data)
     # The worst outliers can hide the others, so look again without them.
     for look in range(_LOOKS):
-        last = fit_without(suspects)
-        found = _scattered(data, np.union1d(suspects, _find_suspects(data, last)), last.model)
+        model = model_without(suspects)
+        found = _scattered(data, np.union1d(suspects, _find_suspects(data, suspects, model)), model)
         if look and (found.size <= suspects.size or not _are_few(data, found)):
             break
         suspects = found
@@ -114,7 +99,7 @@ def solve_without_outliers(
             break
     # Taking a row back can bring a component within reach of the others.
     while suspects.size:
-        far = fit_without(suspects).model.are_beyond(data.take(suspects), OUTLIER_SDS)
+        far = model_without(suspects).are_beyond(data.take(suspects), OUTLIER_SDS)
         if far.all():
             break
         suspects = suspects[far]
@@ -157,15 +142,14 @@ def _all_vary(values: Floats) -> bool:
     return bool(values.size and (np.fmax.reduce(values) > np.fmin.reduce(values)).all())
 
 
-def _find_suspects(data: Observations, fit: Solved) -> Ints:
+def _find_suspects(data: Observations, left_out: Ints, model: FittedModel) -> Ints:
     """Return the rows that lie far from a rough refit without the worst-fitting."""
-    model = fit.model
     if len(data) <= _FEW_ROWS and not data.has_gaps:
         # Outliers widen their component, but are too few to bring themselves nearer than this.
         share = max(MOST_OUTLIERS, 1 / data.total_weight) / model.weights.min()
         if model.nearest(data).max() < 0.8 / (share + OUTLIER_SDS**-2):
             return _NO_ROWS
-    rough, is_sound = _trimmed_refit(model, fit.data, data.scale.step)
+    rough, is_sound = _trimmed_refit(model, data.without(left_out), data.scale.step)
     rows = np.flatnonzero(
         rough.are_beyond(data, _SUSPECT_SDS_OF_A_SOUND_FIT if is_sound else SUSPECT_SDS)
     )
@@ -244,6 +228,16 @@ def _find_clumps(positions: Floats, weights: Floats, least_count: float) -> Ints
     near, around = (apart <= 1) @ shares, (apart <= 5) @ shares
     is_large = near >= min(0.25 * weights.sum(), 4 * least_count)
     cores = (near >= least_count) & (near >= 0.5 * around) & is_large
+    # A wide group needs more rows to show: they must thin out on the way back to the data.
+    reach = np.linalg.norm(anchors, axis=1)
+    halfway, whole_way = (
+        (apart * radii[:, None] <= own * reach[:, None]) @ shares for own in _WAYS_BACK
+    )
+    is_wide = (halfway >= 2 * few_rows(least_count)) & (halfway >= _WIDE_CONTRAST * whole_way)
+    cores, radii = (
+        cores | is_wide,
+        np.where(is_wide, np.maximum(radii, _WAYS_BACK[0] * reach), radii),
+    )
     clumps = np.full(n, -1)
     for core in np.flatnonzero(cores):
         loose = np.flatnonzero(clumps < 0)

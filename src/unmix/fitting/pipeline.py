@@ -9,11 +9,15 @@ import numpy as np
 from unmix.data.account import Account, count_gapped, gap_notes
 from unmix.data.observations import Observations
 from unmix.families.family import Request
+from unmix.families.fitted import FittedModel
 from unmix.fitting import outliers
-from unmix.fitting.search import search
+from unmix.fitting.rounding import read_ties
+from unmix.fitting.search import climb_from, search
 from unmix.fitting.solution import Solution, solution_of
 from unmix.numerics.blas import one_blas_thread
 from unmix.progress import Progress
+
+_COSTLY_SEARCH = 5e5  # rows times parameters
 
 Solver = Callable[[Observations, Request, np.random.Generator, Progress | None], Solution]
 
@@ -43,11 +47,21 @@ def fit_rows(
         return solver(data, request, np.random.default_rng(seed), progress)
 
     account = without_empty_rows(account)
+    if solver is by_likelihood:
+        account = read_ties(account, request, np.random.default_rng(seed))
     if is_known_clean or not outliers.are_set_aside(account.data, request):
         return with_account(solve(account.data), account)
-    account = outliers.without_pile_ups(account, request.family)
-    solution, rows = outliers.solve_without_outliers(account.data, solve)
+    solution, rows = outliers.solve_without_outliers(account.data, solve, _adjust)
     return with_account(solution, account.setting_aside(rows, outliers.note(request.family)))
+
+
+def _adjust(data: Observations, first: Solution) -> FittedModel | None:
+    """Return the first fit's model, climbed to these rows, if searching them would be costly."""
+    is_costly = len(data) * first.n_parameters > _COSTLY_SEARCH and first.method == "likelihood"
+    if not is_costly or first.inclusion is not None:
+        return None
+    found = climb_from(data, replace(first.request, starts=(first.model,)))
+    return found.model if found and not found.best.model.bounded else None
 
 
 def without_empty_rows(account: Account) -> Account:
@@ -62,12 +76,10 @@ def with_account(solution: Solution, account: Account) -> Solution:
     """Return the solution with what became of the rows, and its own copy of those modelled."""
     data = solution.data
     assert data is not None
-    fields: dict[str, Any] = vars(
-        solution
-    ) | {  # `replace` would work out a deferred log-likelihood
+    # Not by `replace`, which would work out a deferred log-likelihood.
+    fields: dict[str, Any] = vars(solution) | {
         "notes": account.notes + solution.notes,
         "set_aside": account.set_aside,
-        "pile_ups": account.pile_ups,
         "data": data if data.witness is not None else replace(data, numbers=None).copy(),
     }
     return Solution(**fields)

@@ -1,100 +1,174 @@
-"""In coarsely rounded data, a real group can be narrower than the admissibility rule allows.
+"""The one rule for repeated values: they are rounding, a limit of measurement, or a group.
 
-So a fit that is held on the rule's boundary competes too. It must win by more than the rounding
-could explain, and its narrow components must have many rows: on a few, any gain is possible.
+Where every group is far wider than a step, values are taken as exact. Otherwise a value stands for
+its cell, so that the likelihood is bounded and a group may be as narrow as the data show.
 """
 
-from typing import Any
+import functools
+import itertools
+import math
+from dataclasses import replace
 
 import numpy as np
 
-from unmix.data.observations import Observations
-from unmix.data.scale import Scale, evenly_spaced, in_order
-from unmix.engine.candidates import Candidate, best_of
-from unmix.engine.layout import weights_of
-from unmix.engine.problem import Problem
-from unmix.engine.selection import boundary_rival
-from unmix.families.admissibility import FEW_ROWS_PER_COEFFICIENT
-from unmix.fitting.standard import Standard
-from unmix.numerics.arrays import Bools
+from unmix.data.account import Account
+from unmix.data.observations import OPEN, Observations, Recording, Rounding
+from unmix.data.scale import evenly_spaced, in_order, round_to
+from unmix.data.ties import Levels
+from unmix.engine.problem import bic_penalty
+from unmix.families.family import Request
+from unmix.fitting.outliers import solve_without_outliers
+from unmix.fitting.search import Search, search
+from unmix.numerics.arrays import Bools, Floats
 
-_COARSE_STEP, _VERY_COARSE_STEP = 0.005, 0.03  # of a column's spread
-_LATTICE_GAIN = 0.0144  # a normal with an sd of half a step sums to 1.0144 over the steps
-_ON_BOUNDARY = 1.01  # times a least count or variance
-
-
-def are_coarse(scale: Scale) -> Bools:
-    """Return which columns have steps so wide that a real group could be narrower than half one."""
-    return scale.step > _COARSE_STEP * scale.spread
-
-
-def lattice_margin(is_coarse: Bools, total_weight: Any) -> Any:
-    """Return the most that such columns could lower the BIC of a fit on the boundary."""
-    n_coarse, n_columns = np.count_nonzero(is_coarse, axis=-1), is_coarse.shape[-1]
-    return 2 * _LATTICE_GAIN * n_coarse * total_weight + 10 * (n_columns + 1)
+_ROWS_SEEN = 20_000
+_MOST_INTERVALS = 200  # with more levels, a step is so fine that a blur does as well, and faster
+_LEVELS_BESIDE_A_LIMIT = 12  # with fewer, an end level is a level like any other
+_CELLS_A_SPREAD, _COUNTS_COMPARED = 20, (1, 2, 3, 4)  # to tell a limit from a group
+_FINEST_STEP, _MOST_SPREADS = 1e-5, 100  # of the range, which outliers may have stretched
+_SPILL = 0.0027  # of the narrowest component, outside its cell; a group of no width has none
+_KNOWN_OF_A_PILE = 2  # parameters: as a group, its place and width are not estimated
 
 
-def boundary_margin(data: Observations) -> float | None:
-    """Return the lead in BIC that a fit on the boundary needs, or None if no column is coarse."""
-    is_coarse = are_coarse(data.scale)
-    # Few values are far apart even if exact; rounded ones also repeat.
-    if data.weights is None and is_coarse.any():
-        is_coarse &= (np.diff(in_order(data.values[evenly_spaced(len(data))])) == 0).any(axis=1)
-    return float(lattice_margin(is_coarse, data.total_weight)) if is_coarse.any() else None
+def read_ties(account: Account, request: Request, rng: np.random.Generator) -> Account:
+    """Return the account with its rows marked as they seem to have been recorded, and notes."""
+    data = account.data
+    if not request.family.reads_ties or data.limits is not None:
+        return account
+    seen = data.take(evenly_spaced(len(data), _ROWS_SEEN))
+    if data.bins is not None:
+        counts = data.bins.counts
+        is_coarse = Levels(np.arange(len(counts), dtype=float), counts, 1.0).is_coarse
+        return replace(account, data=data.rounded(Rounding(None, is_coarse)))
+    if not (tied := np.flatnonzero(_have_ties(seen))).size:
+        return account
+    columns = {a: _levels(seen, a, data.scale.step[a]) for a in tied.tolist()}
+    if data.values.shape[1] > 1:
+        return _read_table(account, columns)
+    return _read_column(account, columns[0], request, rng)
 
 
-def reconsider(
-    data: Observations,
-    standard: Standard,
-    problem: Problem,
-    candidates: list[Candidate],
-    best: Candidate,
-    margin: float | None,
-    rng: np.random.Generator,
-) -> Candidate:
-    """Return a selection's winner, unless it has collapsed or its model does far better held."""
-    best = pass_over_collapsed(data, standard, candidates, best)
-    if margin and (rival := narrow_rival(data, standard, problem, best, margin, rng)):
-        candidates[candidates.index(best)] = rival
-        return rival
-    return best
+def _have_ties(rows: Observations) -> Bools:
+    """Return which columns repeat some value, and have another."""
+    gaps = np.diff(in_order(rows.values[evenly_spaced(len(rows))]))
+    repeats = (gaps == 0).any(axis=1) | (_frequencies(rows) is not None)
+    own = rows.values[:, repeats]
+    repeats[repeats] = np.fmax.reduce(own) > np.fmin.reduce(own)
+    return np.asarray(repeats)
 
 
-def pass_over_collapsed(
-    data: Observations, standard: Standard, candidates: list[Candidate], best: Candidate
-) -> Candidate:
-    """Return the best of the candidates that more than the boundary holds up, if there are any."""
-    if not best.model.bounded or all(each.model.bounded or not each.maxima for each in candidates):
-        return best
-    for each in candidates:
-        if each.model.bounded and each.maxima and _has_collapsed(data, standard, each):
-            each.maxima = []
-    return best if best.maxima else best_of(candidates)
+def _frequencies(rows: Observations) -> Floats | None:
+    """Return the weights if they count repeats. A fractional one is no evidence of a tie."""
+    weights = rows.weights
+    return weights if weights is not None and (weights == np.rint(weights)).all() else None
 
 
-def narrow_rival(
-    data: Observations,
-    standard: Standard,
-    problem: Problem,
-    best: Candidate,
-    margin: float,
-    rng: np.random.Generator,
-) -> Candidate | None:
-    """Return the winner's model on the boundary, if what was admissible is a far worse grouping."""
-    is_very_coarse = (data.scale.step > _VERY_COARSE_STEP * data.scale.spread).any()
-    if not is_very_coarse or best.model.bounded or best.model.n_components == 1:
-        return None
-    rival = boundary_rival(problem, best, margin, rng)
-    is_better = rival and rival.bic < best.bic and not _has_collapsed(data, standard, rival)
-    return rival if is_better else None
+def _levels(rows: Observations, column: int, least_gap: float) -> Levels:
+    is_known, counts = ~np.isnan(rows.values[:, column]), _frequencies(rows)
+    counts = None if counts is None else counts[is_known]
+    levels = Levels.of(
+        rows.values[is_known, column], counts, rows.recording.resolution or least_gap
+    )
+    return levels if rows.recording.resolution else levels.on_grid()
 
 
-def _has_collapsed(data: Observations, standard: Standard, candidate: Candidate) -> bool:
-    """Return whether the boundary is all that holds up some component with few rows."""
-    model: Any = candidate.model
-    theta = model.unwrap(candidate.maxima[0].theta)
-    counts = weights_of(theta) * data.total_weight
-    is_few = counts < FEW_ROWS_PER_COEFFICIENT * (data.values.shape[1] + 1)
-    headroom = standard.units.headroom(model.components, theta[is_few])
-    is_too_small = counts < _ON_BOUNDARY * model.components.least_count
-    return bool(is_too_small.any() or (headroom < _ON_BOUNDARY).any())
+def _read_table(account: Account, columns: dict[int, Levels]) -> Account:
+    data, coarse = account.data, [a for a, levels in columns.items() if levels.is_coarse]
+    steps = data.scale.step.copy()
+    for a, levels in columns.items():
+        steps[a] = levels.step
+        if a in coarse:
+            steps[a] = levels.pile_width() if levels.is_fine else levels.true_step(may_be_code=True)
+    account = replace(account, data=data.rounded(Rounding(steps, bool(coarse))))
+    if not coarse:
+        return account
+    return account.noting(
+        f"Values repeat heavily in {len(coarse)} of {len(steps)} columns, so each value is fitted "
+        "as spread over its rounding step."
+    )
+
+
+def _read_column(
+    account: Account, levels: Levels, request: Request, rng: np.random.Generator
+) -> Account:
+    data, recording = account.data, account.data.recording
+    if recording.resolution:
+        return replace(account, data=data.rounded(Rounding(None, levels.is_coarse)))
+    takes_intervals = request.outliers in ("aside", "keep")
+    if takes_intervals and recording.is_exact:
+        recording = replace(recording, censored=_find_limits(levels, request, rng))
+        account = account.noting(*_limit_notes(levels, recording.censored))
+    low, high = recording.censored
+    inner = levels.take((levels.values > low) & (levels.values < high))
+    is_coarse = len(inner) > 1 and inner.is_coarse
+    step = levels.step
+    if is_coarse:  # the least gap in a sample of exact values is chance, and must not set a width
+        span = min(np.ptp(data.extremes), _MOST_SPREADS * data.scale.spread[0])
+        step = max(levels.true_step(may_be_code=False), _FINEST_STEP * span)
+    piles = inner.take(inner.are_piled)
+    if is_coarse and takes_intervals and len(levels) <= _MOST_INTERVALS:
+        recording = replace(recording, resolution=step)
+    if is_coarse and levels.is_fine:
+        shares = piles.counts / levels.counts.sum()
+        account = account.noting(*map(_pile_note, piles.values, shares))
+    elif is_coarse:
+        account = account.noting(f"Values repeat heavily, so are fitted as rounded to {step:g}.")
+    rounding = Rounding(np.array([step]), is_coarse, tuple(piles.values.tolist()))
+    return replace(account, data=replace(data, recording=recording).rounded(rounding))
+
+
+def _find_limits(levels: Levels, request: Request, rng: np.random.Generator) -> tuple[float, float]:
+    """Return the pile-ups at the ends that censoring explains better than groups of zero width do.
+
+    The number of components is left open, so that every model of the same data reads them alike.
+    """
+    ends = [
+        (open_end, float(levels.values[end])) if levels.are_piled[end] else (open_end,)
+        for end, open_end in zip((0, -1), OPEN, strict=True)
+    ]
+    if len(levels) < _LEVELS_BESIDE_A_LIMIT or len(readings := [*itertools.product(*ends)]) == 1:
+        return OPEN
+    others = levels.take(~levels.are_piled)
+    spread = Observations(others.values[:, None]).scale.spread[0]
+    # An odd number of levels a cell, so that none lies on an edge.
+    step = levels.step * (int(spread / _CELLS_A_SPREAD / levels.step) | 1)
+    snap = functools.partial(round_to, steps=step, origin=levels.values[levels.counts.argmax()])
+    cells = Levels.of(snap(levels.values), levels.counts, step)
+    piles, seed = snap(levels.values[levels.are_piled]).tolist(), rng.integers(2**63)
+    request = Request(request.family.with_any_spread(), _COUNTS_COMPARED)
+
+    def solve(rows: Observations) -> Search:
+        return search(rows, request, np.random.default_rng(seed))
+
+    every = Observations(cells.values[:, None], cells.counts, recording=Recording(step))
+    if (rest := np.flatnonzero(~np.isin(cells.values, piles))).size > _COUNTS_COMPARED[-1]:
+        others_alone = every.take(rest).rounded(Rounding(None, True))
+        every = every.without(rest[solve_without_outliers(others_alone, solve)[1]])
+
+    def bic(limits: tuple[float, ...]) -> float:
+        low, high = snap(np.array(limits)).tolist()
+        groups = tuple(value for value in piles if low < value < high)
+        rows = replace(every, recording=Recording(step, (low, high)))
+        best = solve(rows.rounded(Rounding(None, True, groups))).best
+        spilt = 2 * _SPILL * cells.counts[np.isin(cells.values, groups)].sum()
+        return best.bic - spilt - bic_penalty(_KNOWN_OF_A_PILE * len(groups), rows.total_weight)
+
+    low, high = min(readings, key=bic)
+    return low, high
+
+
+def _limit_notes(levels: Levels, limits: tuple[float, float]) -> list[str]:
+    shares = levels.counts[[0, -1]] / levels.counts.sum()
+    return [
+        f"A pile-up at {limit:g}, with share {share:.3f} of the rows, is fitted as a limit of "
+        f"measurement: those values are known only to lie at or {side} it."
+        for limit, share, side in zip(limits, shares, ("below", "above"), strict=True)
+        if math.isfinite(limit)
+    ]
+
+
+def _pile_note(value: float, share: float) -> str:
+    return (
+        f"A pile-up at {value:g}, with share {share:.3f} of the rows, may be a component of its "
+        "own, of almost no width."
+    )

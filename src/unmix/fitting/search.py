@@ -22,7 +22,6 @@ from unmix.engine.selection import select
 from unmix.errors import InputError
 from unmix.families.family import Request
 from unmix.families.fitted import FittedModel
-from unmix.fitting import rounding
 from unmix.fitting.layout import search_problem, whole_problem
 from unmix.fitting.standard import Standard
 from unmix.limits import MAX_COMPONENTS, MAX_PARAMETERS
@@ -63,29 +62,26 @@ def search(
     most = family.check_room(data, request, counts[0], counts[-1] if request.counts else _AMPLE)
     standard, variants = Standard.of(data, request), family.usable_variants(data)
 
-    def feasible(counts: Iterable[int]) -> list[Candidate]:
+    def feasible(counts: Iterable[int], variants: Sequence[str]) -> list[Candidate]:
         built = _candidates(standard, request, [k for k in counts if k <= most], variants)
         return [each for each in built if has_room(each.model, data.total_weight)]
 
-    def more(first: int) -> list[Candidate]:
-        added = feasible(range(first, min(first + _EXTENSION, MAX_COMPONENTS + 1)))
+    def more(first: int, leading: list[str]) -> list[Candidate]:
+        added = feasible(range(first, min(first + _EXTENSION, MAX_COMPONENTS + 1)), leading)
         standard.units.add_starts(data, problem, added, rng)
         return added
 
-    candidates = feasible(counts) or _candidates(standard, request, counts[:1], variants)
+    candidates = feasible(counts, variants) or _candidates(standard, request, counts[:1], variants)
     richest = standard.model(candidates[-1].model.n_components, family.richest_variant(data))
     problem = replace(search_problem(data, standard, richest, rng), surcharge=surcharge)
     standard.units.add_starts(data, problem, candidates, rng)
 
-    margin = rounding.boundary_margin(data) if family.competes_on_boundary else None
-    best = select(problem, candidates, rng, None if request.counts else more, progress, margin)
-    if family.competes_on_boundary:
-        best = rounding.reconsider(data, standard, problem, candidates, best, margin, rng)
+    best = select(problem, candidates, rng, None if request.counts else more, progress)
     standard.units.improve(problem, best)
     if request.outliers == "heavy":
         estimate_degrees(problem, best)
     found = Search(data, request, standard, candidates, best)
-    if not margin and (revised := standard.units.revised_request(data, problem, best, found.model)):
+    if revised := standard.units.revised_request(data, problem, best, found.model):
         return search(data, revised, rng, progress, surcharge)
     return found
 
@@ -96,10 +92,9 @@ def climb_from(data: Observations, request: Request, extra_penalty: float = 0.0)
     (candidate,) = _candidates(standard, request, [count], request.family.variants)
     problem = whole_problem(data, standard)
     candidate.finished, candidate.penalty = True, problem.penalty(candidate.model) + extra_penalty
-    model = candidate.model
-    for candidate.model in (model, model._replace(bounded=True)):
-        if maxima := converge(problem.sample, candidate.model, candidate.starts):
-            candidate.maxima = maxima
+    for model in (candidate.model, candidate.model._replace(bounded=True)):
+        if maxima := converge(problem.sample, model, candidate.starts):
+            candidate.model, candidate.maxima = model, maxima
             if request.outliers == "heavy":
                 estimate_degrees(problem, candidate)
             return Search(data, request, standard, [candidate], candidate)
@@ -124,13 +119,12 @@ def textbook_em(data: Observations, request: Request, rng: np.random.Generator) 
         start = standard.units.random_start(data, model.components, rng)
         weights_of(start)[:] = 1 / (count + math.isfinite(model.background))
     source = InMemory([Chunk(problem.sample.rows, problem.sample.weights)])
-    for candidate.model in (model, model._replace(bounded=True)):
+    for tried in (model, model._replace(bounded=True)):
         trace: list[float] = []
-        if top := climb(source, candidate.model, start, TEXTBOOK, on_pass=trace.append):
-            candidate.maxima, candidate.finished, candidate.penalty = (
-                [top],
-                True,
-                problem.penalty(model),
+        if top := climb(source, tried, start, TEXTBOOK, on_pass=trace.append):
+            penalty = problem.penalty(model)
+            candidate = replace(
+                candidate, model=tried, maxima=[top], finished=True, penalty=penalty
             )
             return Search(data, request, standard, [candidate], candidate, tuple(trace))
     raise InputError("From this start, EM emptied a component. Try another rng or init.")

@@ -23,9 +23,9 @@ from unmix.storage.plain import unsaved
 EXACT = "exact fit"
 WARNINGS = {
     BOUNDARY: (
-        "No admissible maximum was found with this many components, or none nearly as likely: one "
-        "would hold too few rows, duplicate another or be narrower than the data's rounding. This "
-        "is the best fit on that boundary; fewer components may describe the data."
+        "No admissible maximum was found with this many components: one would hold too few rows, "
+        "duplicate another or be narrower than the data's rounding. This is the best fit on that "
+        "boundary; fewer components may describe the data."
     ),
     NOT_CONVERGED: (
         "The likelihood was still rising when the search stopped. It is nearly flat here, so the "
@@ -76,7 +76,7 @@ class Score:
         loglik = bic = icl = math.nan
         if candidate.maxima:
             loglik = candidate.maxima[0].loglik + loglik_shift
-            bic = candidate.bic - 2 * loglik_shift
+            bic = candidate.bic - candidate.caution - 2 * loglik_shift
             icl = bic + 2 * candidate.maxima[0].ambiguity
         k, size = candidate.model.n_components, int(candidate.model.n_parameters)
         return cls(k, candidate.name, size, loglik, bic, icl, candidate.status)
@@ -115,7 +115,7 @@ class Solution:
     status: str
     notes: tuple[str, ...] = ()
     set_aside: Ints = field(default_factory=lambda: np.empty(0, np.int64))
-    pile_ups: tuple[float, ...] = ()
+    pile_ups: tuple[float, ...] = ()  # values that a fit saved by 0.1.0 had set aside
     scores: tuple[Score, ...] = ()
     alternatives: tuple[Alternative, ...] = ()
     method: str = "likelihood"

@@ -48,7 +48,11 @@ class Standard:
         if rows.has_gaps:
             per_row = ~np.isnan(rows.values) @ self._log_units
         elif not rows.is_exact:  # only an exact value's density has a unit
-            per_row = np.equal(*rows.intervals().T) * self.mixing.log_volume
+            lower, upper = rows.intervals().T
+            per_row = (lower == upper) * self.mixing.log_volume
+            if rows.rounding.steps is not None and (step := rows.recording.resolution):
+                # The user stated no resolution, so expects a density and not a probability.
+                per_row += np.isfinite(upper - lower) * math.log(step)
         else:
             return -rows.total_weight * self.mixing.log_volume
         return -float(per_row @ rows.frequencies)

@@ -17,6 +17,7 @@ _OWN_SHARES = ndtr(np.linspace(-4, 4, 81))[:, None]  # the quantiles that a comp
 _HEADROOM = 2.0  # of the tallest bar, for a density that is infinite at an end
 _MOST_MARKED = 60  # counts
 _FAINTEST_MARKED = 0.01  # of a component's highest probability
+_NO_WIDTH = 5e-4  # of the axis
 _FILL = "#dcdcdc"
 
 
@@ -63,6 +64,9 @@ def draw_density(
 
     is_unbounded = not np.isfinite(curves).all() and np.isfinite(tallest)
     ax.set(xlim=(low, high), ylim=(0, _HEADROOM * tallest if is_unbounded else None))
+    is_line = sds < _NO_WIDTH * (high - low)  # a pile-up's, which would flatten all the others
+    if is_line.any() and not (is_line.all() or is_unbounded):
+        ax.set_ylim(0, _HEADROOM * curves[~is_line].sum(axis=0).max())
     if model.is_discrete:
         ax.set_xlim(low - 0.7, high + 0.7)
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))

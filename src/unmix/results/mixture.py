@@ -55,7 +55,7 @@ class MixtureFit(Fit):
     covariance : str
         The covariance structure: in one column, whether the spread is "tied" or "full".
     pile_ups : tuple of float
-        Values that were set aside for being held far too often.
+        In a fit that 0.1.0 saved, the values that it set aside for being held too often.
     """
 
     model: MeasuredModel = unsaved()

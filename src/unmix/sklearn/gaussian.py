@@ -45,7 +45,7 @@ class GaussianMixture(mixture.GaussianMixture):
     verbose : int
         Above 0, show a progress bar from the start, and not only once a fit proves long.
     outliers : {"aside", "keep"}
-        Whether gross outliers and pile-ups are left out of the fit, with a warning.
+        Whether gross outliers are left out of the fit, with a warning.
 
     Attributes
     ----------

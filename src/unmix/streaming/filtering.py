@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from unmix.data.account import count_gapped
-from unmix.data.observations import Observations, Recording
+from unmix.data.observations import Observations, Recording, Rounding
 from unmix.families.fitted import FittedModel
 from unmix.fitting.outliers import OUTLIER_SDS
 from unmix.fitting.standard import Standard
@@ -16,8 +16,8 @@ from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.streaming.numbers import Read, Stream
 from unmix.streaming.passes import Block
 
-# Why a row is not modelled. Each pile-up has a number of its own, from PILED on.
-KEPT, WEIGHTLESS, MISSING, OUTLIER, PILED = range(5)
+# Why a row is not modelled.
+KEPT, WEIGHTLESS, MISSING, OUTLIER = _REASONS = range(4)
 
 
 @dataclass(frozen=True)
@@ -53,23 +53,23 @@ class OutlierRule:
 class Filter:
     used: tuple[int, ...]  # the columns of values
     recording: Recording
+    rounding: Rounding
     weight_scale: float
-    pile_ups: tuple[float, ...] = ()
     outliers: OutlierRule | None = None
 
     def as_modelled(self, rows: Observations) -> Observations:
         """Return the rows with the columns that are used, as they were recorded."""
         is_whole = len(self.used) == rows.values.shape[1]
         values = rows.values if is_whole else rows.values[:, self.used]
-        return replace(rows, values=values, recording=self.recording, names=None)
+        return replace(
+            rows, values=values, recording=self.recording, rounding=self.rounding, names=None
+        )
 
     def reasons(self, rows: Observations) -> Any:
         """Return why each of those rows is left out."""
         reasons = np.zeros(len(rows), np.int8)
         if self.outliers:
             reasons[self.outliers(rows)] = OUTLIER
-        for place, value in enumerate(self.pile_ups):
-            reasons[rows.y == value] = PILED + place
         others = (part for part in rows.parts if part is not rows.values and part.size)
         if rows.has_gaps or any(np.isnan(part.min()) for part in others):
             reasons[rows.are_missing()] = MISSING
@@ -113,7 +113,7 @@ def take_census(stream: Stream, rule: Filter, standard: Standard) -> Census:
 def _measure(read: Read, rule: Filter, standard: Standard, block: Block) -> Census:
     rows = read(block.raw)
     kept, reasons = rule.apply(rows)
-    size, left = PILED + len(rule.pile_ups), np.flatnonzero(reasons)
+    size, left = len(_REASONS), np.flatnonzero(reasons)
     counts = np.bincount(reasons[left], minlength=size)  # quicker than counting the kept too
     counts[KEPT] = len(kept)
     sums: Any = counts if rows.weights is None else np.bincount(reasons, rows.weights, size)

@@ -16,6 +16,7 @@ from unmix.families.fitted import FittedModel
 from unmix.fitting import outliers
 from unmix.fitting.layout import pilot_fit, search_problem
 from unmix.fitting.pipeline import fit_rows, with_account
+from unmix.fitting.rounding import read_ties
 from unmix.fitting.search import Search, search
 from unmix.fitting.solution import Score, Solution, solution_of
 from unmix.fitting.standard import Standard
@@ -24,7 +25,6 @@ from unmix.streaming.filtering import (
     KEPT,
     MISSING,
     OUTLIER,
-    PILED,
     Census,
     Filter,
     OutlierRule,
@@ -80,10 +80,11 @@ class Surveyed:
         if self.is_small:
             return fit_rows(account, request, rng)
         stream, survey, family = self.stream, self.survey, request.family
-        rule = Filter(tuple(used), account.data.recording, survey.weight_scale)
         fair = survey.with_landmarks(survey.fair)
-        if outliers.are_set_aside(account.data, request):
-            rule = replace(rule, pile_ups=tuple(outliers.find_pile_ups(rule.keep(fair), family)))
+        account = self._read_ties(account, request)
+        rule = Filter(
+            tuple(used), account.data.recording, account.data.rounding, survey.weight_scale
+        )
         rough = self._pilot(rule.keep(fair), request)
         drawn, unit = draw_sample(stream, survey, rule, family, rough, self.seed + 1)
         sample = survey.numbered(rule.keep(drawn))
@@ -100,9 +101,16 @@ class Surveyed:
             scores=_all_scores(found.candidates, finalists, shift),
             data_is_sample=True,
         )
-        account = account.noting(*self._notes(census, rule, request, len(drawn)))
+        account = account.noting(*self._notes(census, request, len(drawn)))
         set_aside = survey.row_numbers(census.places)
-        return with_account(solution, replace(account, set_aside=set_aside, pile_ups=rule.pile_ups))
+        return with_account(solution, replace(account, set_aside=set_aside))
+
+    def _read_ties(self, account: Account, request: Request) -> Account:
+        """Return the account marked by the ties in its sample, whose usual rows count once each."""
+        rows = account.data
+        copies = np.rint(rows.frequencies / np.median(rows.frequencies))
+        counted = replace(rows, weights=np.maximum(copies, 1.0))
+        return read_ties(replace(account, data=counted), request, np.random.default_rng(self.seed))
 
     def _pilot(self, fair: Observations, request: Request) -> FittedModel | None:
         standard, rng = Standard.of(fair, request), np.random.default_rng(self.seed)
@@ -120,7 +128,7 @@ class Surveyed:
         found, rows = outliers.solve_without_outliers(sample, solve)
         return found, OutlierRule.like(sample, rows, found.model)
 
-    def _notes(self, census: Census, rule: Filter, request: Request, n_sampled: int) -> list[str]:
+    def _notes(self, census: Census, request: Request, n_sampled: int) -> list[str]:
         survey = self.survey
 
         def noted(reason: int, note: str) -> list[str]:
@@ -129,10 +137,6 @@ class Surveyed:
             return [note.format(counted)] if count else []
 
         notes = noted(MISSING, missing_note(survey.fair)) + gap_notes(census.n_gapped)
-        shares = census.weights[PILED:] / (census.weights.sum() - census.weights[MISSING])
-        ends = rule.as_modelled(survey.landmarks).values
-        for value, share in zip(rule.pile_ups, shares, strict=True):
-            notes.append(outliers.pile_up_note(value, share, np.nanmin(ends), np.nanmax(ends)))
         notes += noted(OUTLIER, outliers.note(request.family))
         notes.append(
             f"Streamed {survey.n_rows:,} rows in {len(self.stream.dataset.passes)} passes, "

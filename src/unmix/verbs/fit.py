@@ -92,7 +92,7 @@ def fit(
     init : Mixture, fit or list of them, optional
         Starts to add to the search.
     outliers : {"aside", "keep", "background", "heavy"}
-        Set gross outliers and pile-ups aside; fit every row; add a uniform component; or fit
+        Set gross outliers aside; fit every row; add a uniform component; or fit
         Student t components.
     variance : float, optional
         With ``method="moments"``, the known variance of every component.
@@ -147,7 +147,8 @@ def fit(
     if method in METHODS and solution.status != ESTIMATED:
         warnings.warn(" ".join(solution.notes), FitWarning, stacklevel=2)
     solution.warn_of_status(stacklevel=2)
-    return MixtureFit.of(**vars(solution), columns=columns, recording=recording)
+    assert solution.data is not None
+    return MixtureFit.of(**vars(solution), columns=columns, recording=solution.data.recording)
 
 
 def _open(data: Any, sample_weight: Any) -> Stream:

@@ -21,7 +21,6 @@ from unmix.families.distributions.model import (
     TYPICAL,
     Univariate,
     as_theta,
-    least_variance,
     line_slope,
     parameters_in,
 )
@@ -101,10 +100,6 @@ class DistributionUnits(Units):
         if self.distribution.support.is_discrete:  # at an end, a component could never move
             means = 0.9 * means + 0.1 * values.mean()
         return as_theta(self.distribution.parameters_of(means, np.full(len(means), values.var())))
-
-    def headroom(self, components: Univariate, theta: Floats) -> Floats:
-        means, variances = self.distribution.moments_of(parameters_in(theta))
-        return variances / np.array([least_variance(components, mean) + 1e-300 for mean in means])
 
     def paths_inwards(self, components: Univariate, theta: Floats, counts: Floats) -> list[Floats]:
         """Return paths for the components that give one whole number, and hardly ever another."""

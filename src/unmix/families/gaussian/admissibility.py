@@ -11,7 +11,7 @@ from unmix.families.admissibility import (
     bin_floor,
 )
 from unmix.families.gaussian import covariances
-from unmix.families.gaussian.model import FLOOR, IDENTITY, UNIT, Gaussians
+from unmix.families.gaussian.model import FLOOR, HELD_FLOOR, IDENTITY, UNIT, Gaussians
 from unmix.mixing.components import Workspace
 from unmix.numerics import matrices
 from unmix.numerics.arrays import Floats
@@ -27,7 +27,7 @@ def is_admissible(model: Gaussians, theta: Floats, summary: Floats, work: Worksp
         if has_fixed_covariance(model, j):
             continue
         _write_floor(model, theta[j], floor)
-        if not covariances.covers(theta[j], floor, CLEAR, work.matrices):
+        if not (model.holds_floor or covariances.covers(theta[j], floor, CLEAR, work.matrices)):
             return False
         for other in range(len(theta)):
             if _is_small_inside(theta, summary, j, other, work) and not covariances.covers(
@@ -50,6 +50,14 @@ def hold_wide_enough(model: Gaussians, theta: Floats, summary: Floats, work: Wor
 
 
 @inner
+def hold_floor(model: Gaussians, theta: Floats) -> None:
+    """Widen any component of one column that is narrower than its floor, if the model holds it."""
+    for j in range(len(theta) if model.holds_floor else 0):
+        if not has_fixed_covariance(model, j):
+            theta[j, 0, 0] = max(theta[j, 0, 0], least_variance(model, theta[j], 0))
+
+
+@inner
 def has_fixed_covariance(model: Gaussians, j: int) -> bool:
     return len(model.fixed) > 0 and not math.isnan(model.fixed[j, 0, 0])
 
@@ -59,7 +67,7 @@ def least_variance(model: Gaussians, component: Floats, a: int) -> float:
     """Return the square of half the rounding step, or of half the bin at the component's mean."""
     if len(model.edges) < 2:
         return model.limits[FLOOR, a]
-    return bin_floor(model.edges, component[-1, 0])
+    return bin_floor(model.edges, component[-1, 0]) * (HELD_FLOOR if model.holds_floor else 1.0)
 
 
 @inner

@@ -15,6 +15,7 @@ import numpy as np
 from unmix.engine.layout import COUNT, weights_of
 from unmix.families.family import Signature
 from unmix.families.gaussian.model import (
+    BLUR,
     EQUAL,
     IDENTITY,
     UNIT,
@@ -82,6 +83,9 @@ class GaussianCoordinates:
         theta, sums = self.place(point), summary[:-1]
         # The mass includes the rows lost to truncation; under Student t it is not a count.
         counts = sums[:, -1, -1] if self.model.degrees == math.inf else sums[:, *COUNT]
+        sums, columns = sums.copy(), np.arange(len(self.units))
+        rows = 0 if self.is_diagonal else columns
+        sums[:, rows, columns] += np.outer(counts, self.model.limits[BLUR])
         if self.is_diagonal:
             variances = theta[:, 0, :-1]
             by_mean, by_turn = sums[:, -1, :-1] / variances, np.zeros(0)

@@ -25,6 +25,11 @@ WITH_MEAN = 3  # a volume that keeps sd / mean equal across components, in one d
 FLOOR = 0  # the least variance that the rounding of the data allows
 UNIT = 1  # the user's unit, which some structures depend on, relative to the other columns'
 ZERO = 2  # where the user's zero lies
+# The variance of a value within its step. Each row scores its average log-density over its cell,
+# which is a lower bound on the cell's log-probability, and adds the blur to every covariance.
+BLUR = 3
+
+HELD_FLOOR = 1 / 9  # of the usual one. With an sd of a sixth of a step, one cell holds 99.7%.
 
 UNIT_FREE = ("EEI", "VEI", "EVI", "VVI", "EEE", "VEE", "EVV", "VVV")
 ALL = ("EII", "VII", *UNIT_FREE[:6], "EVE", "VVE", "EEV", "VEV", "EVV", "VVV")
@@ -65,10 +70,11 @@ class Gaussians(NamedTuple):
     n_components: int
     structure: Structure
     least_count: float
-    limits: Floats  # (3, d): FLOOR, UNIT and ZERO
+    limits: Floats  # (4, d): FLOOR, UNIT, ZERO and BLUR
     edges: Floats  # of the bins, which set a floor that depends on the mean; or empty
     fixed: Floats  # like theta, with NaN where it is free; or empty
     degrees: float = math.inf  # of freedom
+    holds_floor: bool = False  # of one column of intervals, which any width may explain
 
     @property
     def n_columns(self) -> int:
@@ -140,7 +146,7 @@ def column_limits(scale: Scale, resolution: float = 0.0) -> Floats:
     """Return `Gaussians.limits`; or one for each data set, if the scale's arrays are stacked."""
     floor = (0.5 * (resolution or scale.step) / scale.spread) ** 2
     units = scale.spread / np.exp(np.log(scale.spread).mean(axis=-1, keepdims=True))
-    return np.stack([floor, units, -scale.centre / scale.spread], axis=-2)
+    return np.stack([floor, units, -scale.centre / scale.spread, np.zeros_like(floor)], axis=-2)
 
 
 def split(theta: Floats) -> tuple[Floats, Floats, Floats]:

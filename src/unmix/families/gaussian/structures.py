@@ -58,7 +58,7 @@ def constrain(
             covariances.change_units(theta[j], model.limits[UNIT], False)
     if turned:
         _turn_to_axes(model.structure, theta, counts, spare)
-    _constrain_volume_and_shape(model.structure, theta, counts, spare)
+    _constrain_volume_and_shape(model.structure, theta, counts, previous, spare)
     for j in range(len(theta)):
         if turned:
             d, values = theta.shape[2] - 1, spare[0, 0]
@@ -72,7 +72,7 @@ def constrain(
 
 @inner
 def _constrain_volume_and_shape(
-    structure: Structure, theta: Floats, counts: Floats, spare: Floats
+    structure: Structure, theta: Floats, counts: Floats, previous: Floats, spare: Floats
 ) -> None:
     volume, shape, _ = structure
     k, d = len(theta), theta.shape[2] - 1
@@ -92,17 +92,17 @@ def _constrain_volume_and_shape(
         for j in range(k):
             covariances.blend(theta[j], 0.0, spare[0], 1.0)
     elif shape == EQUAL:
-        _make_proportional(theta, counts, spare)
+        _make_proportional(theta, counts, previous, spare)
 
 
 @inner
-def _make_proportional(theta: Floats, counts: Floats, spare: Floats) -> None:
-    """Alternate between the shared shape and each component's volume."""
+def _make_proportional(theta: Floats, counts: Floats, previous: Floats, spare: Floats) -> None:
+    """Alternate between the shared shape and each component's volume, from the previous ones."""
     k, d = len(theta), theta.shape[2] - 1
     shared, factor, precision = spare[0], spare[1], spare[2]
     volumes = spare[SPARE_MATRICES:, -1, -1]
     for j in range(k):
-        volumes[j] = covariances.mean_variance(theta[j])
+        volumes[j] = covariances.mean_variance(previous[j])
     for _ in range(_MAX_ROUNDS):
         total = change = 0.0
         for j in range(k):

@@ -26,7 +26,17 @@ from unmix.families.gaussian import (
 )
 from unmix.families.gaussian.coordinates import GaussianCoordinates
 from unmix.families.gaussian.fitted import FittedGaussians
-from unmix.families.gaussian.model import FLOOR, Gaussians, Structure, code_of, column_limits, split
+from unmix.families.gaussian.model import (
+    BLUR,
+    FLOOR,
+    HELD_FLOOR,
+    VARYING,
+    Gaussians,
+    Structure,
+    code_of,
+    column_limits,
+    split,
+)
 from unmix.mixing import components as protocol
 from unmix.mixing.constant import ConstantWeights
 from unmix.mixing.fitted import MixedModel, Mixing
@@ -35,6 +45,7 @@ from unmix.numerics.arrays import Floats
 from unmix.numerics.packs import LANES, pack_count, to_packs
 
 _ROUNDING = 8 * np.finfo(np.float64).eps
+_BLURRED_FLOOR = 1e-3  # of the usual one: a blur bounds the likelihood by itself
 _NOTHING_FIXED = np.empty((0, 0, 0))
 
 
@@ -44,6 +55,7 @@ class GaussianUnits(Units):
     scale: Scale
     resolution: float  # stated, or zero
     edges: Floats  # of any bins, in standard units
+    is_coarse: bool
     has_gaps: bool  # every chunk is then packed alike, so that one kernel serves them all
 
     start_finder = staticmethod(regrouping.find_start)
@@ -51,7 +63,14 @@ class GaussianUnits(Units):
     @classmethod
     def of(cls, data: Observations, request: Request) -> Self:
         edges = np.empty(0) if data.bins is None else data.scale.standardise(data.bins.edges)
-        return cls(request, data.scale, data.recording.resolution, edges, data.has_gaps)
+        return cls(
+            request,
+            data.scale,
+            data.recording.resolution,
+            edges,
+            data.rounding.is_coarse,
+            data.has_gaps,
+        )
 
     @property
     def value_scale(self) -> tuple[Floats, Floats]:
@@ -90,7 +109,9 @@ class GaussianUnits(Units):
         d, fixed = len(self.scale.centre), self.request.fixed
         structure = Structure.from_code(code_of(variant, d))
         limits = structure.least_count(d), self._limits, self.edges
-        free = Gaussians(count, structure, *limits, _NOTHING_FIXED, self.request.degrees)
+        free = Gaussians(
+            count, structure, *limits, _NOTHING_FIXED, self.request.degrees, self._holds_floor
+        )
         if not fixed:
             return free
         return free._replace(
@@ -99,7 +120,17 @@ class GaussianUnits(Units):
 
     @cached_property
     def _limits(self) -> Floats:
-        return column_limits(self.scale, self.resolution)
+        limits = column_limits(self.scale, self.resolution)
+        if self._holds_floor:
+            limits[FLOOR] *= HELD_FLOOR
+        elif self.is_coarse:
+            limits[BLUR] = limits[FLOOR] / 3  # the variance of a uniform step
+            limits[FLOOR] *= _BLURRED_FLOOR
+        return limits
+
+    @property
+    def _holds_floor(self) -> bool:
+        return self.is_coarse and bool(self.resolution or len(self.edges))
 
     def to_theta(self, components: Gaussians, fitted: FittedGaussians) -> Floats:
         return self._join(components, 0.0, fitted.means, fitted.covariances)
@@ -140,9 +171,24 @@ class GaussianUnits(Units):
             0.0, rng.choice(rows, k, replace=False), np.tile(np.eye(d), (k, 1, 1))
         )
 
-    def headroom(self, components: Gaussians, theta: Floats) -> Floats:
-        least_sds = np.sqrt(components.limits[FLOOR])
-        return np.linalg.eigvalsh(split(theta)[2] / np.outer(least_sds, least_sds))[:, 0]
+    def add_starts(
+        self,
+        data: Observations,
+        problem: Problem,
+        candidates: list[Candidate],
+        rng: np.random.Generator,
+    ) -> None:
+        """Give each pile-up a component of its own, beside one for all the rows."""
+        if not (piles := data.rounding.piles) or data.covariates is not None:
+            return
+        for candidate in candidates:
+            gaussians, model = candidate.model.components, candidate.model
+            means = np.append(0.0, self.scale.standardise(np.array(piles)))[: model.n_components]
+            variances = np.full(len(means), max(self._limits[[FLOOR, BLUR], 0]))
+            variances[0] = 1.0
+            if gaussians.structure.volume == VARYING:
+                start = gaussians.join(0.9 / len(means), means[:, None], variances[:, None, None])
+                candidate.starts = [*candidate.starts, model.adopt(start)]
 
     def improve(self, problem: Problem, best: Candidate) -> None:
         if isinstance(best.model, ConstantWeights):
@@ -151,7 +197,7 @@ class GaussianUnits(Units):
     def revised_request(
         self, data: Observations, problem: Problem, best: Candidate, fitted: Any
     ) -> Request | None:
-        if self.request.counts or data.values.shape[1] > 1 or data.covariates is not None:
+        if self.request.counts or self.is_coarse or not data.is_one_column:
             return None
         if (ladder := corrections.find_ladder(self.components(1, "tied"), problem, best)) is None:
             return None

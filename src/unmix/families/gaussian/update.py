@@ -7,10 +7,11 @@ from unmix.families.admissibility import HOPELESS_SHARE, has_emptied
 from unmix.families.gaussian import covariances
 from unmix.families.gaussian.admissibility import (
     has_fixed_covariance,
+    hold_floor,
     hold_wide_enough,
     least_variance,
 )
-from unmix.families.gaussian.model import Gaussians
+from unmix.families.gaussian.model import BLUR, Gaussians
 from unmix.families.gaussian.structures import constrain, is_curved
 from unmix.mixing.components import Workspace
 from unmix.numerics import matrices
@@ -29,9 +30,15 @@ def prepare(model: Gaussians, theta: Floats, extrapolated: bool, work: Workspace
     d = theta.shape[2] - 1
     if extrapolated and is_curved(model.structure):
         constrain(model, theta, theta[:, -1, -1], theta, work.matrices)
+    if extrapolated:
+        hold_floor(model, theta)
+    log_determinant = 0.0
     for j in range(len(theta)):
         factor = work.factors[j]
-        log_determinant = covariances.factorise(theta[j], factor)
+        if _repeats_covariance(theta, j):
+            matrices.copy(work.factors[j - 1], factor)
+        else:
+            log_determinant = covariances.factorise(theta[j], factor)
         if not math.isfinite(log_determinant):
             return False
         work.offsets[0, j] += log_normaliser(d, model.degrees) - 0.5 * log_determinant
@@ -39,6 +46,7 @@ def prepare(model: Gaussians, theta: Floats, extrapolated: bool, work: Workspace
             row, shift = covariances.row_of(factor, a), 0.0
             for b in range(a - row, a + 1):
                 shift -= factor[row, b] * theta[j, -1, b]
+                work.offsets[0, j] -= 0.5 * factor[row, b] ** 2 * model.limits[BLUR, b]
             factor[-1, a] = shift
     return True
 
@@ -67,14 +75,16 @@ def update(
         if bounded:
             hold_wide_enough(model, target, summary, work)
         constrain(model, target, counts, theta, work.matrices)
+    hold_floor(model, target)
     if bounded:
         hold_wide_enough(model, target, summary, work)
+    has_collapsed = False
     for j in range(k):
         if has_fixed_covariance(model, j):
             covariances.blend(target[j], 0.0, model.fixed[j], 1.0)
-        elif warm_up == NO_WARM_UP and _has_collapsed(model, target[j], work.matrices[0]):
-            return False
-    return True
+        elif warm_up == NO_WARM_UP and (len(model.edges) or not _repeats_covariance(target, j)):
+            has_collapsed |= _has_collapsed(model, target[j], work.matrices[0])
+    return not has_collapsed
 
 
 @inner
@@ -107,6 +117,16 @@ def gradient(
 
 
 @inner
+def _repeats_covariance(theta: Floats, j: int) -> bool:
+    """Return whether a component has the covariance of the one before, so can share its work."""
+    for row in range(theta.shape[1] - 1 if j else 0):
+        for a in range(theta.shape[2] - 1):
+            if theta[j, row, a] != theta[j - 1, row, a]:
+                return False
+    return j > 0
+
+
+@inner
 def _count_row(model: Gaussians) -> int:
     """Return the row of the sums that counts all the data, with those lost to truncation."""
     return -1 if model.degrees == math.inf else COUNT[0]
@@ -128,6 +148,7 @@ def _update_component(
     covariances.add_outer(component, -1 / (mass * count), sums[-1])
     for a in range(component.shape[1] - 1):
         component[-1, a] = theta[j, -1, a] + sums[-1, a] / mass
+        component[covariances.row_of(component, a), a] += model.limits[BLUR, a]
     if len(model.fixed):
         for a in range(component.shape[1] - 1):
             fixed = model.fixed[j, -1, a]

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from unmix.data.observations import Observations, Recording
-from unmix.data.ranked import Ranked
 from unmix.data.scale import evenly_spaced, measure_columns
+from unmix.data.ties import Levels
 from unmix.errors import InputError
 from unmix.families.fitted import FittedModel, Sketch, in_pieces, stand_in_count
 from unmix.families.quantities import KNOWN_SPREAD, LOCATION, SPREAD, Quantity
@@ -79,14 +79,18 @@ class FittedLaws(FittedModel):
         )
 
     def _distances(self, rows: Observations) -> Floats:
-        scaled = (rows.values - self.predictions(rows.x)) / self.sigma
-        return np.square(np.clip(scaled, -1e150, 1e150))
+        scaled = self.predictions(rows.x)
+        scaled -= rows.values
+        scaled *= 1 / self.sigma
+        return np.square(scaled.clip(-1e150, 1e150, out=scaled), out=scaled)
 
     def log_densities(self, rows: Observations) -> Floats:
         scores, degrees = self._distances(rows), self.degrees_of_freedom
         if degrees < math.inf:
             scores = (degrees + 1) * np.log1p(scores / degrees)
-        return log_normaliser(1, degrees) - np.log(self.sigma) - 0.5 * scores
+        scores *= -0.5
+        scores += log_normaliser(1, degrees) - np.log(self.sigma)
+        return scores
 
     def nearest(self, rows: Observations) -> Floats:
         return in_pieces(rows, lambda piece: self._distances(piece).min(axis=1))
@@ -202,12 +206,14 @@ class FittedLaws(FittedModel):
 
     def remarks(self, data: Observations) -> list[str]:
         seen = data.take(evenly_spaced(len(data)))
+        levels = Levels.of(seen.y, None, seen.scale.step[0])
+        piles = levels.take(levels.are_piled & levels.is_fine)
         remarks = [
             f"The response is {value:g} in {share:.0%} of the rows. They were fitted like the "
             "rest; if that value is a limit or a code for missing, they bias the laws."
-            for value, share in Ranked.of(seen.y, seen.weights).pile_ups()
+            for value, share in zip(piles.values, piles.counts / len(seen), strict=True)
         ]
-        if len(np.unique(seen.y)) <= _HANDFUL < len(seen) / 4:
+        if len(levels) <= _HANDFUL < len(seen) / 4:
             remarks.append(
                 "The response takes a handful of values, and is unsuited to a linear law."
             )

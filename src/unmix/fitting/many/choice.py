@@ -13,7 +13,7 @@ from unmix.engine.candidates import TIE_DIGITS, has_room, is_worth_trying
 from unmix.engine.layout import weights_of
 from unmix.engine.pool import Pool
 from unmix.engine.presets import BRISK, FINISHING
-from unmix.engine.problem import bic_penalty
+from unmix.engine.problem import bic_penalty, caution
 from unmix.families.family import Request
 from unmix.fitting.many.stack import Stack
 from unmix.mixing.components import Components
@@ -25,7 +25,7 @@ from unmix.numerics.draws import Stream
 _STUBBORN = BRISK._replace(goal=FINISHING._replace(max_passes=300))
 _PASSES_PER_PARAMETER = 100
 _QUANTILES, _END_RANKS = np.linspace(0, 1, 21)[1:-1], np.array([0, 1, 3])
-_SURPRISE = 3.0  # half a squared z-score
+_SURPRISE = 2.5  # half a squared z-score
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Choice:
 
     thetas: Floats  # (series, k, ...), stored as the variant "full" stores them
     loglik: Floats
-    bic: Floats  # infinite if there is no fit
+    bic: Floats  # with the caution of a small sample; infinite if there is no fit
     gap: Floats
     n_parameters: Ints
     variant: Ints  # a place in the family's list
@@ -97,6 +97,7 @@ def search_series(
         thetas = _convert(model.components, source.thetas[series])
         starts[:, slot, : thetas.shape[1]] = thetas
     penalty = bic_penalty(model.n_parameters, stack.totals[series])
+    penalty += caution(model.n_components, stack.totals[series])
     found = _climb(stack, series, model, stream, starts, (penalty - bic_to_beat) / 2)
     found.thetas[found.logliks == -math.inf] = 0.0
     return Choice(
@@ -157,14 +158,14 @@ def _may_misfit(stack: Stack, series: Ints, thetas: Floats) -> Bools:
         at_most = stack.ordered[series, :1] <= values[..., None]
         seen = np.count_nonzero(at_most, axis=2) / (n + 1)
     with np.errstate(all="ignore"):  # a series without a fit gives NaN, and so does not pass
-        below = (weights_of(thetas)[..., None] * stack.units.cdf(series, values, thetas)).sum(
-            axis=1
-        )
-        from_an_end = _divergence(
-            seen, np.minimum(below, n / (n + 1.0)) if not stack.family.is_continuous else below
-        )
-        between = _divergence(seen[:, 3:] - seen[:, :-3], below[:, 3:] - below[:, :-3])
-    worst = np.maximum(from_an_end.max(axis=1), 0.6 * between.max(axis=1))
+        cdfs = stack.units.cdf(series, values, thetas)
+        below = (weights_of(thetas)[..., None] * cdfs).sum(axis=1)
+        capped = below if stack.family.is_continuous else np.minimum(below, n / (n + 1.0))
+        from_an_end = _divergence(seen, capped)
+        wide = _divergence(seen[:, 3:] - seen[:, :-3], below[:, 3:] - below[:, :-3])
+        inner = slice(len(_END_RANKS), -len(_END_RANKS))
+        narrow = _divergence(np.diff(seen[:, inner]), np.diff(below[:, inner]))
+    worst = np.hstack([from_an_end, 0.6 * wide, 0.6 * narrow]).max(axis=1)
     return ~(worst * n[:, 0] < _SURPRISE) | (stack.totals[series] != n[:, 0])
 
 

@@ -15,12 +15,12 @@ from unmix.data.series import Series
 from unmix.errors import InputError
 from unmix.families.family import Request
 from unmix.families.measured import MeasuredFamily
-from unmix.fitting import outliers
 from unmix.fitting.many import screening
 from unmix.fitting.many.choice import choose
 from unmix.fitting.many.solutions import Part, Remarks, Solutions, join
 from unmix.fitting.many.stack import Stack
 from unmix.fitting.pipeline import fit_rows, without_empty_rows
+from unmix.fitting.rounding import read_ties
 from unmix.numerics.arrays import Ints
 from unmix.numerics.draws import new_streams
 from unmix.numerics.threads import map_in_threads
@@ -84,7 +84,7 @@ class Job:
                 request.family, [own.values for own in rows], [own.weights for own in rows]
             )
             remarks = {
-                place: Remarks(account.notes, account.set_aside, account.pile_ups)
+                place: Remarks(account.notes, account.set_aside)
                 for place, account in enumerate(cleaned.values())
                 if account.notes
             }
@@ -102,7 +102,7 @@ class Job:
     ) -> list[Part]:
         stream = new_streams(np.random.default_rng(self.seed), 1)[0]
         choice = choose(stack, request, stream)
-        again = screening.may_need_the_boundary(stack, choice, request, stream)
+        again = ~np.isfinite(choice.bic)
         if self.outliers == "aside":
             again |= screening.may_have_outliers(stack, choice, request, stream)
         alone = [self._fit_alone(series, place) for place in places[again].tolist()]
@@ -122,11 +122,13 @@ class Job:
         return account, columns, request
 
     def _clean(self, series: Series, request: Any, place: int) -> Account | None:
-        """Return a series less its empty rows and pile-ups, if it can then be stacked."""
+        """Return a series less its empty rows, if it can then be stacked."""
         try:
             account = without_empty_rows(self._check(series, place)[0])
-            if outliers.are_set_aside(account.data, request):
-                account = outliers.without_pile_ups(account, request.family)
+            marked = read_ties(account, request, np.random.default_rng(self.seed))
+            has_grid = (marked.data.scale.step != account.data.scale.step).any()
+            if has_grid or marked.data.rounding.is_coarse or not marked.data.is_exact:
+                return None
             request.family.check_room(account.data, request, self.fewest, self.fewest)
             request.family.usable_variants(account.data)
             Scale.of(account.data.values)

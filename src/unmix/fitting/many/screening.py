@@ -8,23 +8,22 @@ import numpy as np
 from unmix.engine.layout import weights_of
 from unmix.families.family import Request
 from unmix.families.measured import weighted_moments
-from unmix.fitting import outliers, rounding
-from unmix.fitting.many.choice import Choice, choose, search_series
+from unmix.fitting import outliers
+from unmix.fitting.many.choice import Choice, choose
 from unmix.fitting.many.stack import Stack
-from unmix.mixing.constant import ConstantWeights
 from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.numerics.draws import Stream
 from unmix.numerics.student import squared_reach
 
 _FEW_VALUES = 8
-_MANY_TIES = 20
+_MANY_TIES = 6  # the fewest that `read_ties` heeds, unless the series is very short
 _ORDINARY_SIZE = 1e100
 _NEARLY_DEPENDENT = 1e-8  # the least eigenvalue of a correlation matrix
 _CAUTION = 0.75  # the share of a rule's distance or margin at which it is consulted
 
 
 def are_plain(stack: Stack, k: int) -> Bools:
-    """Return which series are complete, finite and varied, without pile-ups or idle columns."""
+    """Return which series are complete, finite and varied, without many ties or idle columns."""
     ordered, family = stack.ordered, stack.family
     least, lower, upper, greatest = (
         ordered[np.arange(len(ordered)), :, quarter * (stack.lengths - 1) // 4]
@@ -34,39 +33,16 @@ def are_plain(stack: Stack, k: int) -> Bools:
     is_usable &= stack.distinct > (max(k, _FEW_VALUES) if family.is_continuous else k)
     is_usable &= (upper > lower + 1 / _ORDINARY_SIZE) | (not family.is_continuous)
     plain = np.asarray(is_usable.all(axis=1) & family.are_plain(stack.values))
-    if ordered.shape[1] == 1:
-        ties = ordered[:, 0, _MANY_TIES - 1 :] == ordered[:, 0, : 1 - _MANY_TIES]
-        return plain & ~ties.any(axis=1) if family.is_continuous else plain
-    if plain.any():
+    if family.reads_ties:
+        run = min(_MANY_TIES, max(2, stack.lengths.min() // 10))
+        plain &= ~(ordered[..., run - 1 :] == ordered[..., : 1 - run]).any(axis=(1, 2))
+    if plain.any() and ordered.shape[1] > 1:
         own = stack.take(plain)
         covariances = weighted_moments(own.units.standard, own.weights[:, None])[1][:, 0]
         sds = np.sqrt(covariances.diagonal(axis1=1, axis2=2))
         eigenvalues = np.linalg.eigvalsh(covariances / sds[:, :, None] / sds[:, None, :])
         plain[plain] = eigenvalues[:, 0] > _NEARLY_DEPENDENT
     return plain
-
-
-def may_need_the_boundary(stack: Stack, choice: Choice, request: Request, stream: Stream) -> Bools:
-    """Return which series have no admissible fit, or are so coarse that a held one may beat it."""
-    doubtful = ~np.isfinite(choice.bic)
-    if not request.family.competes_on_boundary:
-        return doubtful
-    has_repeats = (stack.distinct < stack.lengths[:, None]) | (stack.totals != stack.lengths)[
-        :, None
-    ]
-    is_coarse = rounding.are_coarse(stack.scale) & has_repeats
-    margins = _CAUTION * rounding.lattice_margin(is_coarse, stack.totals)
-    for k in request.counts or range(2, int(choice.n_components.max()) + 2):
-        is_open = is_coarse.any(axis=1) & ~doubtful & (stack.distinct.max(axis=1) >= k)
-        if (series := np.flatnonzero(is_open & (k <= choice.n_components + 1))).size:
-            model = ConstantWeights(
-                stack.units.components(k, request.family.variants[-1]), bounded=True
-            )
-            to_beat = (choice.bic - np.where(k >= choice.n_components, margins, 0.0))[series]
-            doubtful[series] = (
-                search_series(stack, series, model, stream, [], to_beat).bic < to_beat
-            )
-    return doubtful
 
 
 def may_have_outliers(stack: Stack, choice: Choice, request: Request, stream: Stream) -> Bools:

@@ -94,7 +94,7 @@ class Solutions:
         for name in ("loglik", "n_samples", "n_parameters", "status"):
             getattr(one, name)[0] = getattr(solution, name)
         if solution.notes:
-            one.remarks[0] = Remarks(solution.notes, solution.set_aside, solution.pile_ups)
+            one.remarks[0] = Remarks(solution.notes, solution.set_aside)
         return one
 
     @classmethod
