@@ -22,7 +22,7 @@ Trial = tuple[Call, list[int]]  # and the rows that are planted outliers
 
 
 def mixed(rng: np.random.Generator) -> Trial:
-    x = rng.choice(open_choice.KINDS[:4])(rng)
+    x = rng.choice(open_choice.KINDS)(rng)
     return partial(unmix.fit, x, rng.choice([None, 2, 3])), []
 
 
@@ -113,14 +113,14 @@ def run(call: Call, outliers: list[int]) -> Outcome:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--problems", type=int, default=30, help="from each generator")
+    parser.add_argument("--problems", type=int, default=20, help="from each generator")
     count = parser.parse_args().problems
     warnings.simplefilter("ignore", unmix.FitWarning)
     rows, known = [], {}
     for name, (function, stand_in, generators) in CASES.items():
         pairs = []
         for generate in generators:
-            for seed in range(count // 10 if generate is wide else count):
+            for seed in range(count // 20 if generate is wide else count):
                 trial = generate(np.random.default_rng(seed))
                 if (generate, seed) not in known:
                     if not seed:

@@ -46,11 +46,12 @@ def wide(rng: np.random.Generator) -> np.ndarray:
     return rng.normal(0, 0.6, (k, d))[rng.integers(k, size=n)] + factors + rng.normal(size=(n, d))
 
 
-KINDS = [*[skewed, narrow_beside_wide, rounded, correlated] * 6, wide]
+KINDS = [skewed, narrow_beside_wide, rounded, correlated]
 
 
-def problems(count: int, seed: int) -> Iterator[Problem]:
-    for number, draw in zip(range(count), itertools.cycle(KINDS)):
+def problems(count: int, n_wide: int, seed: int) -> Iterator[Problem]:
+    draws = [*itertools.islice(itertools.cycle(KINDS), count), *[wide] * n_wide]
+    for number, draw in enumerate(draws):
         yield draw.__name__.replace("_", " "), draw(np.random.default_rng([seed, number]))
 
 
@@ -59,7 +60,7 @@ def best_named(x: np.ndarray, chosen: unmix.GaussianFit, rivals: int) -> float:
     kept = np.delete(x, chosen.set_aside, axis=0)
     scores = sorted(chosen.scores, key=lambda score: np.nan_to_num(score.bic, nan=np.inf))
     if x.shape[1] >= 100:  # where a covariance of its own costs a component 5,000 parameters
-        scores = [score for score in scores if score.model in ("tied", "diag")]
+        scores = [score for score in scores if score.model == "tied"][:3]
     fits = (
         unmix.fit(kept, score.n_components, covariance=score.model, outliers="keep", rng=1)
         for score in scores[:rivals]
@@ -70,12 +71,13 @@ def best_named(x: np.ndarray, chosen: unmix.GaussianFit, rivals: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--problems", type=int, default=500)
-    parser.add_argument("--rivals", type=int, default=24, help="the candidates named, best first")
+    parser.add_argument("--wide", type=int, default=0, help="more, of 100 to 128 columns")
+    parser.add_argument("--rivals", type=int, default=12, help="the candidates named, best first")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", unmix.FitWarning)
     losses: dict[str, list[float]] = {}
-    for kind, x in problems(arguments.problems, arguments.seed):
+    for kind, x in problems(arguments.problems, arguments.wide, arguments.seed):
         chosen = unmix.fit(x)
         losses.setdefault(kind, []).append(chosen.bic - best_named(x, chosen, arguments.rivals))
     losses["**all**"] = [*itertools.chain(*losses.values())]

@@ -15,7 +15,7 @@ COMMANDS = {
     "em_pass": [],
     "large_fits": [],
     "selection": [DATA],
-    "open_choice": ["--problems", "100"],
+    "open_choice": ["--problems", "200"],
     "ablation": [],
     "inference": [DATA, "--trials", "1000"],
     "regression": [DATA],
