@@ -185,5 +185,5 @@ def test_a_journal_keeps_each_reply_of_a_program_that_dies(tmp_path):
 def test_progress_takes_true_and_refuses_what_fit_refuses():
     oracle = unmix.SimulatedOracle([[1.0, 0.0], [0.0, 2.0]], 0.1)
     assert unmix.recover(oracle, 2, budget=50, progress=True).n_queries == 50
-    with pytest.raises(unmix.InputError, match="True, False or a function"):
+    with pytest.raises(unmix.InputError, match="True, False, None or a function"):
         unmix.recover(oracle, 2, progress="yes")
