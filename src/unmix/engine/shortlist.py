@@ -20,7 +20,7 @@ from unmix.progress import Progress
 
 _CONTENDERS, _MOST_SPARE, _LEADING_STRUCTURES = 4, 3, 3
 _COSTLY_PASS = 5e5  # in the units of `Model.pass_cost`
-_LOOK_BUDGET = 4e7  # likewise, for a second look that brings no clear gain
+_LOOK_BUDGET = 1.5e8  # likewise, for a second look that brings no clear gain
 CLOSE = 10.0  # in BIC
 
 

@@ -21,7 +21,7 @@ from unmix.fitting.outliers import solve_without_outliers
 from unmix.fitting.search import Search, search
 from unmix.numerics.arrays import Bools, Floats
 
-_ROWS_SEEN = 20_000
+_ROWS_SEEN, _FEW_ROWS = 20_000, 20
 _MOST_INTERVALS = 200  # with more levels, a step is so fine that a blur does as well, and faster
 _LEVELS_BESIDE_A_LIMIT = 12  # with fewer, an end level is a level like any other
 _CELLS_A_SPREAD, _COUNTS_COMPARED = 20, (1, 2, 3, 4)  # to tell a limit from a group
@@ -50,8 +50,11 @@ def read_ties(account: Account, request: Request, rng: np.random.Generator) -> A
 
 def _have_ties(rows: Observations) -> Bools:
     """Return which columns repeat some value, and have another."""
-    gaps = np.diff(in_order(rows.values[evenly_spaced(len(rows))]))
-    repeats = (gaps == 0).any(axis=1) | (_frequencies(rows) is not None)
+    ordered = in_order(rows.values[evenly_spaced(len(rows))])
+    apart = 1 if len(rows) < _FEW_ROWS else 2  # among more rows, a mere pair means nothing
+    repeats = (ordered[:, apart:] == ordered[:, :-apart]).any(axis=1) | (
+        _frequencies(rows) is not None
+    )
     own = rows.values[:, repeats]
     repeats[repeats] = np.fmax.reduce(own) > np.fmin.reduce(own)
     return np.asarray(repeats)

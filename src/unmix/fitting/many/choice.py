@@ -14,6 +14,7 @@ from unmix.engine.layout import weights_of
 from unmix.engine.pool import Pool
 from unmix.engine.presets import BRISK, FINISHING
 from unmix.engine.problem import bic_penalty, caution
+from unmix.engine.race import Effort
 from unmix.families.family import Request
 from unmix.fitting.many.stack import Stack
 from unmix.mixing.components import Components
@@ -23,9 +24,10 @@ from unmix.numerics.draws import Stream
 
 # A brisk climb may stop on a slope that leads to collapse, and crowd out the admissible maxima.
 _STUBBORN = BRISK._replace(goal=FINISHING._replace(max_passes=300))
+_PATIENT = BRISK._replace(patience=14)
 _PASSES_PER_PARAMETER = 100
 _QUANTILES, _END_RANKS = np.linspace(0, 1, 21)[1:-1], np.array([0, 1, 3])
-_SURPRISE = 2.5  # half a squared z-score
+_DOUBTFUL, _MISFIT = 3.0, 4.5  # surprises
 
 
 @dataclass(frozen=True)
@@ -121,32 +123,36 @@ def _climb(
     """Return the maxima from one new start each, and a longer search where that may not do."""
     batch = stack.units.batch(series)
     found = search_each(batch, model, stream, BRISK._replace(max_attempts=1), starts, bars)
-    is_doubtful = np.full(len(series), model.n_components > 1)
-    if stack.values.shape[1] == 1 and model.n_components > 1:
-        is_doubtful = (found.logliks == -math.inf) | _may_misfit(stack, series, found.thetas)
-    for effort in (BRISK, _STUBBORN):
-        if is_doubtful.any():
-            known = np.where(np.isfinite(found.logliks)[:, None, None, None], found.thetas, 0.0)
-            effort = effort._replace(max_passes=_PASSES_PER_PARAMETER * int(model.n_parameters))
-            again = search_each(
-                batch.take(is_doubtful),
-                model,
-                ~stream,
-                effort,
-                known[is_doubtful, None],
-                bars[is_doubtful],
-            )
-            for column, better in zip(found, again, strict=True):
-                column[is_doubtful] = better
-        is_doubtful &= (found.logliks == -math.inf) & (bars == -math.inf)
+    if model.n_components == 1:
+        return found
+    surprise = np.full(len(series), _DOUBTFUL)
+    if stack.values.shape[1] == 1:
+        surprise = np.where(
+            found.logliks > -math.inf, _surprise(stack, series, found.thetas), _DOUBTFUL
+        )
+
+    def search_again(chosen: Bools, effort: Effort) -> None:
+        if not chosen.any():
+            return
+        known = np.where(np.isfinite(found.logliks)[:, None, None, None], found.thetas, 0.0)
+        effort = effort._replace(max_passes=_PASSES_PER_PARAMETER * int(model.n_parameters))
+        own = batch.take(chosen)
+        again = search_each(own, model, ~stream, effort, known[chosen, None], bars[chosen])
+        for column, better in zip(found, again, strict=True):
+            column[chosen] = better
+
+    is_misfit = ~(surprise < _MISFIT)
+    search_again((surprise >= _DOUBTFUL) & ~is_misfit, BRISK)
+    search_again(is_misfit, _PATIENT)
+    search_again((found.logliks == -math.inf) & (bars == -math.inf), _STUBBORN)
     return found
 
 
-def _may_misfit(stack: Stack, series: Ints, thetas: Floats) -> Bools:
-    """Return whether too many or too few values lie in some stretch of a series of one column.
+def _surprise(stack: Stack, series: Ints, thetas: Floats) -> Floats:
+    """Return half the squared z-score of the count in a series' worst-fitting stretch.
 
     The stretches run from one end, or between neighbours, among a few order statistics. A mixture
-    that passes is so close to the data that no other can be much more likely.
+    with a low one is so close to the data that no other can be much more likely.
     """
     n = stack.lengths[series, None]
     lowest = np.broadcast_to(_END_RANKS, (len(series), len(_END_RANKS)))
@@ -157,7 +163,7 @@ def _may_misfit(stack: Stack, series: Ints, thetas: Floats) -> Bools:
     if not stack.family.is_continuous:  # what lies at or below a count includes all its repeats
         at_most = stack.ordered[series, :1] <= values[..., None]
         seen = np.count_nonzero(at_most, axis=2) / (n + 1)
-    with np.errstate(all="ignore"):  # a series without a fit gives NaN, and so does not pass
+    with np.errstate(all="ignore"):  # a series without a fit gives NaN
         cdfs = stack.units.cdf(series, values, thetas)
         below = (weights_of(thetas)[..., None] * cdfs).sum(axis=1)
         capped = below if stack.family.is_continuous else np.minimum(below, n / (n + 1.0))
@@ -165,8 +171,9 @@ def _may_misfit(stack: Stack, series: Ints, thetas: Floats) -> Bools:
         wide = _divergence(seen[:, 3:] - seen[:, :-3], below[:, 3:] - below[:, :-3])
         inner = slice(len(_END_RANKS), -len(_END_RANKS))
         narrow = _divergence(np.diff(seen[:, inner]), np.diff(below[:, inner]))
-    worst = np.hstack([from_an_end, 0.6 * wide, 0.6 * narrow]).max(axis=1)
-    return ~(worst * n[:, 0] < _SURPRISE) | (stack.totals[series] != n[:, 0])
+    worst = np.hstack([from_an_end, 0.6 * wide, 0.5 * narrow]).max(axis=1)
+    is_weighted = stack.totals[series] != n[:, 0]  # its order statistics then say nothing
+    return np.where(is_weighted, _DOUBTFUL, worst * n[:, 0])
 
 
 def _divergence(seen: Floats, expected: Floats) -> Floats:
