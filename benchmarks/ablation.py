@@ -48,6 +48,18 @@ def spoiled(rng: np.random.Generator) -> Trial:
     return partial(unmix.fit, x, rng.choice([None, 2])), sorted(rows)
 
 
+def nearer_outliers(rng: np.random.Generator) -> Trial:
+    d, n = rng.choice([1, 2, 4]), rng.integers(60, 900)
+    x = rng.normal(5 * rng.integers(2, size=(n, 1)), size=(n, d))
+    count = rng.integers(1, max(2, n // 55))
+    rows = rng.choice(n, count, replace=False)
+    if rng.random() < 0.6:
+        x[rows, 0] = rng.choice([-1, 1], count) * rng.uniform(35, 150, count)
+    else:
+        x[rows, 0] = rng.choice([-99, 99])
+    return partial(unmix.fit, x, rng.choice([None, 2, 3])), sorted(rows)
+
+
 def laws(rng: np.random.Generator) -> Trial:
     k, p, n = rng.integers(2, 6), rng.integers(1, 8), rng.integers(200, 1000)
     x, labels = rng.normal(size=(n, p)), rng.choice(k, n, p=rng.dirichlet(np.full(k, 3)))
@@ -57,6 +69,9 @@ def laws(rng: np.random.Generator) -> Trial:
 
 def wide(rng: np.random.Generator) -> Trial:
     return partial(unmix.fit, open_choice.wide(rng), covariance=["tied", "diag"]), []
+
+
+MULTIPLES = {wide: 0.05, spoiled: 5, nearer_outliers: 5}  # of the number of problems, by their cost
 
 
 class Case(NamedTuple):
@@ -89,7 +104,7 @@ CASES = {
         "fitting.outliers._are_codes", lambda clumps, *_: clumps < 0, (spoiled,)
     ),
     "Components that outliers prop up": Case(
-        "fitting.outliers._without_propped", lambda model, *_: model, (spoiled,)
+        "fitting.outliers._without_propped", lambda model, *_: model, (spoiled, nearer_outliers)
     ),
 }
 
@@ -120,7 +135,7 @@ def main() -> None:
     for name, (function, stand_in, generators) in CASES.items():
         pairs = []
         for generate in generators:
-            for seed in range(count // 20 if generate is wide else count):
+            for seed in range(int(count * MULTIPLES.get(generate, 1))):
                 trial = generate(np.random.default_rng(seed))
                 if (generate, seed) not in known:
                     if not seed:
