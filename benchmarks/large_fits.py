@@ -102,7 +102,7 @@ def main() -> None:
         ["what", "measured", "target"],
         [
             ["Memory above the data, 5,000,000 values", f"{peak_megabytes():.0f} MB", "200 MB"],
-            ["Checks for outliers and pile-ups, the four shapes", checks, "10%"],
+            ["Checks for outliers and repeats, the four shapes", checks, "10%"],
             ["10% of cells missing in 8 columns, 20,000 and 300,000 rows", gaps, "4x"],
         ],
     )
