@@ -192,7 +192,7 @@ def _hopefuls(problem: Problem, candidates: list[Candidate]) -> list[Candidate]:
         return []
     leaders = sorted((each for each in candidates if each.maxima), key=lambda each: each.bic)
     hopefuls = [each for each in leaders[:_CONTENDERS] if not _is_costly(problem, each)]
-    hopefuls += [each for each in leaders if is_one_fewer(best, each) and each not in hopefuls]
+    hopefuls += [each for each in candidates if is_one_fewer(best, each) and each not in hopefuls]
     unfitted = [
         each
         for each in candidates
