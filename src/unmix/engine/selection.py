@@ -66,14 +66,10 @@ def _search_leaders(
     """Search in full until the lowest BIC belongs to a candidate that has been."""
     while True:
         best = best_of(candidates)
-        wanted = [best]
-        if not best.maxima:
-            wanted = [
-                each for each in candidates if each.model.n_components == best.model.n_components
-            ]
-        elif problem.wider:  # on a sample, a spare component can stand in for a misplaced one
-            wanted += [each for each in candidates if is_one_fewer(each, best)]
         peers = [each for each in candidates if each.model.n_components == best.model.n_components]
+        wanted = [best] if best.maxima else list(peers)
+        if best.maxima and problem.wider:  # on a sample, a spare can stand in for a misplaced one
+            wanted += [each for each in candidates if is_one_fewer(each, best)]
         if len(peers) == len(candidates) == 2:  # a screened BIC is only a bound, and this is cheap
             wanted += peers
         if not (waiting := [each for each in wanted if not each.finished]):

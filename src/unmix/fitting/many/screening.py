@@ -19,7 +19,7 @@ _FEW_VALUES = 8
 _MANY_TIES = 6  # the fewest that `read_ties` heeds, unless the series is very short
 _ORDINARY_SIZE = 1e100
 _NEARLY_DEPENDENT = 1e-8  # the least eigenvalue of a correlation matrix
-_CAUTION = 0.75  # the share of a rule's distance or margin at which it is consulted
+_CAUTION = 0.75  # the share of a rule's distance at which it is consulted
 
 
 def are_plain(stack: Stack, k: int) -> Bools:
