@@ -192,3 +192,17 @@ def test_only_a_run_that_compiles_says_so(capsys):
         with working("Doubling"):
             double(1), double(1.0)
         assert capsys.readouterr().err.count("Compiling") == announcements
+
+
+def test_stated_errors_reach_the_fit_its_labels_and_its_predictions():
+    rng = np.random.default_rng(0)
+    errors = rng.choice([0.3, 3.0], 120)
+    ages = rng.choice([100.0, 102.5], 120) + errors * rng.normal(size=120)
+    pd.DataFrame({"age": ages, "se": errors}).to_csv("ages.csv", index=False)
+    fit = unmix.fit(ages, errors=errors)
+    flags = ("--errors", "se", "--save", "fit.json", "--labels", "labels.csv", "--json")
+    assert_same(run("fit", "ages.csv", *flags).json, fit)
+    expected = fit.predict_proba(ages, errors=errors)[:, 1]
+    assert pd.read_csv("labels.csv").probability_1.to_numpy() == pytest.approx(expected, abs=1e-6)
+    predicted = run("predict", "fit.json", "ages.csv", "--json").json["probability_1"]
+    assert predicted == pytest.approx(expected, abs=1e-6)

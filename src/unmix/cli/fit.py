@@ -21,6 +21,11 @@ Window = Annotated[
     str | None, option("--window", "LOW,HIGH", "Fit only the values within, as if truncated.")
 ]
 
+Errors = Annotated[
+    list[str] | None,
+    option("--errors", "COLUMN", "The standard errors of a column's values; one for each column."),
+]
+
 
 @dataclass(frozen=True)
 class Components:
@@ -70,6 +75,7 @@ def fit(
     counts: Counts = None,
     total: Total = None,
     window: Window = None,
+    errors: Errors = None,
     search: Search,
     components: Components,
     many: Many,
@@ -88,11 +94,14 @@ def fit(
         many.fit(files, named, keywords, search, output, reading)
         return
     keywords |= search.keywords()
-    whole_for = in_use(output.context, ("--counts", "--total", "--window", "--method", "--test"))
+    whole_for = in_use(
+        output.context, ("--counts", "--total", "--window", "--method", "--test", "--errors")
+    )
     source = reading.open(files, named, on_cluster=bool(search.scheduler), whole_for=whole_for)
     histogram = None
     if isinstance(source, Table):
-        sample = Sample.of(source, named, search.weights, counts, total)
+        sample = Sample.of(source, named, search.weights, counts, total, errors or ())
+        keywords["errors"] = sample.errors or None
         if limits := _limits("--window", window):
             sample, keywords["truncated"] = sample.within(limits, keywords["truncated"])
         sample.check_recorded(keywords["truncated"])

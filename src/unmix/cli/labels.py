@@ -65,6 +65,9 @@ def mixture_columns(fit: "MixtureFit", names: Sequence[str] = ()) -> Add:
 
     def add(table: "Table") -> Added:
         columns = table.same_columns(names)
+        if errors := [*filter(None, map(table.match, fit.columns.error_names or ()))]:
+            flagged = _contradicted(fit, table)
+            return _mixture_groups(fit, table.matrix(columns), flagged, errors=table.matrix(errors))
         if len(columns) > 1:
             return _mixture_groups(fit, table.matrix(columns), _contradicted(fit, table))
         table.check_finite(columns[0])
@@ -92,10 +95,14 @@ def _contradicted(fit: "MixtureFit", table: "Table") -> Any:
 
 
 def _mixture_groups(
-    fit: "MixtureFit", points: "Floats", flagged: Any, sides: "Ints | None" = None
+    fit: "MixtureFit",
+    points: "Floats",
+    flagged: Any,
+    sides: "Ints | None" = None,
+    errors: Any = None,
 ) -> Added:
-    labels = fit.predict(points, flag_outliers=fit.outliers != "keep")
-    probabilities = fit.predict_proba(points)
+    labels = fit.predict(points, errors=errors, flag_outliers=fit.outliers != "keep")
+    probabilities = fit.predict_proba(points, errors=errors)
     if sides is not None:
         rows = sides != 0
         probabilities[rows] = own = fit.model.memberships_beyond(points[rows, 0], sides[rows])

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _SHARED_OPTIONS = ("family", "covariance", "resolution", "truncated", "censored")
 _FOR_ONE_FIT = (
     *("--method", "--variance", "--form", "--counts", "--total"),
-    *("--window", "--fixed", "--init", "--scheduler", "--intervals", "--test"),
+    *("--window", "--errors", "--fixed", "--init", "--scheduler", "--intervals", "--test"),
     *("--plot", "--report", "--labels"),
 )
 

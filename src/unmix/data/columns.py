@@ -32,6 +32,7 @@ class Columns:
     names: tuple[str, ...] | None
     used: tuple[int, ...]
     relations: tuple[Relation, ...] = ()  # that the others kept
+    error_names: tuple[str, ...] | None = None  # of those that held stated errors
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -19,7 +19,10 @@ from unmix.numerics.threads import map_in_threads, spans
 OPEN = (-math.inf, math.inf)
 _CELLS_PER_TASK = 200_000
 _CACHED = ("extremes", "has_gaps", "_plain_scale", "ranked")
-_PER_ROW = ("values", "weights", "predictors", "covariates", "bounds", "limits", "numbers")
+_PER_ROW = (
+    *("values", "weights", "predictors", "covariates", "bounds", "limits", "numbers"),
+    "errors",
+)
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ class Observations:
     bounds: Floats | None = None  # (n, 2): each bin's ends
     limits: Floats | None = None  # (n, 2): each row's own limits of censoring
     numbers: Ints | None = None  # (n,): where each row is in the user's data, if not in order
+    errors: Floats | None = None  # (n, d): each value's stated standard error
 
     names: tuple[str, ...] | None = None  # of the values' columns
     recording: Recording = Recording()
@@ -179,7 +183,7 @@ class Observations:
     @property
     def is_one_column(self) -> bool:
         """Whether a row is one number and no more, so that equal rows can be merged."""
-        others = self.predictors, self.covariates, self.bounds, self.limits
+        others = self.predictors, self.covariates, self.bounds, self.limits, self.errors
         return self.values.shape[1] == 1 and all(other is None for other in others)
 
     @property

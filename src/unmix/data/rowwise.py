@@ -14,7 +14,7 @@ from unmix.progress import reporting
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
-_ROW_ARGUMENTS = ("x", "X", "y", "gate")
+_ROW_ARGUMENTS = ("x", "X", "y", "gate", "errors")
 
 
 def rowwise(method: Method) -> Method:

@@ -41,6 +41,11 @@ class MeasuredModel(FittedModel):
         """Whether the components give only whole numbers."""
         return False
 
+    @property
+    def as_measured(self) -> "MeasuredModel":
+        """The components as the values show them: with the typical error, if any were stated."""
+        return self
+
     @abstractmethod
     def marginal(self, column: int = 0) -> Any:
         """Return the components in one column, as a frozen SciPy distribution of shape (k,)."""

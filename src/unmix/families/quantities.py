@@ -14,6 +14,7 @@ NO_COMPONENT = -1  # owns the parameters of the whole mixture
 KNOWN_SPREAD = 1e9  # counts as so many rows, which leaves a mean's error normal
 
 _LEAST_FREEDOM = 1.0
+_LEAST_OWN_SHARE = 1e-12  # of a variance that is seen with noise
 
 
 class Quantity(NamedTuple):
@@ -23,6 +24,7 @@ class Quantity(NamedTuple):
     kind: int
     estimates: Floats
     listed: Bools | bool = True
+    noise: float = 0.0  # an sd that a spread is only ever seen with, and is transformed with
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Quantities:
     listed: Bools
     counts: Floats  # the rows behind the spread that each one's error depends on
     freedom: Floats  # those, less the means or coefficients fitted to them
+    noise: Floats
 
     @classmethod
     def of(
@@ -54,6 +57,7 @@ class Quantities:
             np.append(listed, np.ones(len(shared), bool)),
             np.maximum(counts, freedom)[components],
             freedom[components],
+            np.array([each.noise for each in every]),
         )
 
     @property
@@ -72,20 +76,26 @@ class Quantities:
         turn = np.tanh(deviations)
         with np.errstate(all="ignore"):  # each formula is also tried on the kinds it is not for
             share, correlation = at * growth / (1 - at + at * growth), (at + turn) / (1 + at * turn)
+            seen, noise = np.hypot(at, self.noise) * growth, self.noise
+            spread = seen * np.sqrt(np.maximum(1 - (noise / seen) ** 2, _LEAST_OWN_SHARE))
             by_kind = [
                 share,
                 at + deviations,
-                at * growth,
+                spread,
                 correlation,
                 at * growth,
                 at + deviations,
             ]
         return np.where(deviations == 0, at, np.choose(self.kinds, by_kind))
 
-    def slopes(self) -> Floats:
-        """Return what turns a transformed standard error into a plain one."""
-        at = self.estimates
-        return np.choose(self.kinds, [at * (1 - at), 1.0, at, 1 - at**2, at, 1.0])
+    def plain_errors(self, errors: Floats) -> Floats:
+        """Return the standard errors that these transformed ones amount to."""
+        at, seen = self.estimates, np.hypot(self.estimates, self.noise)
+        plain = errors * np.choose(self.kinds, [at * (1 - at), 1.0, at, 1 - at**2, at, 1.0])
+        # Near zero, a spread is known only to the square root of its variance's error.
+        with np.errstate(all="ignore"):
+            beside_noise = seen * np.fmin(errors * seen / at, np.sqrt(2 * errors))
+        return np.where(self.noise > 0, beside_noise, plain)
 
     def reach(self, errors: Floats, level: float) -> Floats:
         """Return how far an interval runs either way, transformed: shape (2, q).

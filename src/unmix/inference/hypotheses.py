@@ -106,7 +106,8 @@ def _exact(fitted: FittedModel, standard: Standard, data: Observations) -> Simul
     places = np.resize(np.arange(len(rows)), template.weights.size)  # padding gets values too
 
     def simulate(count: int, rng: np.random.Generator) -> list[Batch]:
-        given = rows.take(np.tile(places, count)) if len(rows.parts) > 1 else None
+        is_needed = len(rows.parts) > 1 or rows.errors is not None
+        given = rows.take(np.tile(places, count)) if is_needed else None
         values = fitted.rounded(fitted.simulate(count * len(places), given, rng), steps, origin)
         x = np.repeat(template.rows.x[None], count, axis=0)
         x[:, :, columns] = stack_packs(((values - centre) / unit).reshape(count, len(places), -1))

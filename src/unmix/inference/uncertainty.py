@@ -101,7 +101,7 @@ def _from_information(
     errors = np.linalg.norm(curvature.root, axis=1)
     notes = (f"These intervals may be too narrow, since {doubt}.",) if doubt else ()
     return Uncertainty(
-        INFORMATION, notes, errors * quantities.slopes(), errors, None, curvature.root
+        INFORMATION, notes, quantities.plain_errors(errors), errors, None, curvature.root
     )
 
 
@@ -123,10 +123,10 @@ def _from_bootstrap(
     if curvature is not None:
         informed = np.linalg.norm(curvature.root, axis=1)
         errors = np.minimum(informed, _MOST_WIDENING * errors)
-        se = informed * quantities.slopes() if estimator.is_regular else se
+        se = quantities.plain_errors(informed) if estimator.is_regular else se
     if not estimator.is_regular:
         least = estimator.least_errors
-        errors, se = np.maximum(errors, least), np.maximum(se, least * quantities.slopes())
+        errors, se = np.maximum(errors, least), np.maximum(se, quantities.plain_errors(least))
     lost = count - len(replicates)
     notes = (f"{lost} of {count} replicates could not be fitted.",) if lost else ()
     return Uncertainty(

@@ -13,7 +13,9 @@ from unmix.data.columns import Columns
 from unmix.data.observations import Observations
 from unmix.data.points import as_points
 from unmix.data.rowwise import rowwise
+from unmix.data.stated_errors import errors_of_new_rows
 from unmix.errors import InputError
+from unmix.families.gaussian.deconvolved import Deconvolved
 from unmix.families.gaussian.fitted import FittedGaussians
 from unmix.families.measured import MeasuredModel
 from unmix.families.quantities import Quantities
@@ -86,14 +88,17 @@ class MixtureFit(Fit):
         return self.request.family.variants[0]
 
     @rowwise
-    def predict(self, x: Any, *, flag_outliers: bool = False) -> Ints:
+    def predict(self, x: Any, *, errors: Any = None, flag_outliers: bool = False) -> Ints:
         """Return each row's most probable component, using the values that it has.
 
         A row that the fit would set aside still gets its most probable component. With
         ``flag_outliers=True`` it gets -1, as does a row most likely from a uniform background, or
         one that no component can give, or one that contradicts a column that was left out.
+
+        After a fit with `errors`, pass those of x too, unless it has them under the same names.
+        Without any, each value is taken to have the typical error of the data.
         """
-        rows = self._rows(x)
+        rows = self._rows(x, errors)
         labels = self.model.labels(rows)
         if flag_outliers:
             labels[would_set_aside(self.model, self._as_recorded(rows), self.pile_ups)] = -1
@@ -101,18 +106,21 @@ class MixtureFit(Fit):
         return labels
 
     @rowwise
-    def predict_proba(self, x: Any) -> Floats:
+    def predict_proba(self, x: Any, *, errors: Any = None) -> Floats:
         """Return each row's probability of each component, of shape (n, k)."""
-        return self.model.memberships(self._rows(x))
+        return self.model.memberships(self._rows(x, errors))
 
     @rowwise
-    def score_samples(self, x: Any) -> Floats:
-        """Return each row's log-density, or for whole numbers its log-probability."""
-        return self.model.log_density(self._rows(x)) - self.columns.penalties(x)
+    def score_samples(self, x: Any, *, errors: Any = None) -> Floats:
+        """Return each row's log-density, or for whole numbers its log-probability.
 
-    def score(self, x: Any) -> float:
+        After a fit with `errors`, it is that of the error-free groups if x has none.
+        """
+        return self.model.log_density(self._rows(x, errors)) - self.columns.penalties(x)
+
+    def score(self, x: Any, *, errors: Any = None) -> float:
         """Return the rows' mean log-density."""
-        return float(self.score_samples(x).mean())
+        return float(self.score_samples(x, errors=errors).mean())
 
     def sample(self, n_samples: int = 1, rng: Seed = None, *, return_labels: bool = False) -> Any:
         """Return independent draws from the components, as `Mixture.sample` does."""
@@ -183,8 +191,11 @@ class MixtureFit(Fit):
         modes = self.model.modes()
         return modes[:, 0] if modes.shape[1] == 1 else modes
 
-    def _rows(self, x: Any) -> Observations:
-        return Observations(self.columns.select(x))
+    def _rows(self, x: Any, errors: Any = None) -> Observations:
+        if errors is not None and not isinstance(self.request.family, Deconvolved):
+            raise InputError("This fit was made without errors, so its spreads include them.")
+        values = self.columns.select(x)
+        return Observations(values, errors=errors_of_new_rows(x, errors, values, self.columns))
 
     def _as_recorded(self, rows: Observations) -> Observations:
         return replace(rows, recording=self.recording)
@@ -232,13 +243,17 @@ class MixtureFit(Fit):
         return [list(row) for row in zip(*rows, strict=True)] if len(labels) <= 2 else rows
 
     def _to_record(self) -> Record:
-        inputs = {"values": records.write_input(self.columns)}
+        inputs: Record = {"values": records.write_input(self.columns)}
+        if isinstance(family := self.request.family, Deconvolved):
+            inputs["typical_errors"] = family.typical_errors
         return records.write_fit(self, {"covariance": self.covariance}, inputs)
 
     @classmethod
     def _from_record(cls, record: Record) -> Self:
         columns, saved = records.read_input(record["inputs"]["values"]), record["family"]
         family = family_named(saved["name"], saved["options"]["covariance"], len(columns.used))
+        if typical := record["inputs"].get("typical_errors"):
+            family = Deconvolved(variants=family.variants, typical_errors=typical)
         fit: Any = cls.of(**records.read_fit(record, family), columns=columns)
         records.check_sizes(fit, (len(columns.used), fit.means.shape[1]))
         return fit

@@ -154,7 +154,8 @@ def read_input(record: Record) -> Any:
                 0 <= c < columns["count"] for c in (own.column, *own.terms)
             ):
                 raise ValueError("a relation does not match the fit's columns")
-        return Columns(columns["count"], columns.get("names"), columns["used"], relations)
+        names, error_names = columns.get("names"), columns.get("error_names")
+        return Columns(columns["count"], names, columns["used"], relations, error_names)
     formula = record["formula"]
     terms = formula.get("terms") and tuple(
         (term["multiple"], tuple(Factor(**factor) for factor in term["factors"]))

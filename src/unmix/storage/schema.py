@@ -64,6 +64,7 @@ _INPUT = Object(
             names=Optional(_TEXTS),
             used=_INTEGERS,
             relations=Optional(List(_RELATION)),
+            error_names=Optional(_TEXTS),
         )
     ),
     formula=Optional(
@@ -121,6 +122,7 @@ _FIT = Object(
         predictors=Optional(_INPUT),
         response=Optional(_INPUT),
         gate=Optional(_INPUT),
+        typical_errors=Optional(_NUMBERS),
     ),
     rows=_ROWS,
     method=Optional(_METHOD),

@@ -27,6 +27,7 @@ class Sample:
     notes: Sequence[str]
     histogram: Histogram | None = None
     sides: Ints | None = None  # of the values that are only limits
+    errors: Sequence[str] = ()  # the data's columns that hold standard errors
 
     @classmethod
     def of(
@@ -36,23 +37,27 @@ class Sample:
         weights: str | None = None,
         counts: str | None = None,
         total: float | None = None,
+        errors: Sequence[str] = (),
     ) -> "Sample":
         """Take the columns that the user named, and work out the rest."""
         if weights and counts:
             raise InputError("Give --weights for exact values or --counts for bins, not both.")
-        if not weights and (histogram := Histogram.find(table, named, counts)):
+        if not (weights or errors) and (histogram := Histogram.find(table, named, counts)):
             return cls._of_histogram(histogram, total)
         if total is not None:
             raise InputError("--total is for a histogram. Name its column of shares with --counts.")
         weights = table.find_optional(weights)
-        columns, notes = choose_columns(table, named, [weights])
+        errors = [table.find(name) for name in errors]
+        columns, notes = choose_columns(table, named, [weights, *errors])
         frequencies = table.frequencies(weights) if weights else None
         values, sides = read_censored(table, columns)
         for column in columns:
             table.check_finite(column)
         notes += [] if sides is None else [censoring_note(columns[0], sides)]
         frame = pd.DataFrame(values, columns=columns, copy=False)
-        return cls(table, frame, frequencies, notes, sides=sides)
+        for name in errors:
+            frame[name] = table.matrix([name])[:, 0]
+        return cls(table, frame, frequencies, notes, sides=sides, errors=errors)
 
     def censored(self, stated: Limits | None) -> Any:
         """Return a fit's `censored`: the stated limits, with those that the cells give."""

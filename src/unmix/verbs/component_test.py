@@ -4,6 +4,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from unmix.advice import spell
 from unmix.data.arguments import check_count, check_rng
 from unmix.data.observations import Observations
@@ -161,6 +163,8 @@ def _unpack(fitted: MixtureFit | RegressionFit) -> tuple[Any, Any, dict[str, Any
         return data.x, data.y, options | {"sparse": fitted.inclusion is not None}
     options |= vars(fitted.recording) | {"family": fitted.family, "covariance": fitted.covariance}
     options["resolution"] = options["resolution"] or None
+    if data.errors is not None:
+        options["errors"] = np.nan_to_num(data.errors, posinf=0.0)
     if data.limits is not None:
         options["censored"] = data.censoring
     if data.bins is not None:

@@ -18,8 +18,10 @@ from unmix.data.measurements import (
     keep_usable_columns,
 )
 from unmix.data.observations import Observations
+from unmix.data.stated_errors import StatedErrors
 from unmix.errors import FitWarning, InputError
 from unmix.families.family import OUTLIER_RULES, Request
+from unmix.families.gaussian.deconvolved import Deconvolved
 from unmix.families.gaussian.family import Gaussian
 from unmix.families.registry import family_named
 from unmix.fitting.moment_methods import fit_by_moments
@@ -44,6 +46,7 @@ def fit(
     family: str | None = None,
     covariance: str | Sequence[str] | None = None,
     sample_weight: Any = None,
+    errors: Any = None,
     method: str = "likelihood",
     rng: Seed = 0,
     resolution: float | None = None,
@@ -74,6 +77,9 @@ def fit(
         families take "full" or "tied".
     sample_weight : array-like of shape (n,), optional
         Frequencies, whose total is the sample size.
+    errors : array-like, str or list of str, optional
+        Each value's own standard error, or each row's or each column's; or the names of the data's
+        columns that hold them. The groups are then Gaussian, and their spreads free of the errors.
     method : str
         "likelihood" searches for the best admissible maximum. "em" is textbook EM from one start.
         "pearson", "moments", "projection", "tails" and "clustering" need no start, and return
@@ -126,15 +132,22 @@ def fit(
             f"{spell(method=method)} takes no {spell(variance=...)} or {spell(form=...)}. For a "
             f"known variance, use {spell(method='moments')} or hold it with {spell(fixed=...)}."
         )
+    if method in METHODS and errors is not None:
+        raise InputError(f"{spell(method=method)} takes no {spell(errors=...)}.")
     with reporting(progress, "Fitting") as report:
-        surveyed = None
-        if is_streamed(data, is_supported=method == "likelihood" and limits is None):
+        surveyed = stated = None
+        can_stream = method == "likelihood" and limits is None and errors is None
+        if is_streamed(data, is_supported=can_stream):
             surveyed = Surveyed.of(_open(data, sample_weight).reporting(report), generator)
             account = surveyed.account(recording)
             check_width(account.data.n_columns)
         else:
+            if errors is not None:
+                data, stated = StatedErrors.split_from(data, errors)
             account = check_measurements(data, sample_weight, recording, limits)
         account, columns = keep_usable_columns(account, family)
+        if stated:
+            account, columns = stated.attach(account, columns, data)
         request = _check_request(account.data, family, covariance, counts, outliers, fixed, init)
         if surveyed:
             solution = surveyed.fit(account, request, generator, columns.used)
@@ -173,7 +186,10 @@ def _check_request(
     if covariance is None and Gaussian.fixes_spread(fixed):
         covariance = "full"
     d = data.values.shape[1]
-    family = family_named(name, covariance, d)
+    if data.errors is None:
+        family = family_named(name, covariance, d)
+    else:
+        family = Deconvolved.of_rows(data, name, covariance)
     family.check_values(data)
     return family.request(counts and tuple(counts), outliers, fixed, init, d)
 

@@ -50,11 +50,12 @@ def hold_wide_enough(model: Gaussians, theta: Floats, summary: Floats, work: Wor
 
 
 @inner
-def hold_floor(model: Gaussians, theta: Floats) -> None:
-    """Widen any component of one column that is narrower than its floor, if the model holds it."""
+def hold_floor(model: Gaussians, theta: Floats, work: Workspace) -> None:
+    """Widen any component that is narrower than its floor, if the model holds it."""
     for j in range(len(theta) if model.holds_floor else 0):
         if not has_fixed_covariance(model, j):
-            theta[j, 0, 0] = max(theta[j, 0, 0], least_variance(model, theta[j], 0))
+            _write_floor(model, theta[j], work.matrices[2])
+            covariances.raise_to(theta[j], work.matrices[2], 1.0, work.matrices)
 
 
 @inner

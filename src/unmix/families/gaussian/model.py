@@ -74,7 +74,7 @@ class Gaussians(NamedTuple):
     edges: Floats  # of the bins, which set a floor that depends on the mean; or empty
     fixed: Floats  # like theta, with NaN where it is free; or empty
     degrees: float = math.inf  # of freedom
-    holds_floor: bool = False  # of one column of intervals, which any width may explain
+    holds_floor: bool = False  # of intervals or stated errors, which any width may explain
 
     @property
     def n_columns(self) -> int:
@@ -108,11 +108,12 @@ class Gaussians(NamedTuple):
         k, rows, size = self.theta_shape
         # An odd stride keeps the packs of one column from crowding into one set of the cache.
         width = (size - 1) | 1 if rows > 2 else size - 1
+        depth = max(BLOCK, rows) if self.holds_floor else BLOCK  # errors need a matrix of packs
         return Workspace(
             factors=np.zeros((k, rows, size)),
             offsets=np.zeros((2, k + 1)),
             scores=aligned_zeros(2 * k + 1, BLOCK, LANES),
-            packs=aligned_zeros(2 * k + 2, BLOCK, width, LANES),
+            packs=aligned_zeros(2 * k + 2, depth, width, LANES),
             matrices=np.zeros((SPARE_MATRICES + 2 * k, rows, size)),
         )
 

@@ -31,7 +31,7 @@ def prepare(model: Gaussians, theta: Floats, extrapolated: bool, work: Workspace
     if extrapolated and is_curved(model.structure):
         constrain(model, theta, theta[:, -1, -1], theta, work.matrices)
     if extrapolated:
-        hold_floor(model, theta)
+        hold_floor(model, theta, work)
     log_determinant = 0.0
     for j in range(len(theta)):
         factor = work.factors[j]
@@ -75,7 +75,7 @@ def update(
         if bounded:
             hold_wide_enough(model, target, summary, work)
         constrain(model, target, counts, theta, work.matrices)
-    hold_floor(model, target)
+    hold_floor(model, target, work)
     if bounded:
         hold_wide_enough(model, target, summary, work)
     has_collapsed = False
