@@ -11,7 +11,13 @@ Result = TypeVar("Result")
 
 in_shell: ContextVar[bool] = ContextVar("in_shell", default=False)
 
-_OPTIONS = {"n_components": "-k", "columns": "-c", "sample_weight": "--weights", "rng": "--seed"}
+_OPTIONS = {
+    "labels": "--known",
+    "n_components": "-k",
+    "columns": "-c",
+    "sample_weight": "--weights",
+    "rng": "--seed",
+}
 
 
 def spell(**settings: Any) -> str:

@@ -53,7 +53,7 @@ class Account:
 
 
 def missing_note(data: Observations) -> str:
-    reason = "having no values" if data.predictors is None else "a missing value"
+    reason = "having no values" if len(data.parts) == 1 else "a missing value"
     return f"Set aside for {reason}: {{}}."
 
 

@@ -31,14 +31,7 @@ class Design:
 
     def covariates(self, data: Any, gate: Any, n_rows: int) -> Floats | None:
         """Return the gate's covariates: those given, or else the data's columns of their names."""
-        if self.gate is None:
-            if gate is not None:
-                raise InputError("This fit has no gate, so takes no gate=.")
-            return None
-        if gate is None and not _is_in(self.gate, data):
-            needed = ", ".join(labels(self.gate, "z"))
-            raise InputError(f"This fit's weights depend on {needed}. Pass them as gate=.")
-        return _same_length("gate", _select(self.gate, data if gate is None else gate), n_rows)
+        return select_covariates(self.gate, data, gate, n_rows)
 
     @property
     def label_columns(self) -> set[str]:
@@ -70,6 +63,22 @@ class Design:
         if response.shape[1] != 1:
             raise InputError(f"y must be one column, not {response.shape[1]}.")
         return Observations(response, None, x, self.covariates(data, gate, len(x)))
+
+
+def select_covariates(
+    reader: Columns | Recipe | None, data: Any, gate: Any, n_rows: int
+) -> Floats | None:
+    """Return the covariates that a gate reads from `gate`, or else from the data."""
+    if reader is None:
+        if gate is not None:
+            raise InputError("This fit has no gate, so takes no gate=.")
+        return None
+    if gate is None and not _is_in(reader, data):
+        needed = ", ".join(labels(reader, "z"))
+        raise InputError(f"This fit's weights depend on {needed}. Pass them as gate=.")
+    if isinstance(reader, Recipe) and hasattr(gate, "to_frame"):
+        gate = gate.to_frame()
+    return _same_length("gate", _select(reader, data if gate is None else gate), n_rows)
 
 
 def labels(part: Columns | Recipe | None, letter: str) -> tuple[str, ...]:

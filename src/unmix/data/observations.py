@@ -21,7 +21,7 @@ _CELLS_PER_TASK = 200_000
 _CACHED = ("extremes", "has_gaps", "_plain_scale", "ranked")
 _PER_ROW = (
     *("values", "weights", "predictors", "covariates", "bounds", "limits", "numbers"),
-    "errors",
+    *("errors", "labels"),
 )
 
 
@@ -62,6 +62,7 @@ class Observations:
     limits: Floats | None = None  # (n, 2): each row's own limits of censoring
     numbers: Ints | None = None  # (n,): where each row is in the user's data, if not in order
     errors: Floats | None = None  # (n, d): each value's stated standard error
+    labels: Ints | None = None  # (n,): the number of each row's known group, or -1
 
     names: tuple[str, ...] | None = None  # of the values' columns
     recording: Recording = Recording()
@@ -183,8 +184,13 @@ class Observations:
     @property
     def is_one_column(self) -> bool:
         """Whether a row is one number and no more, so that equal rows can be merged."""
-        others = self.predictors, self.covariates, self.bounds, self.limits, self.errors
-        return self.values.shape[1] == 1 and all(other is None for other in others)
+        arrays = {name for name, _ in self._arrays()}
+        return self.values.shape[1] == 1 and arrays <= {"values", "weights", "numbers"}
+
+    @property
+    def have_own_weights(self) -> bool:
+        """Whether covariates or labels make the mixing weights differ from row to row."""
+        return self.covariates is not None or self.labels is not None
 
     @property
     def censoring(self) -> tuple[Any, Any]:

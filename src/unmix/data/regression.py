@@ -70,6 +70,26 @@ def read_regression(
     return account, design, parts["X"].has_intercept
 
 
+def read_gate(gate: Any, frame: Any, context: Mapping[str, Any]) -> tuple[Floats, Columns | Recipe]:
+    """Return a gate's covariates and their reader, from an array or from a formula on a frame."""
+    if isinstance(gate, str):
+        sides = formula_sides(None, gate, frame, context)
+        part = _formula_parts(sides, frame, np.arange(len(frame)))["gate"]
+    else:
+        part = _array_part("gate", gate)
+    if part.values.size:
+        check_finite(Points(part.values, part.reader.names), "gate")
+    return part.values, part.reader
+
+
+def unusable_covariates(
+    covariates: Floats, names: tuple[str, ...] | None
+) -> tuple[tuple[int, ...], list[str]]:
+    """Return the covariates that a gate leaves out, and notes that name them."""
+    unused, notes = unusable_columns(covariates, names, intercept=True)
+    return unused, [note.replace("Left out", "Left out of the gate") for note in notes]
+
+
 def without_gaps(account: Account, design: Design) -> Account:
     """Return the account less the rows that lack any value."""
     if account.data.are_missing().all():

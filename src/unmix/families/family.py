@@ -118,6 +118,7 @@ class Request:
     fixed: Mapping[str, Floats] = field(default_factory=dict)  # by name; NaN is free
     starts: tuple[FittedModel, ...] = ()
     unused_covariates: tuple[int, ...] = ()  # whose slopes in a gate stay at zero
+    owners: tuple[int, ...] = ()  # with known labels, those of the leading components
 
     @property
     def first_counts(self) -> tuple[int, ...]:

@@ -12,6 +12,7 @@ from unmix.data.observations import OPEN, Observations, Recording
 from unmix.data.scale import round_to
 from unmix.families.quantities import Quantity
 from unmix.mixing.fitted import Mixing, log_total
+from unmix.mixing.labels import log_mask
 from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.numerics.threads import spans
 
@@ -103,6 +104,10 @@ class FittedModel(ABC):
         """Return the components' parameters, under the names that they are saved by."""
         return {name: getattr(self, name) for name in self.by_component}
 
+    def reported_order(self) -> Ints:
+        """Return the components' `order`, after any that have labels."""
+        return self.mixing.labelled_first(self.order())
+
     def take(self, components: Ints) -> Self:
         """Return the model of these components, in this order."""
         own = {name: getattr(self, name)[components] for name in self.by_component}
@@ -161,6 +166,8 @@ class FittedModel(ABC):
         mixing = self.mixing
         joint = self.log_densities(rows)
         joint += mixing.log_weights(rows.covariates, len(rows))
+        if rows.labels is not None:
+            joint += log_mask(mixing.owners, rows.labels)
         if not mixing.background_weight:
             return joint
         uniform = math.log(mixing.background_weight) + mixing.background_log_density

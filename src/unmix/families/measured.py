@@ -130,6 +130,11 @@ class MeasuredModel(FittedModel):
     def stand_ins(
         self, sketch: Mapping[str, Floats], n_samples: float, recording: Recording
     ) -> Observations:
+        if self.mixing.gate is not None or self.mixing.owners:
+            raise InputError(
+                "These intervals need the fit's own covariates or labels, which a saved fit lacks. "
+                "Fit the data again."
+            )
         rng, d, window = np.random.default_rng(0), self.sds.shape[1], recording.truncated
         if "edges" in sketch:
             edges = self.cell_edges(sketch["edges"], window)

@@ -32,6 +32,9 @@ def draw_keys(rng: np.random.Generator, n_rows: int, weights: Floats | None) -> 
 
 def rank_rows(rough: FittedModel, rows: Observations) -> Floats:
     """Return log-densities. Rows with many gaps are slow to score, and are taken to be usual."""
+    if rows.labels is not None and (rows.labels >= 0).mean() < _UNUSUAL_SHARE / 2:
+        # A few labels name the groups, so the sample must have them.
+        return np.where(rows.labels >= 0, -np.inf, rank_rows(rough, replace(rows, labels=None)))
     if not rows.has_gaps:
         return rough.log_density(rows)
     gaps = np.isnan(rows.values) @ np.ones(rows.values.shape[1])

@@ -22,6 +22,7 @@ from unmix.engine.selection import select
 from unmix.errors import InputError
 from unmix.families.family import Request
 from unmix.families.fitted import FittedModel
+from unmix.fitting.labels import add_label_starts
 from unmix.fitting.layout import search_problem, whole_problem
 from unmix.fitting.standard import Standard
 from unmix.limits import MAX_COMPONENTS, MAX_PARAMETERS
@@ -75,6 +76,7 @@ def search(
     richest = standard.model(candidates[-1].model.n_components, family.richest_variant(data))
     problem = replace(search_problem(data, standard, richest, rng), surcharge=surcharge)
     standard.units.add_starts(data, problem, candidates, rng)
+    add_label_starts(data, standard, problem, candidates, rng)
 
     best = select(problem, candidates, rng, None if request.counts else more, progress)
     standard.units.improve(problem, best)

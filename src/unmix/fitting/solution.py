@@ -142,7 +142,7 @@ def solution_of(found: Search, loglik_shift: float | None = None) -> Solution:
     best, data, standard = found.best, found.data, found.standard
     model: Any = best.model
     shift = standard.loglik_shift(data) if loglik_shift is None else loglik_shift
-    order, top = found.model.order(), best.maxima[0]
+    order, top = found.model.reported_order(), best.maxima[0]
     fitted = found.model.take(order)
     request = found.request.narrowed(model.n_components, best.name)
     are_exact = standard.units.are_exact(model.components, model.unwrap(top.theta))
@@ -173,7 +173,7 @@ def alternatives_to(
     labels = best.labels(seen)
     return tuple(
         Alternative(
-            rival.take(rival.order()),
+            rival.take(rival.reported_order()),
             loglik,
             adjusted_rand_index(labels, rival.labels(seen), seen.weights),
         )

@@ -36,12 +36,13 @@ class Standard:
             fixed_weights=request.fixed.get("weights"),
             gate_scale=None if data.covariates is None else measure_columns(data.covariates),
             unused_covariates=request.unused_covariates,
+            owners=request.owners,
         )
         return cls(units, mixing)
 
     def pack(self, rows: Observations) -> Chunk:
         """Return rows laid out for the kernels."""
-        return self.units.pack(rows, self.mixing.standardise(rows.covariates))
+        return self.units.pack(rows, self.mixing.columns(rows))
 
     def loglik_shift(self, rows: Observations) -> float:
         """Return what to add to these rows' log-likelihood in standard units to get the user's."""
@@ -65,9 +66,9 @@ class Standard:
         return self.mixing.model(self.units.components(count, variant))
 
     def model_like(self, fitted: FittedModel, count: int, variant: str) -> MixedModel:
-        """Return a model with the tails and the background that were fitted."""
+        """Return a model with the tails, the background and the labels that were fitted."""
         background = fitted.mixing.background_log_density + self.mixing.log_volume
-        model = replace(self.mixing, background=background).model(
+        model = replace(self.mixing, background=background, owners=fitted.mixing.owners).model(
             self.units.components(count, variant)
         )
         degrees = float(fitted.degrees_of_freedom)

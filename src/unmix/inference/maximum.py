@@ -168,9 +168,9 @@ class AtMaximum:
 
     @cached_property
     def _is_named_by_fixed_values(self) -> bool:
-        """Whether what is held fixed differs among the components, and so tells which is which."""
+        """Whether labels, or fixed values that differ among the components, tell them apart."""
         arrays = [np.nan_to_num(own, nan=np.inf) for own in self.request.fixed.values()]
-        return any((own != own[:1]).any() for own in arrays)
+        return bool(self.request.owners) or any((own != own[:1]).any() for own in arrays)
 
     @property
     def least_errors(self) -> Floats:

@@ -14,7 +14,8 @@ from unmix.engine.protocol import Rows
 from unmix.mixing import components as family
 from unmix.mixing import expectation
 from unmix.mixing.components import Components, Workspace
-from unmix.numerics.arrays import Floats
+from unmix.mixing.labels import NO_OWNERS, bar_other_components
+from unmix.numerics.arrays import Floats, Ints
 from unmix.numerics.draws import Stream
 from unmix.numerics.kernel import inner
 
@@ -28,6 +29,7 @@ class ConstantWeights(NamedTuple):
     fixed_weights: Floats = ALL_FREE  # (k,) with NaN where free, or empty
     background: float = -math.inf  # its log-density, if there is one
     bounded: bool = False
+    owners: Ints = NO_OWNERS  # the labels of the leading components; a row's is its last column
 
     @property
     def n_components(self) -> int:
@@ -146,6 +148,10 @@ def _summarise(
     expectation.expect(model, rows, weights, theta, summary, work, None)
 
 
+def _add_log_weights(model: ConstantWeights, x: Floats, scores: Floats, scratch: None) -> None:
+    bar_other_components(model.owners, model.components.n_components, x, x.shape[1] - 1, scores)
+
+
 def _nothing_by_row(model: ConstantWeights, x: Floats, scores: Floats, scratch: None) -> None:
     pass
 
@@ -210,5 +216,5 @@ protocol.gradient.register(ConstantWeights, _gradient)
 protocol.is_admissible.register(ConstantWeights, _is_admissible)
 protocol.separation.register(ConstantWeights, _separation)
 protocol.propose.register(ConstantWeights, _propose)
-expectation.add_log_weights.register(ConstantWeights, _nothing_by_row)
+expectation.add_log_weights.register(ConstantWeights, _add_log_weights)
 expectation.add_mixing_sums.register(ConstantWeights, _nothing_by_row)

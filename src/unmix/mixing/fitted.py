@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeGuard
 
 import numpy as np
 
+from unmix.data.observations import Observations
 from unmix.engine.layout import weights_of
+from unmix.engine.protocol import Model
 from unmix.mixing.components import Components
 from unmix.mixing.constant import ALL_FREE, FIRST_BACKGROUND, LEAST_BACKGROUND, ConstantWeights
 from unmix.mixing.gate import Gate
@@ -23,6 +25,7 @@ class Mixing:
     gate: Floats | None = None  # (k, g + 1): the slopes and the intercept of the log-odds
     background_weight: float = 0.0  # `weights` divide the rest
     background_log_density: float = -math.inf
+    owners: tuple[int, ...] = ()  # with known labels, each component's; -1 for a further group
 
     @property
     def has_background(self) -> bool:
@@ -34,18 +37,33 @@ class Mixing:
         return self.weights * (1 - self.background_weight)
 
     def log_weights(self, covariates: Floats | None, n_rows: int) -> Floats:
-        """Return the logarithm of each row's weights, of shape (n, k), the background aside."""
-        if self.gate is None:
+        """Return the logarithm of each row's weights, of shape (n, k), the background aside.
+
+        Without covariates, a gate gives its average weights.
+        """
+        if self.gate is None or covariates is None:
             logs = np.log(np.maximum(self.weights, 1e-300))
             return np.broadcast_to(logs, (n_rows, len(logs)))
-        assert covariates is not None
         odds = (self.gate[:, :-1] @ covariates.T + self.gate[:, -1:]).T
         return odds - log_total(odds)[:, None]
 
     def take(self, components: Ints) -> Self:
         """Return the mixing of these components, with log-odds against the first of them."""
         gate = None if self.gate is None else self.gate[components] - self.gate[components[0]]
-        return replace(self, weights=self.weights[components], gate=gate)
+        owners = self.owners and tuple(self.owners[j] for j in components)
+        return replace(self, weights=self.weights[components], gate=gate, owners=owners)
+
+    def labelled_first(self, order: Ints) -> Ints:
+        """Return the components by their labels, and otherwise in this order."""
+        if not self.owners:
+            return order
+        owners = np.array(self.owners)[order]
+        return order[np.lexsort([owners, owners < 0])]
+
+
+def has_plain_weights(model: Model) -> TypeGuard[ConstantWeights]:
+    """Return whether every row has the same weights, so that components may change places."""
+    return isinstance(model, ConstantWeights) and not len(model.owners)
 
 
 def log_total(logs: Floats) -> Floats:
@@ -64,20 +82,30 @@ class MixingUnits:
     fixed_weights: Floats | None = None
     gate_scale: Floats | None = None  # (2, g): the covariates' centres and spreads
     unused_covariates: tuple[int, ...] = ()
+    owners: tuple[int, ...] = ()  # the labels of the leading components
+
+    def columns(self, rows: Observations) -> Floats | None:
+        """Return the columns that the mixing adds to packed rows: any labels, then any gate's."""
+        covariates = self.standardise(rows.covariates)
+        if not self.owners:
+            return covariates
+        labels = np.zeros(len(rows)) if rows.labels is None else rows.labels + 1.0
+        return np.column_stack([labels] if covariates is None else [labels, covariates])
 
     def standardise(self, covariates: Floats | None) -> Floats | None:
-        """Return the columns that a gate adds to the packed rows."""
+        """Return a gate's covariates in standard units."""
         if self.gate_scale is None or covariates is None:
             return None
         return (covariates - self.gate_scale[0]) / self.gate_scale[1]
 
     def model(self, components: Components) -> MixedModel:
+        owners = np.array(self.owners, dtype=np.int64)
         if self.gate_scale is None:
             fixed = ALL_FREE if self.fixed_weights is None else self.fixed_weights
-            return ConstantWeights(components, fixed, self.background)
+            return ConstantWeights(components, fixed, self.background, owners=owners)
         line = np.full(self.gate_scale.shape[1] + 1, np.nan)
         line[list(self.unused_covariates)] = 0.0
-        return Gate(components, components.theta_shape[1:], line, self.background)
+        return Gate(components, components.theta_shape[1:], line, self.background, owners=owners)
 
     def to_theta(self, model: MixedModel, own: Floats, mixing: Mixing) -> Floats:
         """Return theta from the components' own part. Any mixing suits a model, as a start."""
@@ -101,4 +129,6 @@ class MixingUnits:
             gate = np.column_stack([slopes, lines[:, -1] - slopes @ centre])
         background_weight = float(1 - total) if model.background > -math.inf else 0.0
         log_density = model.background - self.log_volume
-        return Mixing(weights_of(theta) / total, gate, background_weight, log_density)
+        further = [-1] * (len(theta) - len(model.owners))
+        owners = (*model.owners.tolist(), *further) if len(model.owners) else ()
+        return Mixing(weights_of(theta) / total, gate, background_weight, log_density, owners)

@@ -16,8 +16,9 @@ from unmix.engine.protocol import Rows
 from unmix.mixing import components as family
 from unmix.mixing import constant, expectation
 from unmix.mixing.components import Components, Workspace
+from unmix.mixing.labels import NO_OWNERS, bar_other_components
 from unmix.numerics import draws
-from unmix.numerics.arrays import Floats
+from unmix.numerics.arrays import Floats, Ints
 from unmix.numerics.blocks import BLOCK, add_scatter, copy_columns, linear
 from unmix.numerics.draws import Stream
 from unmix.numerics.elementary import exp, log
@@ -46,6 +47,7 @@ class Gate(NamedTuple):
     fixed_line: Floats  # (g + 1,): NaN, or zero for a covariate that is left out
     background: float = -math.inf  # its log-density, if there is one
     bounded: bool = False
+    owners: Ints = NO_OWNERS  # the labels of the leading components; a row's is before its g
 
     @property
     def n_components(self) -> int:
@@ -96,7 +98,9 @@ class Gate(NamedTuple):
 
     def unwrap(self, theta: Floats) -> Floats:
         """Return the components' own part of theta."""
-        return theta[:, 0, len(self.fixed_line) :].reshape(len(theta), -1, self.own_shape[1])
+        rows, columns = self.own_shape  # another variant's theta differs in rows, or in one line
+        shape = (1, -1) if rows == 1 else (-1, columns)
+        return theta[:, 0, len(self.fixed_line) :].reshape(len(theta), *shape)
 
     def lines(self, theta: Floats) -> Floats:
         """Return a view of the log-odds' slopes and intercepts, of shape (k, g + 1)."""
@@ -166,6 +170,7 @@ def _add_log_weights(model: Gate, x: Floats, scores: Floats, work: GateWorkspace
         for j in range(k):
             store(scores, (j, pack), load(scores, (j, pack)) + excess)
             store(priors, (j, pack), load(priors, (j, pack)) * scale)
+    bar_other_components(model.owners, k, x, x.shape[1] - g - 1, scores)
 
 
 def _add_sums(model: Gate, x: Floats, responsibilities: Floats, work: GateWorkspace) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -30,10 +30,10 @@ from unmix.inference.uncertainty import (
     bounds,
 )
 from unmix.limits import MAX_REPLICATES
-from unmix.numerics.arrays import Floats, Seed
+from unmix.numerics.arrays import Floats, Ints, Seed
 from unmix.progress import Progress, reporting
 from unmix.results.base import Result
-from unmix.results.text import aligned, with_notes
+from unmix.results.text import aligned, printable, with_notes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -116,6 +116,21 @@ class Fit(Solution, Result):
         return self.model.mixing.background_weight
 
     @property
+    def gate_coef(self) -> Floats:
+        gate = self.model.mixing.gate
+        return np.empty((self.n_components, 0)) if gate is None else gate[:, :-1]
+
+    @property
+    def gate_intercept(self) -> Floats:
+        gate = self.model.mixing.gate
+        odds = np.log(self.weights) if gate is None else gate[:, -1]
+        return odds - odds[0]
+
+    @property
+    def gate_names(self) -> tuple[str, ...]:
+        raise NotImplementedError
+
+    @property
     def selection(self) -> "pd.DataFrame":
         import pandas as pd
 
@@ -181,6 +196,35 @@ class Fit(Solution, Result):
         )
         return table
 
+    def odds_ratios(self, level: float = 0.95, *, reference: int = 0, **how: Any) -> "pd.DataFrame":
+        """Return what one unit of each covariate of the gate multiplies a component's odds by.
+
+        The odds are against the component `reference`. Other keywords are those of `intervals`.
+        The columns are component, covariate, odds_ratio, lower, upper and p_value (Wald's).
+        """
+        from scipy.special import ndtr
+
+        if not self.gate_names:
+            raise InputError("This fit has no gate. Fit it with gate= to get odds ratios.")
+        reference = check_count("reference", reference, least=0, most=self.n_components - 1)
+        order = np.append(reference, np.delete(np.arange(self.n_components), reference))
+        table = (self._reordered(order) if reference else self).intervals(level, **how)
+        table = table[table["parameter"].str.startswith("gate_coef[")].reset_index(drop=True)
+        with np.errstate(over="ignore"):  # a gate that separates the groups has infinite odds
+            ratios = np.exp(table[["estimate", "lower", "upper"]])
+        ratios = ratios.rename(columns={"estimate": "odds_ratio"})
+        ratios.insert(0, "component", order[table["component"]])
+        ratios.insert(1, "covariate", table["parameter"].str[len("gate_coef[") : -1])
+        ratios["p_value"] = 2 * ndtr(-(table["estimate"] / table["se"]).abs())
+        ratios.attrs.update(table.attrs, reference=reference)
+        return ratios
+
+    def _reordered(self, order: Ints) -> Self:
+        """Return the fit with its components in another order, and no intervals yet."""
+        fixed = {name: own[order] for name, own in self.request.fixed.items()}
+        request = replace(self.request, fixed=fixed)
+        return replace(self, request=request, model=self.model.take(order), _kept_uncertainty=None)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit as JSON that `unmix.load` reads: without its data, but with its intervals.
 
@@ -234,6 +278,15 @@ class Fit(Solution, Result):
         return [
             ["component", *map(str, range(self.n_components))],
             ["weight", *(f"{weight:.4f}" for weight in self.weights)],
+        ]
+
+    def _gate_rows(self) -> list[list[str]]:
+        """Return the rows of a summary that give a gate's log-odds."""
+        names, lines = ("intercept", *self.gate_names), (self.gate_intercept, *self.gate_coef.T)
+        return [
+            [f"gate {printable(name)}", *(f"{value:.5g}" for value in line)]
+            for name, line in zip(names, lines, strict=True)
+            if self.gate_names
         ]
 
     def _plot_selection(self, ax: "Axes | None") -> "Axes":

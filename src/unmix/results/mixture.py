@@ -10,6 +10,7 @@ import numpy as np
 from unmix.data.arguments import check_choice, check_count, check_probability, check_rng
 from unmix.data.bins import Bins
 from unmix.data.columns import Columns
+from unmix.data.membership import Membership, name_groups
 from unmix.data.observations import Observations
 from unmix.data.points import as_points
 from unmix.data.rowwise import rowwise
@@ -40,6 +41,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _COLUMNS_SHOWN = 30
+_DERIVED = (
+    *(*Fit.derived, "means", "covariances", "covariance"),
+    *("labels", "gate_coef", "gate_intercept", "gate_names"),
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -58,12 +63,18 @@ class MixtureFit(Fit):
         The covariance structure: in one column, whether the spread is "tied" or "full".
     pile_ups : tuple of float
         In a fit that 0.1.0 saved, the values that it set aside for being held too often.
+    gate_coef, gate_intercept, gate_names
+        The log-odds of each component against the first; `gate_coef` has shape (k, g). With a gate,
+        `weights` are averages over the rows, and methods read its covariates from x or `gate`.
+    labels : tuple
+        With known labels, each component's: they come first, in order. Otherwise it is empty.
     """
 
     model: MeasuredModel = unsaved()
     columns: Columns
+    membership: Membership = unsaved(default=Membership())
 
-    derived = (*Fit.derived, "means", "covariances", "covariance", "parameters")
+    derived = (*_DERIVED, "parameters")
 
     @staticmethod
     def of(**fields: Any) -> "MixtureFit":
@@ -87,40 +98,53 @@ class MixtureFit(Fit):
     def covariance(self) -> str:
         return self.request.family.variants[0]
 
+    @property
+    def labels(self) -> tuple[Any, ...]:
+        return self.membership.group_names(self.model.mixing.owners)
+
+    @property
+    def gate_names(self) -> tuple[str, ...]:
+        return self.membership.gate_names
+
     @rowwise
-    def predict(self, x: Any, *, errors: Any = None, flag_outliers: bool = False) -> Ints:
-        """Return each row's most probable component, using the values that it has.
+    def predict(
+        self, x: Any, *, gate: Any = None, errors: Any = None, flag_outliers: bool = False
+    ) -> Any:
+        """Return each row's most probable component or known label, using the values that it has.
 
         A row that the fit would set aside still gets its most probable component. With
         ``flag_outliers=True`` it gets -1, as does a row most likely from a uniform background, or
         one that no component can give, or one that contradicts a column that was left out.
+        So does any row that lacks a covariate. Among labels that are not numbers, -1 is None.
 
         After a fit with `errors`, pass those of x too, unless it has them under the same names.
         Without any, each value is taken to have the typical error of the data.
         """
-        rows = self._rows(x, errors)
-        labels = self.model.labels(rows)
+        rows = self._rows(x, errors, gate)
+        labels = self._most_probable(rows)
         if flag_outliers:
             labels[would_set_aside(self.model, self._as_recorded(rows), self.pile_ups)] = -1
             labels = np.where(self.columns.penalties(x) > 0, -1, labels)
-        return labels
+        if rows.covariates is not None:
+            labels[np.isnan(rows.covariates).any(axis=1)] = -1
+        return name_groups(labels, self.labels) if self.labels else labels
 
     @rowwise
-    def predict_proba(self, x: Any, *, errors: Any = None) -> Floats:
+    def predict_proba(self, x: Any, *, gate: Any = None, errors: Any = None) -> Floats:
         """Return each row's probability of each component, of shape (n, k)."""
-        return self.model.memberships(self._rows(x, errors))
+        return self.model.memberships(self._rows(x, errors, gate))
 
     @rowwise
-    def score_samples(self, x: Any, *, errors: Any = None) -> Floats:
+    def score_samples(self, x: Any, *, gate: Any = None, errors: Any = None) -> Floats:
         """Return each row's log-density, or for whole numbers its log-probability.
 
         After a fit with `errors`, it is that of the error-free groups if x has none.
         """
-        return self.model.log_density(self._rows(x, errors)) - self.columns.penalties(x)
+        return self.model.log_density(self._rows(x, errors, gate)) - self.columns.penalties(x)
 
-    def score(self, x: Any, *, errors: Any = None) -> float:
+    def score(self, x: Any, *, gate: Any = None, errors: Any = None) -> float:
         """Return the rows' mean log-density."""
-        return float(self.score_samples(x, errors=errors).mean())
+        return float(self.score_samples(x, gate=gate, errors=errors).mean())
 
     def sample(self, n_samples: int = 1, rng: Seed = None, *, return_labels: bool = False) -> Any:
         """Return independent draws from the components, as `Mixture.sample` does."""
@@ -145,7 +169,7 @@ class MixtureFit(Fit):
 
         if check_choice("kind", kind, ("fit", "selection")) == "selection":
             return self._plot_selection(ax)
-        rows = self.data if data is None else self._rows(data)
+        rows = self.data if data is None else Observations(self.columns.select(data))
         scene = Scene(self.model, self.columns, self.recording.truncated, rows)
         return plot_mixture(scene, ax, columns)
 
@@ -191,11 +215,22 @@ class MixtureFit(Fit):
         modes = self.model.modes()
         return modes[:, 0] if modes.shape[1] == 1 else modes
 
-    def _rows(self, x: Any, errors: Any = None) -> Observations:
+    def _rows(self, x: Any, errors: Any = None, gate: Any = None) -> Observations:
         if errors is not None and not isinstance(self.request.family, Deconvolved):
             raise InputError("This fit was made without errors, so its spreads include them.")
         values = self.columns.select(x)
-        return Observations(values, errors=errors_of_new_rows(x, errors, values, self.columns))
+        return Observations(
+            values,
+            covariates=self.membership.covariates(x, gate, len(values)),
+            errors=errors_of_new_rows(x, errors, values, self.columns),
+        )
+
+    def _most_probable(self, rows: Observations) -> Ints:
+        """Return each row's component. Where a label has several, their probabilities add."""
+        if len(set(self.labels)) == len(self.labels):
+            return self.model.labels(rows)
+        names = np.array(self.labels, dtype=object)
+        return (self.model.memberships(rows) @ (names[:, None] == names)).argmax(axis=1)
 
     def _as_recorded(self, rows: Observations) -> Observations:
         return replace(rows, recording=self.recording)
@@ -206,7 +241,9 @@ class MixtureFit(Fit):
 
     @cached_property
     def _quantities(self) -> Quantities:  # type: ignore[override]
-        return quantities_of(self.request, self.model, self.n_samples, self.columns.labels)
+        return quantities_of(
+            self.request, self.model, self.n_samples, self.columns.labels, self.gate_names
+        )
 
     @property
     def _caveats(self) -> tuple[str, ...]:
@@ -227,6 +264,11 @@ class MixtureFit(Fit):
         method = "" if self.method == "likelihood" else f", by the method {self.method!r}"
         return f"{k} {kind} component{'s' * (k > 1)}{variant}{method}"
 
+    def _leading_rows(self) -> list[list[str]]:
+        numbers, weights = super()._leading_rows()
+        labels = ["label", *(printable(str(label)) for label in self.labels)]
+        return [numbers, labels, weights] if self.labels else [numbers, weights]
+
     def _table(self) -> list[list[str]]:
         """Return components down the page for a few columns; else across it."""
         labels, rows = self.columns.labels[:_COLUMNS_SHOWN], self._leading_rows()
@@ -240,10 +282,12 @@ class MixtureFit(Fit):
             rows.append([printable(name), *(f"{value:.5g}" for value in values)])
         if hidden := len(self.columns.used) - len(labels):
             rows.append([f"({hidden} more)", *[""] * self.n_components])
+        rows += self._gate_rows()
         return [list(row) for row in zip(*rows, strict=True)] if len(labels) <= 2 else rows
 
     def _to_record(self) -> Record:
         inputs: Record = {"values": records.write_input(self.columns)}
+        inputs |= records.write_membership(self.membership, self.request.unused_covariates)
         if isinstance(family := self.request.family, Deconvolved):
             inputs["typical_errors"] = family.typical_errors
         return records.write_fit(self, {"covariance": self.covariance}, inputs)
@@ -254,7 +298,9 @@ class MixtureFit(Fit):
         family = family_named(saved["name"], saved["options"]["covariance"], len(columns.used))
         if typical := record["inputs"].get("typical_errors"):
             family = Deconvolved(variants=family.variants, typical_errors=typical)
-        fit: Any = cls.of(**records.read_fit(record, family), columns=columns)
+        fields = records.read_fit(record, family)
+        membership = records.read_membership(record["inputs"], fields["model"].mixing)
+        fit: Any = cls.of(**fields, columns=columns, membership=membership)
         records.check_sizes(fit, (len(columns.used), fit.means.shape[1]))
         return fit
 
@@ -265,7 +311,7 @@ class GaussianFit(MixtureFit):
 
     model: FittedGaussians = unsaved()
 
-    derived = (*Fit.derived, "means", "covariances", "covariance", "mixture")
+    derived = (*_DERIVED, "mixture")
 
     def impute(self, x: Any) -> Floats:
         """Return x with each missing value replaced by its mean, given the rest of its row."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from unmix.data.columns import Columns
 from unmix.data.formulas.recipe import Factor, Recipe
+from unmix.data.membership import Membership
 from unmix.data.observations import Recording
 from unmix.data.relations import Relation
 from unmix.families.family import Family, Request
@@ -70,6 +71,7 @@ def read_fit(record: Record, family: Family) -> dict[str, Any]:
         rows["outliers"],
         record["family"].get("fixed", {}),
         unused_covariates=record["inputs"].get("gate", {}).get("left_out", ()),
+        owners=model.mixing.owners,
     )
     return record["scores"] | {
         "request": request,
@@ -105,7 +107,7 @@ def check_sizes(fit: Fit, *pairs: tuple[Any, Any]) -> None:
 
 def _write_model(model: FittedModel) -> Record:
     mixing, gate = model.mixing, model.mixing.gate
-    saved: Record = {"weights": mixing.weights}
+    saved: Record = {"weights": mixing.weights, "owners": mixing.owners or None}
     if mixing.has_background:
         saved["background"] = {
             "weight": mixing.background_weight,
@@ -126,7 +128,9 @@ def _read_model(record: Record, family: Family) -> FittedModel:
         gate = np.column_stack([saved["gate"]["coef"], saved["gate"]["intercept"]])
     background = saved.get("background", {"weight": 0.0, "log_density": -math.inf})
     weights = check_weights(saved["weights"])
-    mixing = Mixing(weights, gate, background["weight"], background["log_density"])
+    if len(owners := saved.get("owners", ())) not in (0, len(weights)):
+        raise ValueError("the labels do not match the components")
+    mixing = Mixing(weights, gate, background["weight"], background["log_density"], owners)
     degrees = float(parameters.get("degrees_of_freedom", math.inf))
     return replace(family.fitted(mixing, parameters), degrees_of_freedom=degrees)
 
@@ -162,6 +166,22 @@ def read_input(record: Record) -> Any:
         for term in formula["terms"]
     )
     return Recipe(formula["names"], formula["variables"], terms)
+
+
+def write_membership(membership: Membership, unused_covariates: tuple[int, ...]) -> Record:
+    """Return the inputs that say how a mixture reads its gate, and what its labels are."""
+    gate = membership.gate and write_input(membership.gate, unused_covariates)
+    return {"gate": gate, "labels": membership.labels or None}
+
+
+def read_membership(inputs: Record, mixing: Mixing) -> Membership:
+    gate = read_input(inputs["gate"]) if "gate" in inputs else None
+    membership = Membership(gate, inputs.get("labels", ()))
+    n_covariates = 0 if mixing.gate is None else mixing.gate.shape[1] - 1
+    n_labels = max(mixing.owners, default=-1) + 1
+    if (len(membership.gate_names), len(membership.labels)) != (n_covariates, n_labels):
+        raise ValueError("the gate or the labels do not match the weights")
+    return membership
 
 
 def _write_intervals(uncertainty: Uncertainty) -> Record:

@@ -85,17 +85,6 @@ class RegressionFit(Fit):
         return self._family.intercept
 
     @property
-    def gate_coef(self) -> Floats:
-        gate = self.model.mixing.gate
-        return np.empty((self.n_components, 0)) if gate is None else gate[:, :-1]
-
-    @property
-    def gate_intercept(self) -> Floats:
-        gate = self.model.mixing.gate
-        odds = np.log(self.weights) if gate is None else gate[:, -1]
-        return odds - odds[0]
-
-    @property
     def feature_names(self) -> tuple[str, ...]:
         return labels(self.design.predictors, "x")
 
@@ -265,12 +254,9 @@ class RegressionFit(Fit):
         if len(used) > _COEFFICIENTS_SHOWN:
             rows.append((f"({len(used) - _COEFFICIENTS_SHOWN} more)", np.empty(0)))
         rows.append(("sigma", self.sigma))
-        if self.gate_names:
-            odds = zip(self.gate_names, self.gate_coef.T, strict=True)
-            rows += [(f"gate {n}", own) for n, own in [("intercept", self.gate_intercept), *odds]]
         blank = [""] * self.n_components
         cells = [[printable(name), *([f"{v:.5g}" for v in own] or blank)] for name, own in rows]
-        return self._leading_rows() + cells
+        return self._leading_rows() + cells + self._gate_rows()
 
     def _to_record(self) -> Record:
         design, leverage = self.design, self.model.leverage

@@ -35,6 +35,7 @@ def _model(k: str) -> dict[str, Type]:
         weights=Array(k),
         background=Optional(Object(weight=NUMBER, log_density=NUMBER)),
         gate=Optional(Object(intercept=Array(k), coef=Array(f"{k} covariates"))),
+        owners=Optional(_INTEGERS),
     )
     return {"mixing": mixing, "parameters": Named(Array(f"{k} ..."))}
 
@@ -123,6 +124,7 @@ _FIT = Object(
         response=Optional(_INPUT),
         gate=Optional(_INPUT),
         typical_errors=Optional(_NUMBERS),
+        labels=Optional(List(LITERAL)),
     ),
     rows=_ROWS,
     method=Optional(_METHOD),

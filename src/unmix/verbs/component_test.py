@@ -80,6 +80,8 @@ def test_components(
         notes = [*data.notes] if data.set_aside.size else []
         data, y, own_options = _unpack(data)
         options = own_options | options
+    if options.get("labels") is not None:
+        raise InputError("The test is for groups that are all unknown, so takes no labels.")
     if options.get("method", "likelihood") != "likelihood" or options.get("sparse"):
         raise InputError(
             "The test compares maxima of the likelihood, so takes no "
@@ -162,6 +164,7 @@ def _unpack(fitted: MixtureFit | RegressionFit) -> tuple[Any, Any, dict[str, Any
         }
         return data.x, data.y, options | {"sparse": fitted.inclusion is not None}
     options |= vars(fitted.recording) | {"family": fitted.family, "covariance": fitted.covariance}
+    options |= {"gate": data.covariates, "labels": data.labels}
     options["resolution"] = options["resolution"] or None
     if data.errors is not None:
         options["errors"] = np.nan_to_num(data.errors, posinf=0.0)

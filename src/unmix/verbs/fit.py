@@ -1,5 +1,6 @@
 """`unmix.fit`."""
 
+import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,7 +10,7 @@ import numpy as np
 
 from unmix.advice import spell
 from unmix.data.account import Account
-from unmix.data.arguments import check_choice, check_component_counts, check_rng
+from unmix.data.arguments import check_choice, check_rng
 from unmix.data.elsewhere import is_files, is_streamed
 from unmix.data.measurements import (
     check_measurements,
@@ -17,7 +18,9 @@ from unmix.data.measurements import (
     check_width,
     keep_usable_columns,
 )
-from unmix.data.observations import Observations
+from unmix.data.membership import Known, Membership, read_known
+from unmix.data.observations import OPEN, Observations
+from unmix.data.regression import unusable_covariates
 from unmix.data.stated_errors import StatedErrors
 from unmix.errors import FitWarning, InputError
 from unmix.families.family import OUTLIER_RULES, Request
@@ -41,11 +44,13 @@ Limits = tuple[float | None, float | None]
 
 def fit(
     data: Any,
-    n_components: int | Sequence[int] | None = None,
+    n_components: int | Sequence[int] | Mapping[Any, int] | None = None,
     *,
     family: str | None = None,
     covariance: str | Sequence[str] | None = None,
     sample_weight: Any = None,
+    gate: Any = None,
+    labels: Any = None,
     errors: Any = None,
     method: str = "likelihood",
     rng: Seed = 0,
@@ -67,7 +72,8 @@ def fit(
         NaN is a missing value. Paths, `Files`, memory-mapped arrays and Dask's collections are
         streamed; `sample_weight` may then name a column.
     n_components : int, range or None
-        None tries 1 to 9, and goes on while the best is among the last.
+        None tries 1 to 9, and goes on while the best is among the last. With `labels` it is
+        one for each label; a larger number adds unlabelled groups, and a dict gives each label's.
     family : str, optional
         "gaussian", the default; or for one column "gamma", "poisson", or a `Distribution` that you
         have registered.
@@ -75,8 +81,13 @@ def fit(
         "full", "tied", "diag", "spherical", one of mclust's codes, or "all" for its 14. None tries
         the eight that ignore units. In one dimension, "CV" keeps sd / mean constant. Other
         families take "full" or "tied".
-    sample_weight : array-like of shape (n,), optional
-        Frequencies, whose total is the sample size.
+    sample_weight : array-like of shape (n,) or str, optional
+        Frequencies, whose total is the sample size; or the name of their column.
+    gate : array-like of shape (n, g), str or list of str, optional
+        Covariates that the weights depend on; the names of their columns; or a formula such as
+        "~ age + sex". See `odds_ratios`.
+    labels : array-like of shape (n,) or str, optional
+        The known group of each row, with None or NaN where it is unknown; or their column's name.
     errors : array-like, str or list of str, optional
         Each value's own standard error, or each row's or each column's; or the names of the data's
         columns that hold them. The groups are then Gaussian, and their spreads free of the errors.
@@ -125,7 +136,7 @@ def fit(
     """
     check_choice("method", method, ("likelihood", "em", *METHODS))
     check_choice("outliers", outliers, OUTLIER_RULES)
-    counts, generator = check_component_counts(n_components), check_rng(rng)
+    generator = check_rng(rng)
     recording, limits = check_recording(resolution, censored, truncated)
     if method not in METHODS and (variance is not None or form is not None):
         raise InputError(
@@ -134,21 +145,29 @@ def fit(
         )
     if method in METHODS and errors is not None:
         raise InputError(f"{spell(method=method)} takes no {spell(errors=...)}.")
+    caller = sys._getframe(1)  # a formula may name the caller's functions and constants
+    context = {**caller.f_globals, **caller.f_locals} if isinstance(gate, str) else {}
     with reporting(progress, "Fitting") as report:
-        surveyed = stated = None
-        can_stream = method == "likelihood" and limits is None and errors is None
-        if is_streamed(data, is_supported=can_stream):
+        surveyed, stated, known = None, None, Known(data, sample_weight, Membership())
+        is_plain = all(own is None for own in (limits, errors, gate, labels))
+        if is_streamed(data, is_supported=method == "likelihood" and is_plain):
             surveyed = Surveyed.of(_open(data, sample_weight).reporting(report), generator)
             account = surveyed.account(recording)
             check_width(account.data.n_columns)
         else:
+            known = read_known(data, sample_weight, gate, labels, context)
+            data = known.data
             if errors is not None:
                 data, stated = StatedErrors.split_from(data, errors)
-            account = check_measurements(data, sample_weight, recording, limits)
+            account = check_measurements(data, known.sample_weight, recording, limits)
+            account = known.added_to(account)
+        counts, owners = known.membership.counts_and_owners(n_components)
         account, columns = keep_usable_columns(account, family)
         if stated:
             account, columns = stated.attach(account, columns, data)
         request = _check_request(account.data, family, covariance, counts, outliers, fixed, init)
+        _check_mixing(account.data, request, method)
+        account, request = _with_mixing(account, request, known.membership, owners)
         if surveyed:
             solution = surveyed.fit(account, request, generator, columns.used)
         elif method == "likelihood":
@@ -161,7 +180,12 @@ def fit(
         warnings.warn(" ".join(solution.notes), FitWarning, stacklevel=2)
     solution.warn_of_status(stacklevel=2)
     assert solution.data is not None
-    return MixtureFit.of(**vars(solution), columns=columns, recording=solution.data.recording)
+    return MixtureFit.of(
+        **vars(solution),
+        columns=columns,
+        recording=solution.data.recording,
+        membership=known.membership,
+    )
 
 
 def _open(data: Any, sample_weight: Any) -> Stream:
@@ -192,6 +216,33 @@ def _check_request(
         family = Deconvolved.of_rows(data, name, covariance)
     family.check_values(data)
     return family.request(counts and tuple(counts), outliers, fixed, init, d)
+
+
+def _check_mixing(data: Observations, request: Request, method: str) -> None:
+    """Refuse the options that a gate or labels cannot go with."""
+    if not data.have_own_weights:
+        return
+    has_gate, has_labels = data.covariates is not None, data.labels is not None
+    fixes_weights = request.fixed and not np.isnan(request.fixed["weights"]).all()
+    clashes = {
+        spell(method=method): method != "likelihood",
+        spell(outliers="background"): has_labels and request.outliers == "background",
+        spell(truncated=...): has_gate and data.recording.truncated != OPEN,
+        "fixed weights": has_gate and fixes_weights,
+    }
+    for option, is_clash in clashes.items():
+        if is_clash:
+            raise InputError(f"A fit with {'a gate' if has_gate else 'labels'} takes no {option}.")
+
+
+def _with_mixing(
+    account: Account, request: Request, membership: Membership, owners: tuple[int, ...]
+) -> tuple[Account, Request]:
+    """Return the request with its labels' components, and the covariates that a gate leaves out."""
+    if (covariates := account.data.covariates) is None:
+        return account, replace(request, owners=owners)
+    unused, notes = unusable_covariates(covariates, membership.gate_names)
+    return account.noting(*notes), replace(request, owners=owners, unused_covariates=unused)
 
 
 def _by_textbook_em(account: Account, request: Request, rng: np.random.Generator) -> Solution:

@@ -13,7 +13,12 @@ from unmix.data.arguments import check_choice, check_component_counts, check_rng
 from unmix.data.design import Design
 from unmix.data.elsewhere import is_streamed
 from unmix.data.observations import Observations, Recording
-from unmix.data.regression import read_regression, unusable_columns, without_gaps
+from unmix.data.regression import (
+    read_regression,
+    unusable_columns,
+    unusable_covariates,
+    without_gaps,
+)
 from unmix.errors import InputError
 from unmix.families.family import OUTLIER_RULES, Request
 from unmix.families.regression.family import NOISES, Regression
@@ -157,7 +162,7 @@ def _leave_out_columns(
     )
     request = replace(request, family=replace(family, unused=unused))
     if design.gate and data.covariates is not None:
-        unused, gate_notes = unusable_columns(data.covariates, design.gate.names, intercept=True)
-        notes += [note.replace("Left out", "Left out of the gate") for note in gate_notes]
+        unused, gate_notes = unusable_covariates(data.covariates, design.gate.names)
+        notes += gate_notes
         request = replace(request, unused_covariates=unused)
     return account.noting(*notes), request

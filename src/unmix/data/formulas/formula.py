@@ -155,7 +155,7 @@ class _Code:
         frame = frame.copy()
         for each in self.categories:
             if each.column and each.levels:
-                numbers = level_numbers(each.label, frame[each.column], each.levels)
+                numbers = level_numbers(f"The term {each.label}", frame[each.column], each.levels)
                 levels = pd.Index(each.levels)
                 is_text = levels.dtype.kind == "O"
                 frame[each.column] = (pd.CategoricalIndex(levels) if is_text else levels)[numbers]
@@ -165,7 +165,7 @@ class _Code:
             if not each.column and each.levels:
                 state = self.spec.transform_state
                 labels = stateful_eval(each.expression[1], names, None, state, self.spec)
-                level_numbers(each.label, np.asarray(labels), each.levels)
+                level_numbers(f"The term {each.label}", np.asarray(labels), each.levels)
         return _without_intercept(self.spec.get_model_matrix(hidden, context=self.side.context))
 
 

@@ -24,7 +24,7 @@ def plain_levels(levels: Iterable[Any]) -> tuple[int | float | str, ...]:
     )
 
 
-def level_numbers(term: str, labels: Any, levels: Sequence[Any]) -> Ints:
+def level_numbers(subject: str, labels: Any, levels: Sequence[Any]) -> Ints:
     """Return each label's place among the levels, or name the row of one that has none."""
     import pandas as pd
 
@@ -45,7 +45,7 @@ def level_numbers(term: str, labels: Any, levels: Sequence[Any]) -> Ints:
             rivals = " or ".join(repr(known[place]) for place in matches)
             problem = f"which may be {rivals}. Pass it as text" if rivals else "unknown to the fit"
             row = int((codes == code).argmax())
-            raise RowError(f"The term {term} has the level {label!r} in ", row, f", {problem}.")
+            raise RowError(f"{subject} has the level {label!r} in ", row, f", {problem}.")
         found.append(matches[0])
     return np.array(found, dtype=np.int64)[codes]
 

@@ -33,7 +33,7 @@ class Factor:
             return as_points(values, f"the term {self.label}").values
         # Arithmetic is done in floats, which would merge long identifiers.
         labels = compute(self.expression, frame) if self.column is None else frame[self.column]
-        return self.coding[level_numbers(self.label, labels, self.levels)]
+        return self.coding[level_numbers(f"The term {self.label}", labels, self.levels)]
 
 
 @dataclass(frozen=True)

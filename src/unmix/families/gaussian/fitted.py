@@ -58,16 +58,21 @@ class FittedGaussians(MeasuredModel):
         return np.column_stack([own.log_density(rows.values) for own in alone])
 
     def log_density(self, rows: Observations) -> Floats:
-        is_gated = self.mixing.gate is not None
-        return super().log_density(rows) if is_gated else self.density.log_density(rows.values)
+        return (
+            super().log_density(rows)
+            if rows.have_own_weights
+            else self.density.log_density(rows.values)
+        )
 
     def memberships(self, rows: Observations) -> Floats:
-        is_gated = self.mixing.gate is not None
-        return super().memberships(rows) if is_gated else self.density.memberships(rows.values)
+        return (
+            super().memberships(rows)
+            if rows.have_own_weights
+            else self.density.memberships(rows.values)
+        )
 
     def labels(self, rows: Observations) -> Ints:
-        is_gated = self.mixing.gate is not None
-        return super().labels(rows) if is_gated else self.density.labels(rows.values)
+        return super().labels(rows) if rows.have_own_weights else self.density.labels(rows.values)
 
     def nearest(self, rows: Observations) -> Floats:
         return self.density.nearest(rows.values)

@@ -21,6 +21,7 @@ from unmix.engine.search import chance_gain
 from unmix.families.gaussian.merging import Merged, merge_down, split_up
 from unmix.families.gaussian.model import Gaussians
 from unmix.mixing.constant import ALL_FREE, ConstantWeights
+from unmix.mixing.fitted import has_plain_weights
 from unmix.numerics.arrays import Floats
 from unmix.numerics.draws import Stream
 from unmix.numerics.matching import match_rows
@@ -48,7 +49,7 @@ def find_start(sample: Sample, model: Any, rng: np.random.Generator) -> Informed
     """Return a start by regrouping, where the race could not afford to try every move."""
     n_rows = sample.weights.size
     is_costly = n_rows >= _LEAST_ROWS and model.pass_cost(n_rows) > _WORTH_REGROUPING
-    if model.n_components == 1 or not is_costly or not isinstance(model, ConstantWeights):
+    if model.n_components == 1 or not is_costly or not has_plain_weights(model):
         return None
     fixed = model.components.fixed
     found = regroup(sample, model, rng)

@@ -38,8 +38,7 @@ from unmix.families.gaussian.model import (
     split,
 )
 from unmix.mixing import components as protocol
-from unmix.mixing.constant import ConstantWeights
-from unmix.mixing.fitted import MixedModel, Mixing
+from unmix.mixing.fitted import MixedModel, Mixing, has_plain_weights
 from unmix.mixtures.density import group_by_pattern
 from unmix.numerics.arrays import Floats
 from unmix.numerics.packs import LANES, pack_count, to_packs
@@ -157,7 +156,7 @@ class GaussianUnits(Units):
         return GaussianCoordinates(components, theta, self.scale.spread)
 
     def pilot(self, sample: Sample, model: MixedModel, rng: np.random.Generator) -> Floats | None:
-        if not isinstance(model, ConstantWeights):
+        if not has_plain_weights(model):
             return super().pilot(sample, model, rng)
         found = regrouping.regroup(sample, model, rng, later_rounds=0)
         return found.theta if found else None
@@ -191,7 +190,7 @@ class GaussianUnits(Units):
                 candidate.starts = [*candidate.starts, model.adopt(start)]
 
     def improve(self, problem: Problem, best: Candidate) -> None:
-        if isinstance(best.model, ConstantWeights):
+        if has_plain_weights(best.model):
             corrections.release_foreign_rows(problem, best)
 
     def revised_request(
