@@ -18,6 +18,7 @@ COMMANDS = {
     "open_choice": ["--problems", "200"],
     "ablation": [],
     "inference": [DATA, "--trials", "1000"],
+    "relating": [],
     "regression": [DATA],
     "sparse_regression": [],
     "published_recovery": [],

@@ -28,6 +28,10 @@ class Findings:
     test: Annotated[
         str | None, option("--test", "K,M", "Test K components against M, such as 1,2.")
     ] = None
+    relate: Annotated[
+        list[str] | None,
+        option("--relate", "COLUMN", "Compare a column that is not fitted across the groups."),
+    ] = None
     replicates: Annotated[
         int | None, option("--replicates", "N", "The size of any bootstrap.", min=20)
     ] = None
@@ -41,7 +45,14 @@ class Findings:
         check_choice("--interval-method", self.interval_method, METHODS)
         self._hypotheses()
 
-    def deliver(self, result: Any, output: Output, rng: int) -> None:
+    def outcomes(self, source: Any) -> dict[str, Any]:
+        """Return the columns of a table that are to be related to the groups, by name."""
+        from unmix.tables.variables import outcome_columns
+
+        return outcome_columns(source, self.relate or ())
+
+    def deliver(self, result: Any, source: Any, output: Output, rng: int) -> None:
+        """`source` has a row for each that the fit was given."""
         from unmix.report.evidence import Evidence
 
         how: dict[str, Any] = {"rng": rng}
@@ -57,6 +68,7 @@ class Findings:
             with working("Testing") as progress:
                 test = unmix.test_components(result, progress=progress, **hypotheses, **how)
             evidence = replace(evidence, test=test)
+        evidence = evidence.relating(result, self.outcomes(source), self.level, rng)
         extras = {"selection": result.selection, **evidence.tables()}
         output.deliver(result, extras=extras, sections=evidence.sections(), evidence=evidence)
 

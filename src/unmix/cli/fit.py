@@ -95,12 +95,14 @@ def fit(
         return
     keywords |= search.keywords()
     whole_for = in_use(
-        output.context, ("--counts", "--total", "--window", "--method", "--test", "--errors")
+        output.context,
+        ("--counts", "--total", "--window", "--method", "--test", "--errors", "--relate"),
     )
     source = reading.open(files, named, on_cluster=bool(search.scheduler), whole_for=whole_for)
-    histogram = None
+    histogram, fitted = None, source
     if isinstance(source, Table):
-        sample = Sample.of(source, named, search.weights, counts, total, errors or ())
+        outcomes = findings.outcomes(source)
+        sample = Sample.of(source, named, search.weights, counts, total, errors or (), outcomes)
         keywords["errors"] = sample.errors or None
         if limits := _limits("--window", window):
             sample, keywords["truncated"] = sample.within(limits, keywords["truncated"])
@@ -111,10 +113,10 @@ def fit(
         if (histogram := sample.histogram) and len(histogram.places) == 1:
             # Bins carry no name, but pictures and `unmix predict` can use their column's.
             result = replace(result, columns=replace(result.columns, names=(histogram.places[0],)))
-        result = with_table_notes(result, sample.table, sample.notes)
+        result, fitted = with_table_notes(result, sample.table, sample.notes), sample.table
     else:
         result = search.run(unmix.fit, source, sample_weight=search.weights, **keywords)
-    findings.deliver(result, output, search.rng)
+    findings.deliver(result, fitted, output, search.rng)
     if labels:
         add = bin_columns(result, histogram) if histogram else mixture_columns(result)
         write_back(extended(source, add), labels)

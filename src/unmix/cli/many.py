@@ -22,7 +22,7 @@ _SHARED_OPTIONS = ("family", "covariance", "resolution", "truncated", "censored"
 _FOR_ONE_FIT = (
     *("--method", "--variance", "--form", "--counts", "--total"),
     *("--window", "--errors", "--fixed", "--init", "--scheduler", "--intervals", "--test"),
-    *("--plot", "--report", "--labels"),
+    *("--relate", "--plot", "--report", "--labels"),
 )
 
 

@@ -46,11 +46,12 @@ def regress(
     output.check(inputs=[*files, *(search.init or ())], tables=[labels])
     keywords = search.keywords()
     keywords |= {"sparse": sparse, "intercept": intercept, "noise": noise, "gate": gate}
-    whole_for = in_use(output.context, ("--sparse", "--test"))
+    whole_for = in_use(output.context, ("--sparse", "--test", "--relate"))
     source = reading.open(files, on_cluster=bool(search.scheduler), whole_for=whole_for)
     if isinstance(source, Table):
         weights = source.find_optional(search.weights)
-        frame, notes = frame_for_formulas(source, f"{formula} {gate or ''}", [weights])
+        taken = [weights, *findings.outcomes(source)]
+        frame, notes = frame_for_formulas(source, f"{formula} {gate or ''}", taken)
         keywords["sample_weight"] = source.frequencies(weights) if weights else None
         with naming_rows(source.name_row):
             result = search.run(unmix.regress, formula, frame, **keywords)
@@ -59,6 +60,6 @@ def regress(
         result = search.run(
             unmix.regress, formula, source, sample_weight=search.weights, **keywords
         )
-    findings.deliver(result, output, search.rng)
+    findings.deliver(result, source, output, search.rng)
     if labels:
         write_back(extended(source, regression_columns(result)), labels)

@@ -17,6 +17,7 @@ class Account:
     data: Observations
     notes: tuple[str, ...] = ()
     set_aside: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    n_weightless: int = 0  # rows that are in neither
 
     @classmethod
     def weighted(cls, data: Observations, sample_weight: Any) -> Self:
@@ -25,7 +26,13 @@ class Account:
         if weights is None:
             return cls(data)
         account = cls(replace(data, weights=weights), tuple(notes))
-        return account.without(np.flatnonzero(weights == 0), listed=False)
+        weightless = np.flatnonzero(weights == 0)
+        return replace(account.without(weightless, listed=False), n_weightless=len(weightless))
+
+    @property
+    def n_given(self) -> int:
+        """How many rows the user's data have."""
+        return len(self.data) + len(self.set_aside) + self.n_weightless
 
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *notes)) if notes else self

@@ -80,6 +80,7 @@ def with_account(solution: Solution, account: Account) -> Solution:
     fields: dict[str, Any] = vars(solution) | {
         "notes": account.notes + solution.notes,
         "set_aside": account.set_aside,
+        "places": (account.n_given, account.data.numbers),
         "data": data if data.witness is not None else replace(data, numbers=None).copy(),
     }
     return Solution(**fields)

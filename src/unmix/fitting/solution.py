@@ -124,6 +124,8 @@ class Solution:
     inclusion: Floats | None = None
     support_penalty: float = 0.0  # what BIC charges for choosing a sparse fit's predictors
     data: Observations | None = unsaved(default=None)  # as modelled
+    # How many rows the user gave, and where those modelled are among them, if not in order.
+    places: tuple[int, Ints | None] | None = unsaved(default=None)
     data_is_sample: bool = False  # a weighted one, of rows that were never all in memory
 
     @property

@@ -45,7 +45,8 @@ def measure_curvature(
         return None
     jacobian[np.abs(jacobian).max(axis=1) < 1e-10 * np.abs(ahead[0, coordinates.size :])] = 0.0
     slope = (ahead + behind)[:, : coordinates.size].mean(axis=0) / 2
-    reported = jacobian @ root
+    if not (reported := jacobian @ root).any():
+        return Curvature(reported, 1.0)
     return Curvature(reported, _distortion(source, coordinates, slope, _probes(reported) @ root.T))
 
 

@@ -1,7 +1,7 @@
 """Maximum likelihood as an estimator, whatever the family."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,6 +17,7 @@ from unmix.engine.presets import BRISK, RESAMPLING
 from unmix.engine.problem import InMemory, Problem
 from unmix.engine.protocol import Chunk
 from unmix.engine.runs import NO_STREAM, converge, run_race
+from unmix.errors import InputError
 from unmix.families.admissibility import few_rows
 from unmix.families.family import Coordinates, Request
 from unmix.families.fitted import FittedModel
@@ -25,8 +26,8 @@ from unmix.fitting.layout import GROUP_ABOVE, lay_out
 from unmix.fitting.standard import Standard
 from unmix.inference.coordinates import ModelCoordinates
 from unmix.inference.estimator import features_of, reweigh
-from unmix.inference.information import MOST_PROBES, Curvature, measure_curvature
-from unmix.inference.refit import block_sizes, refit
+from unmix.inference.information import MOST_PROBES, Curvature, Describe, measure_curvature
+from unmix.inference.refit import Refits, block_sizes, refit
 from unmix.limits import MAX_INFORMATION_PARAMETERS
 from unmix.mixing.constant import ConstantWeights
 from unmix.mixing.fitted import MixedModel
@@ -41,6 +42,7 @@ _SAMPLE_ROWS, _SAMPLE_ROWS_PER_PARAMETER = 10_000, 30  # that stand for larger d
 _VISIT_COST = 2e5  # of Python, for each pass
 _AFFORDABLE = 1e10  # for the information on all the rows
 _PASSES_A_REPLICATE = 300
+_REFITS_FOR_A_VARIANCE = 200
 _CLOSE_RIVAL = 3.0  # in log-likelihood
 _LONGEST_PROFILE = 6.0  # likewise; enough for a level of 0.999
 _CHANCE_GAIN = 8.0  # that, plus one a parameter, is more than a needless component gains
@@ -196,6 +198,28 @@ class AtMaximum:
         return _PASSES_A_REPLICATE * self._model.pass_cost(min(len(self.data), most))
 
     def curvature(self) -> Curvature | None:
+        return self._curvature(lambda model, theta: self._describe(theta, model.components.degrees))
+
+    def variance_of(
+        self, statistic: Callable[[FittedModel], Floats], rng: np.random.Generator
+    ) -> Floats:
+        """Return the variance that each entry of a function of the model owes to the estimate."""
+
+        def describe(model: MixedModel, theta: Floats) -> Floats:
+            return statistic(self._standard.to_fitted(model, theta))
+
+        if not self.obstacle and (curvature := self._curvature(describe)):
+            return np.square(curvature.root).sum(axis=1)
+        drawn = [
+            describe(self._model, self._in_order(theta))
+            for _, found in self._refits(_REFITS_FOR_A_VARIANCE, rng)
+            for theta in found.thetas[found.logliks > -math.inf]
+        ]
+        if len(drawn) < _REFITS_FOR_A_VARIANCE / 2:
+            raise InputError("The data cannot support this many components. Fit fewer.")
+        return np.var(drawn, axis=0, ddof=1)
+
+    def _curvature(self, describe: Describe) -> Curvature | None:
         source = self._problem.whole
         if source is None or self.information_cost > _AFFORDABLE:
             source = self._sample_source
@@ -204,11 +228,7 @@ class AtMaximum:
         coordinates = ModelCoordinates(
             self._model, self._theta, self._own, covariates, self._has_free_degrees
         )
-        return measure_curvature(
-            source,
-            coordinates,
-            lambda model, theta: self._describe(theta, model.components.degrees),
-        )
+        return measure_curvature(source, coordinates, describe)
 
     def rivals(self) -> list[tuple[float, Floats]]:
         degrees = self.fitted.degrees_of_freedom
@@ -232,7 +252,14 @@ class AtMaximum:
                 yield self._loglik - found[0].loglik, theta
 
     def replicates(self, count: int, rng: np.random.Generator) -> Iterator[tuple[int, Floats]]:
-        sample, centre = self._problem.sample, self._centre()
+        centre = self._centre()
+        for size, found in self._refits(count, rng):
+            fitted = found.logliks > -math.inf
+            values = list(map(self._matched, found.thetas[fitted], found.degrees[fitted]))
+            yield size, np.reshape(values, (-1, len(centre))) - centre
+
+    def _refits(self, count: int, rng: np.random.Generator) -> Iterator[tuple[int, Refits]]:
+        sample = self._problem.sample
         # A maximum that stands clear is followed. So is one on a sample of the rows, where a
         # search would find only the sample's quirks.
         starts, effort = np.array([[self._theta]]), RESAMPLING._replace(max_attempts=0)
@@ -244,16 +271,16 @@ class AtMaximum:
             effort = effort if is_thinned else RESAMPLING
         for size in block_sizes(count, sample.weights.size):
             batch = Batch(sample.rows, None, reweigh(sample.weights, size, rng))
-            found = refit(batch, self._model, new_streams(rng, 1)[0], effort, starts)
-            fitted = found.logliks > -math.inf
-            values = list(map(self._matched, found.thetas[fitted], found.degrees[fitted]))
-            yield size, np.reshape(values, (-1, len(centre))) - centre
+            yield size, refit(batch, self._model, new_streams(rng, 1)[0], effort, starts)
 
     def _matched(self, theta: Floats, degrees: float) -> Floats:
         """Return `_describe` of theta, with its components matched to the fit's."""
-        if not self._is_named_by_fixed_values:
-            theta = theta[match_rows(self._own_features, self._features(theta))]
-        return self._describe(theta, degrees)
+        return self._describe(self._in_order(theta), degrees)
+
+    def _in_order(self, theta: Floats) -> Floats:
+        if self._is_named_by_fixed_values:
+            return theta
+        return theta[match_rows(self._own_features, self._features(theta))]
 
     def _locations(self, theta: Floats) -> Floats:
         return self._own.signature(self._model.unwrap(theta)).locations

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+_LEAST_P_SHOWN = 1e-4
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -36,6 +38,10 @@ class Content:
 
 def counted(count: float, noun: str) -> str:
     return f"{count:,.10g} {noun}{'' if count == 1 else 's'}"
+
+
+def p_text(p_value: float) -> str:
+    return f"p = {p_value:.2g}" if p_value >= _LEAST_P_SHOWN else f"p < {_LEAST_P_SHOWN:g}"
 
 
 def number(value: float, precision: float = math.nan) -> str:

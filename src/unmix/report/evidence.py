@@ -1,12 +1,12 @@
 """How sure a fit is: its intervals, cut-offs and test, as tables for a page or a terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from unmix.errors import InputError
-from unmix.report.content import Grid, number
+from unmix.report.content import Grid, number, p_text
 from unmix.results.mixture import MixtureFit
 from unmix.results.text import aligned, printable
 
@@ -26,6 +26,7 @@ class Evidence:
     notes: tuple[str, ...] = ()
     modes: "Floats | None" = None
     goodness_of_fit: "GoodnessOfFit | None" = None
+    relations: "Mapping[str, pd.DataFrame] | None" = None  # by the outcome's name
 
     @classmethod
     def of(cls, fit: Any, level: float = 0.95, *, progress: Any = None, **how: Any) -> "Evidence":
@@ -43,6 +44,19 @@ class Evidence:
         with suppress(InputError):  # only bins have this test, and only enough of them
             evidence = replace(evidence, goodness_of_fit=fit.goodness_of_fit())
         return replace(evidence, cutoffs=cutoffs, modes=fit.modes())
+
+    def relating(
+        self, fit: Any, outcomes: Mapping[str, Any], level: float = 0.95, rng: int = 0
+    ) -> "Evidence":
+        """Return the evidence with each outcome compared across the groups, or a note why not."""
+        relations, notes = {}, [*self.notes]
+        for name, outcome in outcomes.items():
+            try:
+                relations[str(name)] = table = fit.relate(outcome, level, rng=rng)
+                notes += [f"{name}: {note}" for note in table.attrs["notes"]]
+            except InputError as error:
+                notes.append(f"{name} is not compared across the groups. {error}")
+        return replace(self, relations=relations or None, notes=tuple(notes))
 
     @property
     def level(self) -> str:
@@ -79,6 +93,18 @@ class Evidence:
             ]
             header = [f"{noun}s", "cut-off", *ends, "misplaced"]
             yield Grid(f"Cut-offs with {self.level} intervals", header, rows)
+        for name, table in (self.relations or {}).items():
+            keys = [key for key in ("component", "level") if key in table]
+            rows = [
+                [*(getattr(row, key) for key in keys), *_cells(row.estimate, row)]
+                for row in table.itertuples()
+            ]
+            caption = (
+                f"{printable(name)} by {noun}, corrected for misclassification, with "
+                f"{100 * table.attrs['level']:g}% intervals ({p_text(table.attrs['p_value'])})"
+            )
+            header = [noun, name, "share"] if "level" in table else [noun, "mean"]
+            yield Grid(caption, [*header, *ends], rows)
 
     def sections(self) -> list[str]:
         """The same as text, in the words of a fit's summary."""

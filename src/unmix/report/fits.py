@@ -10,7 +10,7 @@ import numpy as np
 from unmix.data.scale import evenly_spaced
 from unmix.plots.canvas import percent
 from unmix.plots.regression import abscissa
-from unmix.report.content import Content, Grid, Picture, counted, number
+from unmix.report.content import Content, Grid, Picture, counted, number, p_text
 from unmix.report.evidence import Evidence
 from unmix.results.fit import Fit
 from unmix.results.mixture import MixtureFit
@@ -111,8 +111,8 @@ def _content(
         pictures.append(Picture("BIC of the models that were tried.", fit._plot_selection))
     return Content(
         title,
-        finding=[" ".join(_verdict(fit, evidence)), *groups],
-        estimates=list(evidence.grids()) or [Grid("Estimates", (), _without_intervals(fit))],
+        finding=[" ".join(_verdict(fit, evidence)), *groups, *_relations(evidence)],
+        estimates=[*_without_intervals(fit, evidence), *evidence.grids()],
         pictures=pictures,
         diagnostics=diagnostics,
         notes=[*fit.notes, *evidence.notes, *fit.rival_notes],
@@ -172,6 +172,13 @@ def _cutoffs(evidence: Evidence) -> Iterator[str]:
             )
 
 
+def _relations(evidence: Evidence) -> Iterator[str]:
+    for name, table in (evidence.relations or {}).items():
+        differs = table.attrs["p_value"] < 1 - table.attrs["level"]
+        verdict = "The groups differ" if differs else "There is no evidence that the groups differ"
+        yield f"{verdict} in {name} ({p_text(table.attrs['p_value'])})."
+
+
 def _law(fit: RegressionFit, j: int) -> str:
     used = np.flatnonzero(fit.coef[j])
     if len(used) > _TERMS_TOLD:
@@ -200,9 +207,11 @@ def _shape(evidence: Evidence) -> Iterator[tuple[str, str]]:
         )
 
 
-def _without_intervals(fit: Fit) -> list[list[Any]]:
+def _without_intervals(fit: Fit, evidence: Evidence) -> list[Grid]:
+    if evidence.intervals is not None:
+        return []
     table = fit.parameters
     table = table[(table.component >= 0) & ~table.parameter.str.startswith("correlation[")]
     wide = table.pivot_table("estimate", "parameter", "component", sort=False)
     rows = [[name, *map(number, values)] for name, values in wide.iterrows()]
-    return [["group", *range(fit.n_components)], *rows]
+    return [Grid("Estimates", (), [["group", *range(fit.n_components)], *rows])]

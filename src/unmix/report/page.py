@@ -2,6 +2,7 @@
 
 import base64
 import os
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -29,6 +30,7 @@ def write_report(
     *,
     command: str = "",
     evidence: Evidence | None = None,
+    relate: Any = None,
 ) -> None:
     """Write one HTML page, with no outside files, that explains a result.
 
@@ -41,7 +43,13 @@ def write_report(
         How to reproduce the result, shown at the foot of the page.
     evidence : Evidence, optional
         Intervals and a test already at hand. By default, 95% intervals are found.
+    relate : dict or data frame, optional
+        Outcomes to compare across a fit's groups, by name, as `Fit.relate` does.
     """
+    if relate is not None:
+        if not isinstance(result, MixtureFit | RegressionFit):
+            raise InputError(f"A {type(result).__name__} has no groups to relate outcomes to.")
+        evidence = (evidence or Evidence.of(result)).relating(result, dict(relate))
     content = _describe(result, evidence)
     templates = Environment(
         loader=PackageLoader("unmix.report", "."),

@@ -12,6 +12,7 @@ import numpy as np
 
 from unmix.data.arguments import check_choice, check_count, check_probability, check_rng
 from unmix.data.observations import Observations, Recording
+from unmix.data.outcomes import read_outcome
 from unmix.errors import InputError
 from unmix.families.family import Request
 from unmix.families.fitted import FittedModel, Sketch
@@ -20,6 +21,7 @@ from unmix.fitting.solution import Solution
 from unmix.inference.by_moments import ByMoments
 from unmix.inference.estimator import Estimator
 from unmix.inference.maximum import AtMaximum
+from unmix.inference.relation import tabulate_relation
 from unmix.inference.uncertainty import (
     AUTO,
     LEAST_REPLICATES,
@@ -225,6 +227,46 @@ class Fit(Solution, Result):
         request = replace(self.request, fixed=fixed)
         return replace(self, request=request, model=self.model.take(order), _kept_uncertainty=None)
 
+    def relate(
+        self, outcome: Any, level: float = 0.95, *, data: Any = None, rng: Seed = 0
+    ) -> "pd.DataFrame":
+        """Return an outcome's mean in each component, corrected for misclassification (BCH).
+
+        Parameters
+        ----------
+        outcome : array-like of shape (n,)
+            Any column that was not fitted, with an entry for each row that the fit was given. Text,
+            Booleans and categories get each level's share. NaN or None is missing.
+        level : float
+        data : array or data frame, optional
+            The rows that the outcome belongs to, which a loaded or streamed fit lacks.
+        rng : int, Generator or None
+
+        Returns
+        -------
+        DataFrame
+            Columns component, level (of a category), estimate, se, lower, upper, and p_value: that
+            of one test that all components are alike. `attrs` has its "statistic",
+            "degrees_of_freedom" and "p_value", and "notes".
+        """
+        import pandas as pd
+
+        level, given = check_probability("level", level), read_outcome(outcome)
+        if self.n_components == 1:
+            raise InputError("This fit has one component, so there are no groups to compare.")
+        rows, n_given, places = self._rows_to_relate(data)
+        if len(given.values) != n_given:
+            raise InputError(
+                f"outcome has {len(given.values):,} values, but the data have {n_given:,} rows."
+            )
+        given = given if places is None else given._replace(values=given.values[places])
+        model, rows = self._essential(self.model), self._essential_rows(rows)
+        with reporting(None, "Relating"):
+            found = tabulate_relation(model, rows, given, self._estimator(), level, check_rng(rng))
+        table = pd.DataFrame(found[0])
+        table.attrs.update(found[1], level=level)
+        return table
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit as JSON that `unmix.load` reads: without its data, but with its intervals.
 
@@ -239,6 +281,24 @@ class Fit(Solution, Result):
             sketch = self._essential(self.model).sketch(self._essential_rows(self.data))
             fit = replace(self, _kept_uncertainty=uncertainty, _sketch=sketch)
         Result.save(fit, path)
+
+    def _rows_to_relate(self, data: Any) -> tuple[Observations, int, Ints | None]:
+        """Return the rows, how many were given, and their places among those if not in order."""
+        if data is not None:
+            rows = replace(self._rows(data), recording=self.recording)
+            return rows, len(rows), None
+        if (
+            self.data is None
+            or self.places is None
+            or self.data_is_sample
+            or self.data.bins is not None
+        ):
+            raise InputError("This fit does not have its rows. Pass them as data=.")
+        return self.data, *self.places
+
+    def _rows(self, x: Any, /) -> Observations:
+        """Return new rows as the model reads them."""
+        raise NotImplementedError
 
     def _title(self) -> str:
         """Return the model in words."""

@@ -192,7 +192,7 @@ class RegressionFit(Fit):
         assert isinstance(self.request.family, Regression)
         return self.request.family
 
-    def _rows(self, X: Any, y: Any, gate: Any) -> Observations:
+    def _rows(self, X: Any, y: Any = None, gate: Any = None) -> Observations:
         if y is None and not self.design.has_response(X):
             raise InputError(f"This needs the response, {self.response_name}. Pass it as y.")
         return self.design.rows(X, y, gate)

@@ -1,6 +1,6 @@
 """What a table gives a Gaussian fit: measurements with their weights, or bins."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -38,17 +38,20 @@ class Sample:
         counts: str | None = None,
         total: float | None = None,
         errors: Sequence[str] = (),
+        outcomes: Collection[str] = (),
     ) -> "Sample":
         """Take the columns that the user named, and work out the rest."""
         if weights and counts:
             raise InputError("Give --weights for exact values or --counts for bins, not both.")
-        if not (weights or errors) and (histogram := Histogram.find(table, named, counts)):
+        if not (weights or errors or outcomes) and (
+            histogram := Histogram.find(table, named, counts)
+        ):
             return cls._of_histogram(histogram, total)
         if total is not None:
             raise InputError("--total is for a histogram. Name its column of shares with --counts.")
         weights = table.find_optional(weights)
         errors = [table.find(name) for name in errors]
-        columns, notes = choose_columns(table, named, [weights, *errors])
+        columns, notes = choose_columns(table, named, [weights, *errors, *outcomes])
         frequencies = table.frequencies(weights) if weights else None
         values, sides = read_censored(table, columns)
         for column in columns:

@@ -68,6 +68,17 @@ def frame_for_variables(
     return _frame(table, named, {*labels, *in_code}, uses)
 
 
+def outcome_columns(table: Table, names: Iterable[str]) -> dict[str, pd.Series]:
+    """Return columns as numbers or as categories, by name. C(name) makes numbers categories."""
+    columns = {}
+    for name in names:
+        marked = None if table.match(name) else re.fullmatch(r"C\((.+)\)", name)
+        column = table.find(marked[1] if marked else name)
+        is_labels = marked or _holds_labels(table, column, {Use.TERM})
+        columns[column] = _frame(table, {column: column}, [column] if is_labels else [], {})[column]
+    return columns
+
+
 def refuse_misspelt_categories(table: Table, frame: pd.DataFrame, formulas: str) -> None:
     """One "after" among many "After" would become a category of its own, unless C() asks for it."""
     uses = uses_of_columns(formulas, frame.columns.__contains__)
