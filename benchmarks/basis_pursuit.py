@@ -10,7 +10,7 @@ import unmix
 from benchmarks.harness import duration, print_section, timed
 
 # Rows, columns, nonzeros, and the speed-up that is aimed at.
-SHAPES = [(150, 100, 5, ""), (500, 5_000, 25, "3x"), (1_500, 20_000, 100, "3x")]
+SHAPES = [(150, 100, 5, ""), (500, 5_000, 25, "6x"), (1_500, 20_000, 100, "6x")]
 NOISE = 0.01
 
 

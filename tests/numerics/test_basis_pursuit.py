@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import sparse
-from scipy.optimize import linprog
+from scipy import fft, sparse
+from scipy.optimize import linprog, nnls
+from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 import unmix
 
@@ -147,3 +148,58 @@ def test_other_forms_of_matrix(convert, normalize):
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(unmix.InputError, match=message):
         unmix.basis_pursuit(*arguments)
+
+
+@settings(derandomize=True, deadline=None, max_examples=400)
+@given(
+    st.sampled_from(list(MATRICES)),
+    st.integers(0, 10**6),
+    st.sampled_from([0, 1e-4, 0.1, 1]),
+    st.sampled_from([np.asarray, aslinearoperator]),
+    st.booleans(),
+)
+def test_the_dual_proves_weighted_and_nonnegative_solutions(kind, seed, noise, form, nonnegative):
+    matrix, rng = random_problem(kind, seed, 0)[0], np.random.default_rng(seed)
+    m, n = matrix.shape
+    weights = rng.uniform(0.2, 3, n) * (nonnegative or rng.random(n) > 0.03)
+    error = noise * rng.standard_normal(m)
+    b = matrix @ (rng.integers(1, 4, n) * (rng.random(n) < 0.1)) + error
+    radius = np.linalg.norm(error)
+    found = unmix.basis_pursuit(form(matrix), b, radius, weights=weights, nonnegative=nonnegative)
+    assert np.linalg.norm(matrix @ found.x - b) <= radius + 1e-10 * np.linalg.norm(b)
+    assert found.x.min() >= 0 or not nonnegative
+    pulls = matrix.T @ found.dual
+    assert ((pulls if nonnegative else np.abs(pulls)) <= weights + 1e-8).all()
+    lower_bound = b @ found.dual - radius * np.linalg.norm(found.dual)
+    assert weights @ np.abs(found.x) == pytest.approx(lower_bound, rel=1e-7, abs=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_nonnegative_problem_out_of_reach_quotes_the_least_residual(seed):
+    rng = np.random.default_rng(seed)
+    matrix, b = rng.random((20, 60)), rng.standard_normal(20) - 10 * (seed == 0)
+    with pytest.raises(unmix.InputError, match="least reachable") as refusal:
+        unmix.basis_pursuit(matrix, b, nonnegative=True)
+    quoted = float(str(refusal.value).split("residual is ")[1].split(". ")[0])
+    assert quoted == pytest.approx(nnls(matrix, b)[1])
+
+
+def test_an_operator_that_is_never_a_matrix():
+    rng, n = np.random.default_rng(0), 8192
+    rows, x = rng.choice(n, 400, replace=False), np.zeros(n)
+    x[rng.choice(n, 15, replace=False)] = rng.normal(size=15)
+    operator = LinearOperator(
+        (400, n),
+        matvec=lambda v: fft.dct(v.ravel(), norm="ortho")[rows],
+        rmatvec=lambda y: fft.idct(np.bincount(rows, y.ravel(), n), norm="ortho"),
+    )
+    assert unmix.basis_pursuit(operator, operator @ x).x == pytest.approx(x, abs=1e-10)
+
+
+def test_columns_that_are_never_read_again_still_obey_the_dual():
+    rng = np.random.default_rng(0)
+    matrix = rng.standard_normal((203, 6000))
+    b = matrix[:, :12].sum(axis=1) + 0.1 * rng.standard_normal(203)
+    found = unmix.basis_pursuit(matrix, b, 0.1 * np.sqrt(203))
+    assert np.abs(matrix.T @ found.dual).max() <= 1 + 1e-9
+    assert found.gap < 1e-9 * found.l1_norm

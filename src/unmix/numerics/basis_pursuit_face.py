@@ -21,6 +21,7 @@ import numpy as np
 from unmix.numerics.arrays import Floats, Ints
 from unmix.numerics.kernel import inner, kernel
 from unmix.numerics.matrices import add_multiple, dot
+from unmix.numerics.packs import LANES, aligned_zeros, pack_count
 
 ROUNDING = 1e-13  # a vector that shrinks by this factor in a projection was in the span
 _DOT_ERROR = 4e-15
@@ -33,7 +34,7 @@ class Face(NamedTuple):
     members: Ints  # (c,) positions in the pool of columns
     signs: Floats  # (c,)
     x: Floats  # (c,) the current point
-    q: Floats  # (c, m) Q transposed
+    q: Floats  # (c, m or more) Q transposed, with each row on a line of the cache
     r: Floats  # (c, c) R transposed
     qb: Floats  # (c,) Q'b
     z: Floats  # (c,)
@@ -55,8 +56,8 @@ def with_room(face: Face, columns: int) -> Face:
     length, size = len(face.rest), face.size[0]
     if len(face.x) > min(columns, length):
         return face
-    room = min(4 * columns, length) + 1
-    q, r = np.empty((room, length)), np.zeros((room, room))
+    room = min(2 * columns, length) + 1
+    q, r = aligned_zeros(room, pack_count(length) * LANES), np.zeros((room, room))
     if size:
         q[:size], r[:size, :size] = face.q[:size], face.r[:size, :size]
     names = ("members", "signs", "x", "qb", "z", "work")
@@ -65,7 +66,13 @@ def with_room(face: Face, columns: int) -> Face:
 
 @kernel
 def admit(
-    face: Face, pool: Floats, norms: Floats, order: Ints, radius: float, floor: float
+    face: Face,
+    pool: Floats,
+    norms: Floats,
+    order: Ints,
+    radius: float,
+    floor: float,
+    nonnegative: bool,
 ) -> tuple[int, float]:
     """Bring in each of ``pool[order]`` that lowers the objective, and settle on the best point.
 
@@ -77,7 +84,8 @@ def admit(
     for column in order:
         pull = dot(pool[column], face.dual)
         noise = _DOT_ERROR * norms[column] * math.sqrt(dot(face.dual, face.dual))
-        if abs(pull) > 1 + ROUNDING + noise and _enter(face, pool, column, math.copysign(1, pull)):
+        strength = pull if nonnegative else abs(pull)
+        if strength > 1 + ROUNDING + noise and _enter(face, pool, column, math.copysign(1, pull)):
             penalty = _settle(face, radius, floor)
             entered += face.size[0] > 0 and face.members[face.size[0] - 1] == column
     return entered, penalty
@@ -134,7 +142,7 @@ def _enter(face: Face, pool: Floats, column: int, sign: float) -> bool:
     value = 0.0
     while True:
         size = face.size[0]
-        new, above = face.q[size], face.r[size]
+        new, above = face.q[size, : len(face.rest)], face.r[size]
         for i in range(len(new)):
             new[i] = pool[column, i]
         for i in range(size):
@@ -208,7 +216,7 @@ def _project_out(face: Face, vector: Floats, coordinates: Floats) -> float:
     square = dot(vector, vector)
     for _ in range(2):  # Gram-Schmidt needs a second pass only after cancellation
         for j in range(face.size[0]):
-            along = dot(face.q[j], vector)
+            along = dot(vector, face.q[j])
             coordinates[j] += along
             add_multiple(vector, -along, face.q[j])
         before, square = square, dot(vector, vector)

@@ -18,14 +18,14 @@ class SparseSolution(Result):
     x : array of shape (n_columns,)
         Entries off the support are exactly zero.
     l1_norm : float
-        The value that was minimised. Under ``normalize`` each entry counts times the length of
-        its column.
+        The value that was minimised. Each entry counts times its weight, and under ``normalize``
+        the length of its column.
     residual_norm, radius : float
     gap : float
         No vector within the radius has an l1 norm below ``l1_norm - gap``.
     dual : array of shape (n_rows,)
-        The proof: no entry of ``A.T @ dual`` exceeds 1 in size (its column's length, under
-        ``normalize``), and ``l1_norm - gap`` is ``b @ dual - radius * norm(dual)``.
+        The proof: no entry of ``A.T @ dual`` exceeds what its entry of x counts for, in size or
+        under ``nonnegative`` in value; and ``l1_norm - gap`` is ``b @ dual - radius * norm(dual)``.
     status : str
         "optimal", or "inexact" if rounding left the gap above a millionth of the l1 norm.
     notes : tuple of str

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import chdtri
 
 from unmix.numerics.arrays import Floats, Ints
-from unmix.numerics.basis_pursuit import column_norms, minimise_l1
+from unmix.numerics.basis_pursuit import minimise_l1
+from unmix.numerics.basis_pursuit_columns import Dictionary
 
 _MISS = 0.025  # for each of two vectors
 
@@ -32,7 +33,7 @@ def decode_exactly(rows: Floats, values: Floats) -> tuple[Floats, float]:
     # The radius allows for an oracle that prints or computes with fewer digits than float64 has.
     for digits in (np.inf, 10, 6):
         radius = 10.0**-digits * float(np.linalg.norm(values))
-        vector, _, feasible = minimise_l1(rows, values, radius, column_norms(rows))
+        vector, _, feasible, _ = minimise_l1(Dictionary.of(rows, values), values, radius)
         support = np.flatnonzero(np.abs(vector) > radius)
         # Gaussian rows almost surely let no wrong vector fit with fewer entries than rows.
         if feasible and len(support) < len(rows):
@@ -46,11 +47,11 @@ def decode_exactly(rows: Floats, values: Floats) -> tuple[Floats, float]:
 def decode(rows: Floats, means: Floats, noise: float, sparsity: int | None) -> Decoded:
     """Solve the l1 program for means whose root-mean-square error is ``noise``."""
     n_rows, n_features = rows.shape
-    norms = column_norms(rows)
-    vector, _, feasible = minimise_l1(rows, means, noise * math.sqrt(n_rows), norms)
+    dictionary = Dictionary.of(rows, means)
+    vector, _, feasible, _ = minimise_l1(dictionary, means, noise * math.sqrt(n_rows))
     if not feasible:  # the means are noisier than the model allows, and least squares says by what
         actual = np.linalg.norm(rows @ vector - means) / math.sqrt(max(n_rows - n_features, 1))
-        vector = minimise_l1(rows, means, float(actual) * math.sqrt(n_rows), norms).x
+        vector = minimise_l1(dictionary, means, float(actual) * math.sqrt(n_rows)).x
     found = np.flatnonzero(vector)
     if sparsity is not None:
         largest = found[np.argsort(-np.abs(vector[found]))[:sparsity]]
