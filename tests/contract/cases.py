@@ -14,6 +14,7 @@ from scipy.special import logsumexp
 import unmix
 from unmix.data.measurements import check_measurements, check_recording
 from unmix.data.observations import Observations
+from unmix.families.distributions.binomial import binomial
 from unmix.families.distributions.distribution import Support
 from unmix.families.registry import DISTRIBUTIONS, family_named
 from unmix.families.regression.family import Regression
@@ -25,12 +26,12 @@ RECORDINGS = ("exact", "binned", "rounded", "censored", "truncated")
 class MeasuredCase:
     """Two components of one column, from the family of this name."""
 
-    recordings = RECORDINGS
+    recordings, has_open_shape = RECORDINGS, False
     variants = ("full", "tied")
     outlier_rules = ("background", "heavy")
 
     def __init__(self, name, support):
-        self.name, self.support = name, support
+        self.name, self.support, self.options = name, support, {"family": name}
         low, high = support.low, support.high
         if math.isfinite(high - low):
             self.means = low + (high - low) * np.array([0.25, 0.7])
@@ -46,7 +47,7 @@ class MeasuredCase:
         return self.planted(labels).rvs(len(labels), random_state=rng)[:, None].astype(float)
 
     def fit(self, data, count=2, **options):
-        return unmix.fit(data, count, family=self.name, **options)
+        return unmix.fit(data, count, **self.options, **options)
 
     def predict(self, fit, table):
         return fit.predict_proba(table)
@@ -56,7 +57,7 @@ class MeasuredCase:
         return check_measurements(data, None, recording).data
 
     def family(self, variant):
-        return family_named(self.name, variant, 1)
+        return family_named(self.name, variant, 1, trials=self.options.get("trials"))
 
 
 class GaussianCase(MeasuredCase):
@@ -67,15 +68,26 @@ class GaussianCase(MeasuredCase):
         return stats.norm(model.means[:, 0], np.sqrt(model.covariances[:, 0, 0]))
 
 
+class StudentCase(MeasuredCase):
+    outlier_rules = ("background",)
+
+    def planted(self, labels):
+        return stats.t(8, self.means[labels], 0.7 * self.sds[labels])
+
+    def components(self, model, table):
+        return stats.t(model.degrees_of_freedom, model.locations[:, 0], model.scales.ravel() ** 0.5)
+
+
 class DistributionCase(MeasuredCase):
-    def __init__(self, distribution):
+    def __init__(self, distribution, **options):
         super().__init__(distribution.name, distribution.support)
-        self.distribution = distribution
+        self.options |= options
+        self.distribution, self.has_open_shape = distribution, distribution.n_shapes > 0
         self.variants = ("full", "tied") if distribution.has_spread else ("full",)
         self.outlier_rules = () if self.support.is_discrete else ("background",)
 
     def planted(self, labels):
-        parameters = np.array([*map(self.distribution.from_moments, self.means, self.sds**2)])
+        parameters = self.distribution.parameters_of(self.means, self.sds**2)
         return self.distribution.scipy(*parameters[labels].T)
 
     def components(self, model, table):
@@ -86,7 +98,7 @@ class RegressionCase:
     """Two lines in one predictor."""
 
     name, support = "regression", Support()
-    recordings = ("exact",)
+    recordings, has_open_shape = ("exact",), False
     variants = ("separate", "shared")
     outlier_rules = ("background", "heavy")
 
@@ -110,8 +122,15 @@ class RegressionCase:
         return stats.norm(table[:, :1] @ model.coef.T + model.intercept, model.sigma)
 
 
-MEASURED = [GaussianCase("gaussian", Support()), *map(DistributionCase, DISTRIBUTIONS.values())]
+MEASURED = [
+    GaussianCase("gaussian", Support()),
+    StudentCase("t", Support()),
+    *map(DistributionCase, DISTRIBUTIONS.values()),
+    DistributionCase(binomial(60), trials=60),
+]
 CASES = [*MEASURED, RegressionCase()]
+# The costly paths know nothing of a distribution but its kind, so one of each kind takes them.
+ONE_OF_A_KIND = ("gaussian", "t", "gamma", "beta", "poisson", "binomial", "regression")
 
 
 def over(cases):

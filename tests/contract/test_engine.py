@@ -76,7 +76,11 @@ def start_for(case, variant, kind, rule):
         own = standard.units.coordinates(model.components, model.unwrap(theta))
         return ModelCoordinates(model, theta, own, covariates, has_free_degrees=False)
 
-    top = about(standard.to_theta(model, solution.model))
+    fitted = solution.model
+    if case.has_open_shape:  # away from their limits
+        moments = case.distribution.moments_of(fitted.parameters)
+        fitted = replace(fitted, parameters=case.distribution.parameters_of(*moments))
+    top = about(standard.to_theta(model, fitted))
     theta = top.place(np.random.default_rng(0).uniform(-0.4, 0.4, top.size))[1]
     return Start(rows, standard, InMemory([standard.pack(rows)]), about(theta))
 
@@ -102,7 +106,8 @@ def test_no_step_descends(setting):
         climb(start.source, *start.trial, Goal(1e-7, 3, 300, acceleration), on_pass=trace.append)
         assert trace[-1] > trace[0] + 1
         assert np.diff(trace).min() > -1e-8
-    assert traces[ALWAYS][-1] > traces[NEVER][-1] - 1e-3
+    if not setting[0].has_open_shape:  # or each sign of the skew has a maximum
+        assert traces[ALWAYS][-1] > traces[NEVER][-1] - 1e-3
 
 
 @every_model

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 import pytest
-from contract.cases import CASES, MEASURED, over, planted, record
+from contract.cases import CASES, MEASURED, ONE_OF_A_KIND, over, planted, record
 
 import unmix
 
@@ -42,10 +42,11 @@ def awkward_series(case):
         "empty": np.full(30, np.nan),
     }
     series |= {f"{n} rows": usual[:n] for n in (1, 2, 3, 5, 8, 15)}
-    return {
+    allowed = {
         name: values[case.support.contains(values) | np.isnan(values)]
         for name, values in series.items()
     }
+    return {name: values if values.size else usual for name, values in allowed.items()}
 
 
 def decisions(fit):
@@ -66,10 +67,10 @@ def decisions_alone(case, values, count, **options):
 
 @functools.cache
 def fit_together(case, count):
-    return unmix.fit_many(awkward_series(case), count, family=case.name)
+    return unmix.fit_many(awkward_series(case), count, **case.options)
 
 
-@over(MEASURED)
+@over([case for case in MEASURED if case.name in ONE_OF_A_KIND])
 @pytest.mark.parametrize("count", [None, 1, 2])
 @pytest.mark.parametrize("name", awkward_series(MEASURED[0]))
 def test_fit_many_decides_as_fit_does(case, count, name, request):
@@ -83,7 +84,7 @@ def test_fit_many_decides_as_fit_does(case, count, name, request):
 @pytest.mark.parametrize("recording", ["rounded", "censored", "truncated"])
 def test_the_count_is_chosen_alike_for_inexact_values(case, recording):
     table, options = record(case, planted(case, 300), recording)
-    fit = unmix.fit_many([table], range(1, 4), family=case.name, **options)[0]
+    fit = unmix.fit_many([table], range(1, 4), **case.options, **options)[0]
     assert decisions(fit) == decisions(case.fit(table, range(1, 4), **options))
     assert fit.n_components == 2
 

@@ -3,7 +3,16 @@
 import dask.array as da
 import numpy as np
 import pytest
-from contract.cases import CASES, MEASURED, WEIGHTS, over, planted, record, scipy_loglik
+from contract.cases import (
+    CASES,
+    MEASURED,
+    ONE_OF_A_KIND,
+    WEIGHTS,
+    over,
+    planted,
+    record,
+    scipy_loglik,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
@@ -24,7 +33,7 @@ class Path:
     def fit(self, case, table, count=2, sample_weight=None, **options):
         if self.name == "many":
             weights = None if sample_weight is None else [sample_weight]
-            options |= {"family": case.name, "sample_weight": weights}
+            options |= case.options | {"sample_weight": weights}
             return unmix.fit_many([table], count, **options)[0]
         if self.name == "streamed":
             np.save("table.npy", table)
@@ -37,7 +46,8 @@ class Path:
 
 
 def paths_of(case):
-    return ["memory", "streamed", "dask"] + ["many"] * (case in MEASURED)
+    costly = ["streamed", "dask"] * (case.name in ONE_OF_A_KIND)
+    return ["memory", *costly] + ["many"] * (case in MEASURED)
 
 
 def over_paths(cases):
@@ -71,7 +81,8 @@ def test_the_likelihood_is_scipys_and_the_maximum_is_the_same(case, path, record
     assert fit.status == "converged"
     assert fit.loglik == pytest.approx(scipy_loglik(case, fit.model, data, **options), abs=1e-5)
     assert fit.loglik == pytest.approx(case.fit(data, **options).loglik, abs=0.01)
-    assert_allclose(np.sort(fit.weights), np.sort(WEIGHTS), atol=0.1)
+    if recording != "truncated" or not case.has_open_shape:  # any tail may lie outside the window
+        assert_allclose(np.sort(fit.weights), np.sort(WEIGHTS), atol=0.1)
 
 
 @over_paths(CASES)
@@ -127,7 +138,7 @@ def test_saving_changes_nothing(case, path):
 @over(MEASURED)
 def test_saving_many_fits_changes_nothing(case, tmp_path):
     series = [planted(case, 200, seed) for seed in range(3)]
-    fits = unmix.fit_many(series, 2, family=case.name)
+    fits = unmix.fit_many(series, 2, **case.options)
     fits.save(tmp_path / "fits.json")
     loaded = unmix.load(tmp_path / "fits.json")
     assert_frame_equal(loaded.to_frame(), fits.to_frame(), check_exact=True)
@@ -138,7 +149,7 @@ def test_saving_many_fits_changes_nothing(case, tmp_path):
 def test_workers_fit_many_series_alike(case, client):
     series = np.array([planted(case, 200, seed)[:, 0] for seed in range(6)])
     here, there = (
-        unmix.fit_many(own, 2, family=case.name).to_frame()
+        unmix.fit_many(own, 2, **case.options).to_frame()
         for own in (series, da.from_array(series, (2, -1)))
     )
     assert_frame_equal(there, here)

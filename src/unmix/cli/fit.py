@@ -32,6 +32,9 @@ class Components:
     """The keywords that only `unmix.fit` takes."""
 
     family: Annotated[str | None, option("--family", "NAME", "gaussian, gamma or poisson.")] = None
+    trials: Annotated[
+        int | None, option("--trials", "N", "For the binomial: each value's number of trials.")
+    ] = None
     covariance: Annotated[
         list[str] | None,
         option("--covariance", "NAME", "full, tied, diag, spherical, CV, an mclust code, or all."),

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from unmix.results.many import ManyFits
 
-_SHARED_OPTIONS = ("family", "covariance", "resolution", "truncated", "censored")
+_SHARED_OPTIONS = ("family", "trials", "covariance", "resolution", "truncated", "censored")
 _FOR_ONE_FIT = (
     *("--method", "--variance", "--form", "--counts", "--total"),
     *("--window", "--errors", "--fixed", "--init", "--scheduler", "--intervals", "--test"),

@@ -27,6 +27,7 @@ NEVER, WHEN_SLOW, ALWAYS = range(3)
 TRIAL, POINT, _MOVE, _GRADIENT, _DIRECTION, _HISTORY = range(6)
 
 _ROUNDING = 1e-14  # of a log-likelihood
+_OVERSHOOT, _SHORTENING, _MOST_SHORTENINGS = 1e-12, 0.3, 6
 _PROGRESS = np.dtype(
     [
         ("loglik", float),  # at the accepted point
@@ -39,6 +40,7 @@ _PROGRESS = np.dtype(
         ("passes", int),
         ("calm", int),  # accepted steps in a row that were within tolerance
         ("remembered", int),
+        ("shortened", int),  # times that the plain step in hand has been
         ("retreated", bool),
         ("accelerating", bool),
         ("has_gradient", bool),
@@ -82,7 +84,7 @@ def begin(model: Model, state: State, remember: bool, work: Any) -> bool:
     now = state.progress[0]
     now.loglik, now.gain, now.gap = -math.inf, math.inf, math.inf
     now.leap, now.stretch = 0.0, 1.0
-    now.passes = now.calm = 0
+    now.passes = now.calm = now.shortened = 0
     now.remembered *= remember
     now.retreated = now.accelerating = now.has_gradient = False
     return protocol.prepare(model, state.thetas[TRIAL], False, work)
@@ -97,6 +99,8 @@ def step(model: Model, state: State, summary: Floats, goal: Goal, work: Any) -> 
     if now.leap > 0 and not loglik >= now.loglik - _ROUNDING * abs(now.loglik):
         _retreat(now, loglik)
         return _place_trial(model, state, work)
+    if _has_overshot(model, now, loglik):
+        return _shorten(model, state, work)
     if not math.isfinite(loglik):
         return COLLAPSED
 
@@ -104,7 +108,7 @@ def step(model: Model, state: State, summary: Floats, goal: Goal, work: Any) -> 
     gain = abs(loglik - now.loglik) if now.passes > 2 or now.leap > 0 else math.inf
     gain = 0.0 if gain < _ROUNDING * abs(loglik) else gain  # or the last digit could cycle for ever
     rate = gain / now.gain if 0 < gain < math.inf else 0.0
-    now.loglik, now.gain, now.retreated = loglik, gain, False
+    now.loglik, now.gain, now.retreated, now.shortened = loglik, gain, False, 0
     now.ambiguity = summary[AMBIGUITY]
     if goal.acceleration == ALWAYS or (goal.acceleration == WHEN_SLOW and rate > 0.35):
         now.accelerating = True
@@ -133,6 +137,26 @@ def _retreat(now: Any, loglik: float) -> None:
         share = 0.5 * promised / (promised + now.loglik - loglik)
         now.leap *= share if share > 0.1 else 0.1
         now.retreated = True
+
+
+@inner
+def _has_overshot(model: Model, now: Any, loglik: float) -> bool:
+    """Return whether a plain step has descended, as a scoring step can and an M-step cannot.
+
+    Holding a model on its boundary may cost likelihood, and so may the step from a start.
+    """
+    may_descend = model.bounded or now.passes <= 2 or now.shortened >= _MOST_SHORTENINGS
+    return not (may_descend or loglik >= now.loglik - _OVERSHOOT * abs(now.loglik))
+
+
+@inner
+def _shorten(model: Model, state: State, work: Any) -> int:
+    """Bring the trial most of the way back to the point."""
+    trial, point = state.vectors[TRIAL], state.vectors[POINT]
+    for place in range(len(trial)):
+        trial[place] = point[place] + _SHORTENING * (trial[place] - point[place])
+    state.progress[0].shortened += 1
+    return RUNNING if protocol.prepare(model, state.thetas[TRIAL], True, work) else COLLAPSED
 
 
 @inner

@@ -18,6 +18,7 @@ OVERLAP = 3.5**2  # a component overlaps what lies within so many of its varianc
 CLEAR = 1 + 1e-6  # a component held on the boundary must not pass by rounding
 # A climb is given up once a component is this far past the boundary: it would not come back.
 HOPELESS_SHARE = 0.4
+HELD_FLOOR = 1 / 9  # of the floor. With an sd of a sixth of a step, one cell holds 99.7%.
 _LEAST_SEPARATION = 1e-3  # closer components are duplicates
 
 

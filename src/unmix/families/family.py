@@ -55,6 +55,10 @@ class Family(ABC):
         return True
 
     @property
+    def has_t_tails(self) -> bool:
+        return False
+
+    @property
     def reads_ties(self) -> bool:
         """Whether repeated values are read as `unmix.fitting.rounding` describes."""
         return False
@@ -119,6 +123,7 @@ class Request:
     starts: tuple[FittedModel, ...] = ()
     unused_covariates: tuple[int, ...] = ()  # whose slopes in a gate stay at zero
     owners: tuple[int, ...] = ()  # with known labels, those of the leading components
+    first_degrees: float = FIRST_DEGREES
 
     @property
     def first_counts(self) -> tuple[int, ...]:
@@ -127,7 +132,9 @@ class Request:
     @property
     def degrees(self) -> float:
         """The degrees of freedom that the components' tails are searched at."""
-        return FIRST_DEGREES if self.outliers == "heavy" else math.inf
+        return (
+            self.first_degrees if self.outliers == "heavy" or self.family.has_t_tails else math.inf
+        )
 
     def narrowed(self, count: int, variant: str) -> Self:
         """Return the request for just one of its models."""
@@ -181,6 +188,10 @@ class Units(ABC):
     def value_steps(self, data: Observations) -> Floats:
         """Return the step that each column of values was rounded to."""
         return data.scale.step
+
+    def log_jacobian(self, rows: Observations) -> float:
+        """Return what any change of scale, before the standard units, adds to the likelihood."""
+        return 0.0
 
     @abstractmethod
     def pack(self, rows: Observations, covariates: Floats | None) -> Chunk:

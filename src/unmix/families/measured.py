@@ -3,11 +3,13 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from unmix.advice import spell
+from unmix.data.arguments import check_count, check_rng
 from unmix.data.bins import Bins
 from unmix.data.observations import OPEN, Observations, Recording
 from unmix.data.scale import Scale, evenly_spaced
@@ -15,10 +17,14 @@ from unmix.engine.batch import Batch
 from unmix.errors import InputError
 from unmix.families.family import Family
 from unmix.families.fitted import FittedModel, Sketch, stand_in_count
+from unmix.limits import MAX_SAMPLE_VALUES
 from unmix.mixing.components import Components
-from unmix.numerics.arrays import Floats, Ints
+from unmix.mixtures.parameters import as_floats, check_shares
+from unmix.numerics.arrays import Floats, Ints, Seed
 
+RARE = 1e-9  # under long tails, a row that is likelier than this is no outlier
 _NO_WIDTH = 1e-4  # of the widest sd: a pile-up's
+_HALVINGS = 100
 _SURPLUS = 51  # draws for each stand-in
 
 
@@ -35,6 +41,11 @@ class MeasuredModel(FittedModel):
     def sds(self) -> Floats:
         covariances: Floats = self.covariances  # type: ignore[attr-defined]
         return np.sqrt(covariances.diagonal(axis1=1, axis2=2))
+
+    @property
+    def widths(self) -> Floats:
+        """The sds or, where tails may make those infinite, something like them."""
+        return self.sds
 
     @property
     def is_discrete(self) -> bool:
@@ -117,7 +128,7 @@ class MeasuredModel(FittedModel):
 
     def finest_sd(self, column: int) -> float:
         """Return the least sd that a reader needs digits for."""
-        sds = self.sds[:, column]
+        sds = self.widths[:, column]
         finest = sds[sds > _NO_WIDTH * sds.max()].min()
         return max(float(finest), 1.0 if self.is_discrete else 0.0)
 
@@ -152,6 +163,66 @@ class MeasuredModel(FittedModel):
         return Observations(
             np.clip(values, *window), np.full(n, n_samples / n), recording=recording
         )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class StandaloneModel(MeasuredModel):
+    """A model that is itself what a fit gives as its `mixture`."""
+
+    shown = ("weights", "means", "covariances")
+
+    @property
+    def mixture(self) -> Self:
+        return self
+
+    @property
+    def n_features(self) -> int:
+        return self.sds.shape[1]
+
+    def logpdf(self, x: ArrayLike) -> Floats:
+        """Return the log-density, or for whole numbers the log-probability.
+
+        In one column x is any array. In more, its last axis runs over the columns.
+        """
+        values, d = as_floats("x", x), self.n_features
+        if d > 1 and values.shape[-1:] != (d,):
+            raise InputError(f"x must have {d} columns, but its shape is {values.shape}.")
+        rows = Observations(values.reshape(-1, d))
+        logs = np.where(rows.are_missing(), np.nan, self.log_density(rows))
+        return logs.reshape(values.shape[:-1] if d > 1 else values.shape)[()]
+
+    def pdf(self, x: ArrayLike) -> Floats:
+        """Return the density, or for whole numbers the probability."""
+        return np.exp(self.logpdf(x))
+
+    def cdf(self, x: ArrayLike) -> Floats:
+        """Return the share of a mixture of one column that lies at or below each value."""
+        shares = self._only_column().cdf(as_floats("x", x)[..., None])
+        return np.minimum(shares @ self.weights, 1.0)[()]
+
+    def ppf(self, q: ArrayLike) -> Floats:
+        """Return the quantiles: the least values at which `cdf` reaches q."""
+        shares, marginal = check_shares(q), self._only_column()
+        own = marginal.ppf(shares[..., None])  # the mixture's lies among the components'
+        low, high = own.min(axis=-1) - self.is_discrete, own.max(axis=-1)
+        for _ in range(_HALVINGS):
+            middle = np.ceil((low + high) / 2) if self.is_discrete else (low + high) / 2
+            is_reached = self.cdf(middle) >= shares
+            low, high = np.where(is_reached, low, middle), np.where(is_reached, middle, high)
+        return np.maximum(high, marginal.ppf(0.0).min() + self.is_discrete)[()] + 0.0
+
+    def sample(self, n_samples: int = 1, rng: Seed = None, *, return_labels: bool = False) -> Any:
+        """Return independent draws, and if asked the component that each came from."""
+        d = self.n_features
+        n_samples = check_count("n_samples", n_samples, least=0, most=MAX_SAMPLE_VALUES // d)
+        values, labels = self.draw(n_samples, None, check_rng(rng))
+        values = values[:, 0] if d == 1 else values
+        return (values, labels) if return_labels else values
+
+    def _only_column(self) -> Any:
+        if (d := self.n_features) > 1:
+            raise InputError(f"This is for a mixture of one column, not {d}.")
+        return self.marginal()
 
 
 class StackedUnits(Protocol):
@@ -199,6 +270,20 @@ class MeasuredFamily(Family):
     @property
     def reads_ties(self) -> bool:
         return self.is_continuous
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """What a saved fit needs beside the name, as keywords of `registry.family_named`."""
+        return {"covariance": self.variants[0]}
+
+    @property
+    def can_be_stacked(self) -> bool:
+        """Whether short series can be fitted side by side."""
+        return True
+
+    def names_by_column(self, n_columns: int) -> list[str]:
+        """Return the name that ``family=`` has for each column."""
+        return [self.name] * n_columns
 
     @abstractmethod
     def stacked(self, values: Floats, weights: Floats, scale: Scale) -> StackedUnits: ...

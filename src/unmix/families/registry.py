@@ -4,17 +4,31 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from unmix.advice import spell
+from unmix.data.arguments import check_count
 from unmix.errors import InputError
+from unmix.families.distributions import binomial
+from unmix.families.distributions.beta import BETA
 from unmix.families.distributions.distribution import Distribution
 from unmix.families.distributions.family import DistributionFamily
 from unmix.families.distributions.gamma import GAMMA
+from unmix.families.distributions.lognormal import LOGNORMAL
+from unmix.families.distributions.negative_binomial import NEGATIVE_BINOMIAL
 from unmix.families.distributions.poisson import POISSON
+from unmix.families.distributions.skew_normal import SKEW_NORMAL
+from unmix.families.distributions.skew_t import SKEW_T
+from unmix.families.distributions.weibull import WEIBULL
+from unmix.families.gaussian import shaped
 from unmix.families.gaussian.family import Gaussian
 from unmix.families.measured import MeasuredFamily
 
-DISTRIBUTIONS = {distribution.name: distribution for distribution in (GAMMA, POISSON)}
+DISTRIBUTIONS = {
+    own.name: own
+    for own in (SKEW_NORMAL, SKEW_T, LOGNORMAL, GAMMA, WEIBULL, BETA, POISSON, NEGATIVE_BINOMIAL)
+}
 
-_RESERVED = (Gaussian.name, "regression", *DISTRIBUTIONS)
+_SHAPES = {name: shape for shape, name in shaped.NAMES.items()}
+_RESERVED = (*_SHAPES, *DISTRIBUTIONS, binomial.NAME, "regression")
 
 
 def register_distribution(distribution: Distribution) -> None:
@@ -38,23 +52,45 @@ def register_distribution(distribution: Distribution) -> None:
     DISTRIBUTIONS[distribution.name.lower()] = distribution
 
 
+def known_names() -> list[str]:
+    return list(dict.fromkeys([*_SHAPES, *DISTRIBUTIONS, binomial.NAME]))
+
+
 def is_known(name: str) -> bool:
-    return name.lower() in (Gaussian.name, *DISTRIBUTIONS)
+    return name.lower() in known_names()
 
 
-def family_named(name: Any, covariance: Any, n_columns: int) -> MeasuredFamily:
+def family_named(name: Any, covariance: Any, n_columns: int, **options: Any) -> MeasuredFamily:
     """Return the family that ``family=`` and ``covariance=`` ask for, for so many columns."""
-    return family_finder(name, covariance)(n_columns)
+    return family_finder(name, covariance, **options)(n_columns)
 
 
-def family_finder(name: Any, covariance: Any) -> Callable[[int], MeasuredFamily]:
-    """Return `family_named` as a function of the columns, which needs no registry on a worker."""
+def family_finder(
+    name: Any, covariance: Any, trials: Any = None, logs: Any = None
+) -> Callable[[int], MeasuredFamily]:
+    """Return `family_named` as a function of the columns, which needs no registry on a worker.
+
+    `logs` are the columns on a log scale, if not all are.
+    """
     if name is not None and not (isinstance(name, str) and is_known(name)):
-        known = ", ".join(map(repr, [Gaussian.name, *DISTRIBUTIONS]))
         raise InputError(
-            f"family must be one of {known}, not {name!r}. "
+            f"family must be one of {', '.join(map(repr, known_names()))}, not {name!r}. "
             "A distribution of your own must be registered first."
         )
-    if name is None or name.lower() == Gaussian.name:
-        return functools.partial(Gaussian.of, covariance)
-    return functools.partial(DistributionFamily.of, DISTRIBUTIONS[name.lower()], covariance)
+    name = (name or (Gaussian.name if trials is None else binomial.NAME)).lower()
+    if (name == binomial.NAME) != (trials is not None):
+        raise InputError(f"{spell(family=binomial.NAME)} and {spell(trials=...)} go together.")
+    if trials is not None:
+        distribution: Any = binomial.binomial(check_count("trials", trials, least=1))
+        return functools.partial(_family, name, distribution, covariance, logs)
+    return functools.partial(_family, name, DISTRIBUTIONS.get(name), covariance, logs)
+
+
+def _family(
+    name: str, distribution: Distribution | None, covariance: Any, logs: Any, n_columns: int
+) -> MeasuredFamily:
+    if distribution and (n_columns == 1 or name not in _SHAPES):
+        return DistributionFamily.of(distribution, covariance, n_columns)
+    has_tails, is_logged = _SHAPES[name]
+    logs = range(n_columns * is_logged) if logs is None else logs
+    return shaped.Shaped.like(Gaussian.of(covariance, n_columns), has_tails, logs)

@@ -27,10 +27,11 @@ from unmix.fitting.layout import search_problem, whole_problem
 from unmix.fitting.standard import Standard
 from unmix.limits import MAX_COMPONENTS, MAX_PARAMETERS
 from unmix.mixing.constant import set_first_weights
-from unmix.numerics.student import LEAST_DEGREES, MOST_DEGREES
+from unmix.numerics.student import FIRST_DEGREES, LEAST_DEGREES, MOST_DEGREES
 from unmix.progress import Progress
 
 _EXTENSION = 3  # further numbers of components at a time, in an open choice
+_LIKE_FIRST = 3.0, 5.0  # degrees of freedom
 _AMPLE = 100  # components, past which the room for them needs no exact count
 
 
@@ -80,9 +81,18 @@ def search(
 
     best = select(problem, candidates, rng, None if request.counts else more, progress)
     standard.units.improve(problem, best)
-    if request.outliers == "heavy":
+    if request.degrees < math.inf:
         estimate_degrees(problem, best)
     found = Search(data, request, standard, candidates, best)
+    degrees = best.model.components.degrees
+    if (
+        request.degrees == FIRST_DEGREES
+        and len(candidates) > 1
+        and not _LIKE_FIRST[0] < degrees < _LIKE_FIRST[1]
+    ):
+        # Under the wrong tails, a further component gains by mending them.
+        again = replace(request, first_degrees=degrees, starts=(*request.starts, found.model))
+        return search(data, again, rng, None, surcharge)
     if revised := standard.units.revised_request(data, problem, best, found.model):
         return search(data, revised, rng, progress, surcharge)
     return found
@@ -97,7 +107,7 @@ def climb_from(data: Observations, request: Request, extra_penalty: float = 0.0)
     for model in (candidate.model, candidate.model._replace(bounded=True)):
         if maxima := converge(problem.sample, model, candidate.starts):
             candidate.model, candidate.maxima = model, maxima
-            if request.outliers == "heavy":
+            if request.degrees < math.inf:
                 estimate_degrees(problem, candidate)
             return Search(data, request, standard, [candidate], candidate)
     return None

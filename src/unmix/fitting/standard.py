@@ -46,6 +46,9 @@ class Standard:
 
     def loglik_shift(self, rows: Observations) -> float:
         """Return what to add to these rows' log-likelihood in standard units to get the user's."""
+        return self._shift_of_units(rows) + self.units.log_jacobian(rows)
+
+    def _shift_of_units(self, rows: Observations) -> float:
         if rows.has_gaps:
             per_row = ~np.isnan(rows.values) @ self._log_units
         elif not rows.is_exact:  # only an exact value's density has a unit

@@ -12,7 +12,8 @@ from unmix.numerics.kernel import inner
 from unmix.numerics.packs import load, store
 
 LEAST_DEGREES, MOST_DEGREES = 1.0, 200.0  # that are estimated
-FIRST_DEGREES = 4.0  # at which models are searched and compared
+FIRST_DEGREES = 4.0  # at which models are first searched
+_MOST_LOG = 700.0
 
 
 @inner
@@ -35,6 +36,14 @@ def apply_tails(scores: Floats, discounts: Floats, n_packs: int, d: int, degrees
             growth = 1.0 + load(scores, pack) * (1 / degrees)
             store(discounts, pack, (1 + d / degrees) / growth)
             store(scores, pack, (degrees + d) * log(growth))
+
+
+@inner
+def with_tails(square: float, degrees: float) -> tuple[float, float]:
+    """Return what `apply_tails` writes, for one value of one column."""
+    if degrees == math.inf:
+        return square, 1.0
+    return (degrees + 1) * math.log1p(square / degrees), (degrees + 1) / (degrees + square)
 
 
 @inner
@@ -101,3 +110,32 @@ class LocationScale:
         from scipy.special import ndtri, stdtrit
 
         return ndtri(share) if self._is_normal else stdtrit(self.degrees, share)
+
+
+@dataclass(frozen=True)
+class OnLogScale:
+    """The distributions of values whose logarithms have the given ones."""
+
+    logs: LocationScale
+
+    def logpdf(self, x: Any) -> Floats:
+        logs = _log(x)
+        with np.errstate(invalid="ignore"):
+            return np.where(np.isfinite(logs), self.logs.logpdf(logs) - logs, -np.inf)
+
+    def cdf(self, x: Any) -> Floats:
+        return self.logs.cdf(_log(x))
+
+    def sf(self, x: Any) -> Floats:
+        return self.logs.sf(_log(x))
+
+    def ppf(self, share: Any) -> Floats:
+        return np.exp(np.minimum(self.logs.ppf(share), _MOST_LOG))
+
+    def isf(self, share: Any) -> Floats:
+        return np.exp(np.minimum(self.logs.isf(share), _MOST_LOG))
+
+
+def _log(x: Any) -> Floats:
+    with np.errstate(divide="ignore"):
+        return np.log(np.maximum(x, 0.0))

@@ -4,7 +4,7 @@ import math
 import operator
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from unmix.data.columns import Columns
 from unmix.data.observations import Recording
 from unmix.families.family import Request
 from unmix.families.registry import family_named
-from unmix.fitting.many.solutions import FAILED, Remarks, Solutions
+from unmix.fitting.many.solutions import FAILED, Remarks, Solutions, of_columns
 from unmix.mixing.fitted import Mixing
 from unmix.results.base import Result
 from unmix.results.mixture import MixtureFit
@@ -54,10 +54,9 @@ class ManyFits(Solutions, Result):
     ----------
     weights, means, covariances : arrays of shapes (m, k), (m, k, d) and (m, k, d, d)
         k is the most components that any series has. NaN fills the places that one lacks.
-    family : str
-    parameters : dict of arrays of shape (m, k)
-        Unless the family is Gaussian, its distribution's own, by name.
-    n_components, covariance, loglik, bic, n_samples, n_parameters : arrays of shape (m,)
+    parameters : dict of arrays of shape (m, k, ...)
+        Those of any family but the Gaussian, by name. They are NaN for a series of another family.
+    n_components, family, covariance, loglik, bic, n_samples, n_parameters : arrays of shape (m,)
     status : array of str, of shape (m,)
         As for a single fit, or "failed".
     names : tuple
@@ -66,7 +65,6 @@ class ManyFits(Solutions, Result):
         By place, for each series that has any: its `notes`, and the rows it `set_aside`.
     """
 
-    family: str = "gaussian"
     recording: Recording = field(default_factory=Recording)
     names: tuple[Any, ...] = ()
     column_names: tuple[str, ...] | None = None
@@ -90,12 +88,15 @@ class ManyFits(Solutions, Result):
             return FailedFit(remarks.notes)
         k, used = int(self.n_components[place]), np.flatnonzero(~np.isnan(self.means[place, 0]))
         arrays = {name: own[place, :k] for name, own in self.by_component().items()}
-        arrays["means"] = arrays["means"][:, used]
-        arrays["covariances"] = arrays["covariances"][:, used][:, :, used]
-        family = family_named(self.family, str(self.covariance[place]), len(used))
+        arrays = {name: own[of_columns(own, used)] for name, own in arrays.items()}
+        options = self.options[place] or {}
+        family = family_named(self.family[place], self.covariance[place], len(used), **options)
+        model = family.fitted(Mixing(arrays["weights"]), arrays)
+        if family.has_t_tails:
+            model = replace(model, degrees_of_freedom=float(arrays["degrees_of_freedom"][0]))
         return MixtureFit.of(
             request=Request(family, (k,)),
-            model=family.fitted(Mixing(arrays["weights"]), arrays),
+            model=model,
             loglik=float(self.loglik[place]),
             n_samples=float(self.n_samples[place]),
             n_parameters=int(self.n_parameters[place]),
@@ -119,8 +120,17 @@ class ManyFits(Solutions, Result):
         for column, suffix in enumerate(self._suffixes):
             table["mean" + suffix] = self.means[shown, column]
             table["sd" + suffix] = np.sqrt(self.covariances[shown, column, column])
-        table |= {name: own[shown] for name, own in self.parameters.items() if name not in table}
-        for name in ("n_components", "covariance", "n_samples", "loglik", "bic", "status"):
+        flat = {name: own for name, own in self.parameters.items() if own.ndim == 2}
+        table |= {name: own[shown] for name, own in flat.items() if name not in table}
+        for name in (
+            "n_components",
+            "family",
+            "covariance",
+            "n_samples",
+            "loglik",
+            "bic",
+            "status",
+        ):
             table[name] = getattr(self, name)[series]
         notes = {place: " ".join(remarks.notes) for place, remarks in self.remarks.items()}
         return pd.DataFrame(table | {"notes": [notes.get(place, "") for place in series.tolist()]})
@@ -145,7 +155,8 @@ class ManyFits(Solutions, Result):
 
     def _to_record(self) -> Record:
         return {key: getattr(self, key) for key in _SAVED_AS_THEY_ARE} | {
-            "family": {"name": self.family},
+            "families": self.family,
+            "options": {place: own for place, own in enumerate(self.options) if own},
             "recording": vars(self.recording),
             "mixing": {"weights": self.weights},
             "parameters": {"means": self.means, "covariances": self.covariances} | self.parameters,
@@ -162,7 +173,10 @@ class ManyFits(Solutions, Result):
             means=parameters.pop("means"),
             covariances=parameters.pop("covariances"),
             parameters=parameters,
-            family=record["family"]["name"],
+            family=record["families"],
+            options=np.array(
+                [record["options"].get(place) for place in range(len(record["model"]))]
+            ),
             recording=Recording(**record.get("recording", {})),
             covariance=record["model"],
             remarks={place: Remarks(**own) for place, own in record["remarks"].items()},

@@ -83,6 +83,13 @@ class MixtureFit(Fit):
         return kind(**fields)
 
     @property
+    def family(self) -> Any:
+        """The family's name or, if the columns differ, a dict of one for each."""
+        names = self.request.family.names_by_column(len(self.columns.used))  # type: ignore[attr-defined]
+        keys = self.columns.labels if self.columns.names else self.columns.used
+        return names[0] if len(set(names)) == 1 else dict(zip(keys, names, strict=True))
+
+    @property
     def mixture(self) -> Any:
         return self.model.mixture
 
@@ -290,12 +297,12 @@ class MixtureFit(Fit):
         inputs |= records.write_membership(self.membership, self.request.unused_covariates)
         if isinstance(family := self.request.family, Deconvolved):
             inputs["typical_errors"] = family.typical_errors
-        return records.write_fit(self, {"covariance": self.covariance}, inputs)
+        return records.write_fit(self, self.request.family.options, inputs)  # type: ignore[attr-defined]
 
     @classmethod
     def _from_record(cls, record: Record) -> Self:
         columns, saved = records.read_input(record["inputs"]["values"]), record["family"]
-        family = family_named(saved["name"], saved["options"]["covariance"], len(columns.used))
+        family = family_named(saved["name"], n_columns=len(columns.used), **saved["options"])
         if typical := record["inputs"].get("typical_errors"):
             family = Deconvolved(variants=family.variants, typical_errors=typical)
         fields = records.read_fit(record, family)

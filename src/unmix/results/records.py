@@ -30,7 +30,7 @@ def write_fit(fit: Fit, options: Record, inputs: Record) -> Record:
     kept = fit._kept_uncertainty
     return _write_model(fit.model) | {
         "family": {
-            "name": fit.family,
+            "name": fit.request.family.name,
             "options": options,
             "fixed": dict(fit.request.fixed) or None,
         },
@@ -131,8 +131,10 @@ def _read_model(record: Record, family: Family) -> FittedModel:
     if len(owners := saved.get("owners", ())) not in (0, len(weights)):
         raise ValueError("the labels do not match the components")
     mixing = Mixing(weights, gate, background["weight"], background["log_density"], owners)
-    degrees = float(parameters.get("degrees_of_freedom", math.inf))
-    return replace(family.fitted(mixing, parameters), degrees_of_freedom=degrees)
+    model = family.fitted(mixing, parameters)
+    if "degrees_of_freedom" in model.arrays():  # as a distribution's own parameter
+        return model
+    return replace(model, degrees_of_freedom=float(parameters.get("degrees_of_freedom", math.inf)))
 
 
 def write_input(part: Columns | Recipe, left_out: tuple[int, ...] = ()) -> Record:

@@ -135,7 +135,8 @@ _FIT = Object(
     uncertainty=Object(intervals=Optional(_INTERVALS), sketch=Named(Array("..."))),
 )
 _MANY_FITS = Object(
-    family=_FAMILY,
+    families=Array("series", str),
+    options=Entries(INTEGER, Named(LITERAL)),
     mixing=Object(weights=Array("series components")),
     parameters=Named(Array("series components ...")),
     recording=_RECORDING,

@@ -143,7 +143,8 @@ def _input(old: Record, left_out: tuple[int, ...] = ()) -> Record:
 def _many_fits(old: Record) -> Record:
     by_series = ("names", "n_components", "n_samples", "loglik", "n_parameters", "status")
     return _pick(old, *by_series, "column_names", "remarks", "notes") | {
-        "family": {"name": "gaussian"},
+        "families": np.where(old["status"] == "failed", "", "gaussian").astype(object),
+        "options": {},
         "mixing": _pick(old, "weights"),
         "parameters": _pick(old, "means", "covariances"),
         "model": old["covariance"],

@@ -1,6 +1,7 @@
 """Take the best fits to a sample to all the rows, together and in few passes."""
 
 import functools
+import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +22,7 @@ from unmix.errors import InputError
 from unmix.fitting.search import Search
 from unmix.fitting.standard import Standard
 from unmix.numerics.arrays import Floats
+from unmix.numerics.student import LEAST_DEGREES, MOST_DEGREES
 from unmix.streaming.filtering import Filter
 from unmix.streaming.numbers import Read, Stream
 from unmix.streaming.passes import Block
@@ -33,6 +35,7 @@ _WITHIN_NOISE = 4.0
 _MOST_MODELS, _MOST_MAXIMA = 4, 3
 
 _MEMORY, _REHEARSALS, _CHUNKS = 60, 4, 2
+_DEGREES_STEP = 0.05  # in their logarithm
 _GRACE = 8  # a finalist that is behind after this many passes is dropped
 
 
@@ -67,8 +70,27 @@ class Finals:
         for bounded in (False, True):
             entrants = {self._entrant(own, bounded): thetas for own, thetas in starts.items()}
             if finalists := self._race(entrants):
+                self._tune_degrees(finalists[0])
                 return finalists
         raise InputError("No start led to a finite likelihood on all the rows.")
+
+    def _tune_degrees(self, best: Candidate) -> None:
+        """Move any t tails, in place, from the sample's degrees to the top of their profile."""
+        model: Any = best.model
+        if not LEAST_DEGREES * 1.01 < (degrees := model.components.degrees) < 0.99 * MOST_DEGREES:
+            return
+        profile = {math.log(degrees): best}
+        for trial in range(3):  # one to each side, and then the top of the parabola
+            place = math.log(degrees) + _DEGREES_STEP * (2 * trial - 1)
+            if len(profile) == 3:
+                bend, slope, _ = np.polyfit([*profile], [own.bic for own in profile.values()], 2)
+                place = -slope / (2 * bend) if bend > 0 else place
+            tried = min(max(math.exp(place), LEAST_DEGREES), MOST_DEGREES)
+            entrant = replace(best, model=model.with_components(degrees=tried))
+            for found in self._race({entrant: [best.maxima[0].theta]}):
+                profile[place] = found
+        top = min(profile.values(), key=lambda own: own.bic)
+        best.model, best.maxima = top.model, top.maxima
 
     def _rivals(self) -> list[Candidate]:
         """Return the models that a sample cannot tell from the best."""

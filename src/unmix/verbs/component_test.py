@@ -164,6 +164,7 @@ def _unpack(fitted: MixtureFit | RegressionFit) -> tuple[Any, Any, dict[str, Any
         }
         return data.x, data.y, options | {"sparse": fitted.inclusion is not None}
     options |= vars(fitted.recording) | {"family": fitted.family, "covariance": fitted.covariance}
+    options["trials"] = fitted.request.family.options.get("trials")  # type: ignore[attr-defined]
     options |= {"gate": data.covariates, "labels": data.labels}
     options["resolution"] = options["resolution"] or None
     if data.errors is not None:

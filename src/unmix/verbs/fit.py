@@ -52,6 +52,7 @@ def fit(
     gate: Any = None,
     labels: Any = None,
     errors: Any = None,
+    trials: int | None = None,
     method: str = "likelihood",
     rng: Seed = 0,
     resolution: float | None = None,
@@ -91,6 +92,8 @@ def fit(
     errors : array-like, str or list of str, optional
         Each value's own standard error, or each row's or each column's; or the names of the data's
         columns that hold them. The groups are then Gaussian, and their spreads free of the errors.
+    trials : int, optional
+        For the binomial family: how many trials each value counts the successes of.
     method : str
         "likelihood" searches for the best admissible maximum. "em" is textbook EM from one start.
         "pearson", "moments", "projection", "tails" and "clustering" need no start, and return
@@ -165,7 +168,9 @@ def fit(
         account, columns = keep_usable_columns(account, family)
         if stated:
             account, columns = stated.attach(account, columns, data)
-        request = _check_request(account.data, family, covariance, counts, outliers, fixed, init)
+        request = _check_request(
+            account.data, family, covariance, trials, counts, outliers, fixed, init
+        )
         _check_mixing(account.data, request, method)
         account, request = _with_mixing(account, request, known.membership, owners)
         if surveyed:
@@ -200,18 +205,19 @@ def _check_request(
     data: Observations,
     name: Any,
     covariance: Any,
+    trials: Any,
     counts: Any,
     outliers: str,
     fixed: Any,
     init: Any,
 ) -> Request:
-    if outliers in ("background", "heavy") and not data.is_exact:
+    if outliers == "background" and not data.is_exact:
         raise InputError(f"{spell(outliers=outliers)} needs exact values, not bins or intervals.")
     if covariance is None and Gaussian.fixes_spread(fixed):
         covariance = "full"
     d = data.values.shape[1]
     if data.errors is None:
-        family = family_named(name, covariance, d)
+        family = family_named(name, covariance, d, trials=trials)
     else:
         family = Deconvolved.of_rows(data, name, covariance)
     family.check_values(data)

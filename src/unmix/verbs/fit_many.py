@@ -33,6 +33,7 @@ def fit_many(
     family: str | None = None,
     covariance: str | Sequence[str] | None = None,
     sample_weight: Any = None,
+    trials: int | None = None,
     resolution: float | None = None,
     truncated: Limits | None = None,
     censored: Limits | None = None,
@@ -55,7 +56,7 @@ def fit_many(
         As for `fit`, and chosen for each series.
     sample_weight : array or list, optional
         Frequencies for each series, in the order of `series`.
-    resolution, truncated, censored : optional
+    trials, resolution, truncated, censored : optional
         As for `fit`, and the same for every series. A limit of `censored` may instead be a list
         with an entry for each series: a number, None, or an array with a limit for each row.
     outliers : {"aside", "keep"}
@@ -90,7 +91,7 @@ def fit_many(
         )
     seed = int(check_rng(rng).integers(2**63))
     job = Job(
-        family_finder(family, covariance),
+        family_finder(family, covariance, trials),
         (counts and tuple(counts)) or None,
         outliers,
         recording,
@@ -143,6 +144,5 @@ def _fit_series(job: Job, given: Series, report: Progress | None = None) -> Many
         **vars(job.run(given, report)),
         names=given.names,
         column_names=given.column_names,
-        family=job.family_for(d).name,
         recording=job.recording,
     )

@@ -15,14 +15,14 @@ from numba.np.unsafe.ndarray import to_fixed_tuple
 from unmix.families.distributions.distribution import Distribution
 from unmix.numerics import elementary  # noqa: F401  (it teaches `math` about packs)
 from unmix.numerics.arrays import Floats
-from unmix.numerics.kernel import callback, kernel
+from unmix.numerics.kernel import callback, inline, kernel
 from unmix.numerics.packs import LANES, intrinsic, load, pack_count, store
 from unmix.numerics.threads import map_in_threads, spans
 
 # What is asked for. Values, weights and statistics come in packs.
 LOG_DENSITIES = 0  # of the values given, into `out`
 STATISTICS = 1  # of the values given, times the weights, added to one pack of `out` for each
-UPDATE, SCORE = 2, 3  # from the averages given, into `out`
+UPDATE, SCORE = 2, 3  # from the averages given, into `out`; or for the first, the information
 FROM_MOMENTS = 4  # from the mean and the variance given, into `out`
 MEAN, VARIANCE = 5, 6  # returned
 
@@ -72,7 +72,9 @@ def distribution_at(address: int) -> Distribution:
 def _compile(distribution: Distribution) -> Any:
     size, own = len(distribution.parameters), distribution
     log_kernel, log_normaliser, statistics = own.log_kernel, own.log_normaliser, own.statistics
-    update, score, moments, from_moments = own.update, own.score, own.moments, own.from_moments
+    score, moments, from_moments = own.score, own.moments, own.from_moments
+    step: Any = own.update or own.information
+    first_shape, first_of_step = size - own.n_shapes, int(own.update is None)
 
     def answer(request: int, at: Any, given: Any, weights: Any, out: Any, n_packs: int) -> float:
         parameters: Any = to_fixed_tuple(carray(at, size), size)  # type: ignore[call-arg]
@@ -93,21 +95,26 @@ def _compile(distribution: Distribution) -> Any:
         else:
             averages = to_fixed_tuple(carray(given, size), size)  # type: ignore[call-arg]
             if request == FROM_MOMENTS:
-                found = from_moments(given[0], given[1])
-            elif request == UPDATE:
-                found = update(averages, *parameters)
+                _write(from_moments(given[0], given[1], *parameters[first_shape:]), out)
+            elif request == UPDATE:  # the information takes no averages
+                _write(step(*((averages,) + parameters)[first_of_step:]), out)  # noqa: RUF005
             else:
-                found = score(averages, *parameters)
-            for place in range(size):
-                out[place] = found[place]
+                _write(score(averages, *parameters), out)
         return 0.0
 
-    functions = [log_kernel, log_normaliser, statistics, update, score, moments, from_moments]
+    functions = [log_kernel, log_normaliser, statistics, step, score, moments, from_moments]
+    key = f"{own.name} {size} {own.support} {first_shape} {first_of_step}"
     try:
-        return callback(answer, _SIGNATURE, key=f"{own.name} {size}", depends_on=functions)
+        return callback(answer, _SIGNATURE, key=key, depends_on=functions)
     except numba.core.errors.NumbaError as error:
         error.add_note(f"The functions of {own.name!r} must be as `unmix.Distribution` describes.")
         raise
+
+
+@inline
+def _write(found: Any, out: Any) -> None:
+    for place in range(len(found)):
+        out[place] = found[place]
 
 
 def log_densities(distribution: Distribution, parameters: Floats, values: Floats) -> Floats:

@@ -82,7 +82,7 @@ class DistributionCoordinates:
         """Return for each parameter a move that changes the mean or the sd by about one sd."""
         strides = np.empty_like(self.origin)
         for place, ends in enumerate(self.ranges):
-            is_linear = np.isinf(ends).all()
+            is_linear = np.isinf(ends).all() and not self.distribution.parameters[place].starts
             nudged, nudge = self.origin.copy(), _NUDGE * (self.sds if is_linear else 1.0)
             nudged[:, place] += nudge
             means, variances = self.distribution.moments_of(self._each(from_line, nudged))

@@ -10,8 +10,11 @@ from unmix.advice import spell
 from unmix.data.observations import Observations
 from unmix.data.scale import Scale
 from unmix.errors import InputError, RowError
+from unmix.families.admissibility import HELD_FLOOR
+from unmix.families.distributions import binomial
 from unmix.families.distributions.distribution import Distribution
 from unmix.families.distributions.fitted import FittedDistributions
+from unmix.families.distributions.model import FLOOR
 from unmix.families.distributions.scoring import half_open_intervals, representative_values
 from unmix.families.distributions.units import (
     DistributionUnits,
@@ -59,6 +62,11 @@ class DistributionFamily(MeasuredFamily):
         return self.distribution.title or self.name
 
     @property
+    def options(self) -> dict[str, Any]:
+        is_binomial = self.name == binomial.NAME
+        return super().options | ({"trials": self.distribution.support.high} if is_binomial else {})
+
+    @property
     def has_variants(self) -> bool:
         return self.distribution.has_spread
 
@@ -102,17 +110,20 @@ class DistributionFamily(MeasuredFamily):
         step = data.recording.resolution or data.scale.step[0]
         edges = np.empty(0) if data.bins is None else data.bins.edges
         limits = measure_limits(own, values[None], np.array([step]))[0]
+        holds_floor = data.rounding.is_coarse and bool(data.recording.resolution or len(edges))
+        limits[FLOOR] *= HELD_FLOOR if holds_floor else 1.0
+        units = DistributionUnits(own, limits, edges, holds_floor=holds_floor)
         if not request.fixed:
-            return DistributionUnits(own, limits, edges)
+            return units
         names = [*(parameter.name for parameter in own.parameters), "weights"]
         fixed = np.column_stack([request.fixed[name] for name in names])[:, None]
-        return DistributionUnits(own, limits, edges, fixed)
+        return replace(units, fixed=fixed)
 
     def stacked(self, values: Floats, weights: Floats, scale: Scale) -> StackedDistributions:
         return StackedDistributions(self.distribution, values, weights, scale.step[:, 0])
 
     def fitted(self, mixing: Mixing, arrays: Mapping[str, Floats]) -> FittedDistributions:
-        for name, low, high, _ in self.distribution.parameters:
+        for name, low, high, *_ in self.distribution.parameters:
             if not ((arrays[name] > low) & (arrays[name] < high)).all():
                 raise InputError(f"A {name} is not between {low:g} and {high:g}.")
         own = np.column_stack([arrays[each.name] for each in self.distribution.parameters])
@@ -128,7 +139,7 @@ class DistributionFamily(MeasuredFamily):
         parameters = self.distribution.parameters
         arrays = read_fixed(fixed, counts, {parameter.name: () for parameter in parameters})
         variants = self.variants
-        for name, low, high, is_spread in parameters if arrays else ():
+        for name, low, high, is_spread, *_ in parameters if arrays else ():
             if ((arrays[name] <= low) | (arrays[name] >= high)).any():
                 raise InputError(f"fixed[{name!r}] must lie between {low:g} and {high:g}.")
             if is_spread and not np.isnan(arrays[name]).all():

@@ -6,41 +6,30 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from unmix.data.arguments import check_count, check_rng
 from unmix.data.observations import Observations
 from unmix.families.distributions.distribution import Distribution
 from unmix.families.distributions.scoring import deviances, log_densities, representative_values
 from unmix.families.family import Request
 from unmix.families.fitted import in_pieces
-from unmix.families.measured import MeasuredModel, reported_order, weighted_moments
+from unmix.families.measured import RARE, StandaloneModel, reported_order, weighted_moments
 from unmix.families.quantities import LOCATION, POSITIVE, REAL, SHARE, SPREAD, Quantity
-from unmix.limits import MAX_SAMPLE_VALUES
-from unmix.mixtures.parameters import as_floats, check_shares
-from unmix.numerics.arrays import Floats, Ints, Seed
+from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.storage.plain import unsaved
 
-_HALVINGS = 100
 _STEPS_OUT = np.array([0, 0.5, 1, 2, 4, 8])  # in sds
 _GRID_SCORES = np.linspace(-5, 5, 201)  # peaks are sought at each component's quantiles there
 _ZOOMS, _ZOOM_POINTS = 8, 21
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class FittedDistributions(MeasuredModel):
-    """Components of one distribution. It is also what a fit gives as its `mixture`."""
+class FittedDistributions(StandaloneModel):
+    """Components of one distribution."""
 
     distribution: Distribution = unsaved()
     parameters: Floats  # (k, q)
 
     by_component = ("parameters",)
-    shown = ("weights", "means", "covariances")
-    n_features = 1
-
-    @property
-    def mixture(self) -> Self:
-        return self
 
     @cached_property
     def _moments(self) -> Floats:
@@ -66,37 +55,6 @@ class FittedDistributions(MeasuredModel):
         own = ", ".join(f"{name}={column}" for name, column in self.arrays().items())
         return f"{self.distribution.name} mixture: weights={self.weights}, {own}"
 
-    def logpdf(self, x: ArrayLike) -> Floats:
-        """Return the log-density, or for whole numbers the log-probability, at any array."""
-        values = as_floats("x", x)
-        logs = self.log_density(Observations(values.reshape(-1, 1)))
-        return np.where(np.isnan(values), np.nan, logs.reshape(values.shape))[()]
-
-    def pdf(self, x: ArrayLike) -> Floats:
-        """Return the density, or for whole numbers the probability, at any array."""
-        return np.exp(self.logpdf(x))
-
-    def cdf(self, x: ArrayLike) -> Floats:
-        """Return the share of the mixture that lies at or below each value."""
-        return np.minimum(self.marginal().cdf(as_floats("x", x)[..., None]) @ self.weights, 1.0)[()]
-
-    def ppf(self, q: ArrayLike) -> Floats:
-        """Return the quantiles: the least values at which `cdf` reaches q."""
-        shares = check_shares(q)
-        own = self.marginal().ppf(shares[..., None])  # the mixture's lies among the components'
-        low, high = own.min(axis=-1) - self.is_discrete, own.max(axis=-1)
-        for _ in range(_HALVINGS):
-            middle = np.ceil((low + high) / 2) if self.is_discrete else (low + high) / 2
-            is_reached = self.cdf(middle) >= shares
-            low, high = np.where(is_reached, low, middle), np.where(is_reached, middle, high)
-        return np.maximum(high, self.distribution.support.low)[()] + 0.0
-
-    def sample(self, n_samples: int = 1, rng: Seed = None, *, return_labels: bool = False) -> Any:
-        """Return independent values, and if asked the component that each came from."""
-        n_samples = check_count("n_samples", n_samples, least=0, most=MAX_SAMPLE_VALUES)
-        values, labels = self.draw(n_samples, None, check_rng(rng))
-        return (values[:, 0], labels) if return_labels else values[:, 0]
-
     def arrays(self) -> dict[str, Floats]:
         return self.distribution.by_name(self.parameters)
 
@@ -115,6 +73,18 @@ class FittedDistributions(MeasuredModel):
 
     def nearest(self, rows: Observations) -> Floats:
         return in_pieces(rows, lambda piece: self._deviances(piece).min(axis=0))
+
+    def are_beyond(self, rows: Observations, sds: float) -> Bools:
+        """Return which rows are so far out. On an unbounded support, tails may have any weight."""
+        if np.isfinite(self.distribution.support.outer_ends).any():
+            return super().are_beyond(rows, sds)
+        values = representative_values(self.distribution, rows)[:, None]
+        beyond: Any = (np.abs(values - self.means.T) > sds * self.sds.T).all(axis=1)
+        if beyond.any():
+            marginal = self.marginal()
+            tails = np.minimum(marginal.cdf(values[beyond]), marginal.sf(values[beyond]))
+            beyond[beyond] = tails.max(axis=1) < RARE
+        return np.asarray(beyond)
 
     def _deviances(self, rows: Observations) -> Floats:
         """Return each row's deviance from each component, (k, n), or 0 if it is missing."""
@@ -223,8 +193,8 @@ def reported(distribution: Distribution, parameters: Floats) -> list[Quantity]:
     found = {"mean": Quantity("mean", LOCATION if kind == REAL else kind, means)}
     if distribution.has_spread:
         found["sd"] = Quantity("sd", SPREAD, np.sqrt(variances))
-    for (name, low, high, _), estimates in zip(distribution.parameters, parameters.T, strict=True):
-        found.setdefault(name, Quantity(name, kind_of_range(low, high), estimates))
+    for own, estimates in zip(distribution.parameters, parameters.T, strict=True):
+        found.setdefault(own.name, Quantity(own.name, kind_of_range(own.low, own.high), estimates))
     return list(found.values())
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from unmix.families.distributions.distribution import Distribution, Parameter, Support
 from unmix.numerics.kernel import inner
+from unmix.numerics.special import LOG_ROOT_TWO_PI, digamma_error, stirling_error
 
-_ASYMPTOTIC = 10.0  # the shape from which Stirling's series are exact to about 1e-13
 _LEAST_DEVIANCE = 1e-15  # below it, rounding errors are all that is left
 _NEWTON_STEPS = 4
 
@@ -22,11 +22,7 @@ def log_kernel(x: Any, mean: float, shape: float) -> Any:
 
 
 def log_normaliser(mean: float, shape: float) -> float:
-    if shape < _ASYMPTOTIC:
-        return shape * math.log(shape) - shape - math.lgamma(shape) - math.log(mean)
-    square = 1 / shape**2
-    series = 1 / 12 - square * (1 / 360 - square * (1 / 1260 - square * (1 / 1680 - square / 1188)))
-    return 0.5 * math.log(shape / (2 * math.pi)) - series / shape - math.log(mean)
+    return 0.5 * math.log(shape) - LOG_ROOT_TWO_PI - stirling_error(shape) - math.log(mean)
 
 
 def statistics(x: Any, mean: float, shape: float) -> tuple[Any, Any]:
@@ -41,7 +37,7 @@ def update(averages: Any, mean: float, shape: float) -> tuple[float, float]:
 
 
 def score(averages: Any, mean: float, shape: float) -> tuple[float, float]:
-    return shape * (averages[0] - 1) / mean, _expected_deviance(shape) - averages[1]
+    return shape * (averages[0] - 1) / mean, digamma_error(shape) - averages[1]
 
 
 def moments(mean: float, shape: float) -> tuple[float, float]:
@@ -59,23 +55,12 @@ def scipy(mean: Any, shape: Any) -> Any:
 
 
 @inner
-def _expected_deviance(shape: float) -> float:
-    """Return log(shape) - digamma(shape), the mean of half the deviance."""
-    raised, steps = shape, 0.0
-    while raised < _ASYMPTOTIC:
-        raised, steps = raised + 1, steps + 1 / raised
-    square = 1 / raised**2
-    series = 1 / 12 - square * (1 / 120 - square * (1 / 252 - square * (1 / 240 - square / 132)))
-    return steps + math.log(shape / raised) + 0.5 / raised + square * series
-
-
-@inner
 def _shape_with_deviance(deviance: float) -> float:
-    """Return the inverse of `_expected_deviance`, which is nearly linear in 1 / shape."""
+    """Return the shape with this mean half deviance, which is nearly linear in 1 / shape."""
     shape = (3 + math.sqrt(9 + 12 * deviance)) / (12 * deviance)
     for _ in range(_NEWTON_STEPS):
-        expected = _expected_deviance(shape)
-        slope = (_expected_deviance(shape / (1 + 1e-6)) - expected) / 1e-6
+        expected = digamma_error(shape)
+        slope = (digamma_error(shape / (1 + 1e-6)) - expected) / 1e-6
         shape /= 1 + (deviance - expected) / slope
     return shape
 

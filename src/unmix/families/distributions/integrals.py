@@ -8,6 +8,7 @@ and Legendre's rule, in panels that widen while the density is flat and narrow w
 import math
 
 import numpy as np
+from numpy.polynomial import legendre
 
 from unmix.families.distributions.compiled import LOG_DENSITIES, STATISTICS, call
 from unmix.families.distributions.model import (
@@ -26,12 +27,15 @@ from unmix.numerics.arrays import Floats
 from unmix.numerics.blocks import block_total
 from unmix.numerics.elementary import exp, log
 from unmix.numerics.kernel import inner
-from unmix.numerics.matrices import fill
+from unmix.numerics.matrices import dot, fill
 from unmix.numerics.packs import LANES, if_less, load, store
 
 IMPOSSIBLE = -1e300  # a log-probability that is safe in arithmetic
-_ABSCISSAE, _WEIGHTS = np.polynomial.legendre.leggauss(LANES)
+_ABSCISSAE, _WEIGHTS = legendre.leggauss(LANES)
 _FLAT, _STEEP = 6.0, 16.0  # the fall in log-density across a panel
+# The last two terms of a panel's Legendre series show a bend that is too sharp for its nodes.
+_LAST_TERMS = np.ascontiguousarray(_WEIGHTS * legendre.legvander(_ABSCISSAE, LANES - 1).T[-2:])
+_ROUGH = 1e-6
 _NEGLIGIBLE = 1e-17
 _WIDEST_LOG_PANEL = 3.0
 _MOST_PANELS = 2000  # each way
@@ -116,7 +120,8 @@ def _integrate_over(
                 break
             call(model.address, LOG_DENSITIES, line, nodes, nodes, logs, 1)
             fall = abs(logs[0] - logs[-1] + math.log(weights[0] / weights[-1]))
-            if not fall < _STEEP:
+            roughness = abs(dot(_LAST_TERMS[0], logs)) + abs(dot(_LAST_TERMS[1], logs))
+            if not (fall < _STEEP and roughness < _ROUGH + 1e-12 * abs(logs[0])):
                 width *= 0.5
                 continue
             log_unit = logs[0] + math.log(weights[0]) if math.isnan(log_unit) else log_unit

@@ -34,7 +34,8 @@ FLOOR = 0  # the least variance that the rounding of the data allows
 TYPICAL = 1  # a value in the support
 LINE_SD = 2  # the data's, on the line
 
-LOW, HIGH, IS_SPREAD = range(3)  # rows of `Univariate.ranges`
+# Rows of `Univariate.ranges`. A parameter's starts are NaN if the moments fix it.
+LOW, HIGH, LEAST, MOST, FIRST_START, LAST_START, IS_SPREAD, IS_SHARED = range(8)
 VALUES, MASKED, SUMS, NODES = range(4)  # layers of a workspace's packs; then one for each component
 MOST_LINE_SD = 2.0  # past it, a component's sd says little about its width on a logarithmic line
 
@@ -48,8 +49,11 @@ class Univariate(NamedTuple):
     is_tied: bool
     has_spread: bool
     is_discrete: bool
+    is_scored: bool  # by `fisher.step`, in place of an M-step
+    holds_floor: bool  # of intervals, which any width may explain
+    cost: float
     ends: tuple[float, float]  # of the stretch that the support covers
-    ranges: Floats  # (3, q)
+    ranges: Floats  # (8, q)
     limits: Floats  # (3,)
     edges: Floats  # of the bins, which set a floor that depends on the mean; or empty
     fixed: Floats  # like theta, with NaN where it is free; or empty
@@ -75,7 +79,7 @@ class Univariate(NamedTuple):
     @property
     def are_shared(self) -> Any:
         """Which parameters have one value for all components, of shape (q,)."""
-        return (self.ranges[IS_SPREAD] > 0) & self.is_tied
+        return self.ranges[IS_SHARED] > 0
 
     @property
     def n_parameters(self) -> int:
@@ -83,12 +87,12 @@ class Univariate(NamedTuple):
         return int(np.where(self.are_shared, copies > 0, copies).sum())
 
     def pass_cost(self, n_rows: int) -> float:
-        return self.n_components * (2.5 * n_rows + 300)
+        return self.n_components * self.cost * (2.5 * n_rows + 300)
 
     def workspace(self) -> Workspace:
         k, _, size = self.theta_shape
         return Workspace(
-            factors=np.zeros((1, 1, size)),
+            factors=np.zeros((k + 1, size, size)),
             offsets=np.zeros((2, k + 1)),
             scores=aligned_zeros(k + 1, BLOCK, LANES),
             packs=aligned_zeros(NODES + 1 + k, max(size, 3), BLOCK, LANES),
@@ -105,6 +109,18 @@ class Univariate(NamedTuple):
 
 def _rebuild(distribution: Distribution, *fields: Any) -> Univariate:
     return Univariate(address_of(distribution), *fields)
+
+
+def ranges_of(distribution: Distribution, is_tied: bool) -> Floats:
+    """Return `Univariate.ranges`."""
+    ranges = np.empty((IS_SHARED + 1, len(distribution.parameters)))
+    for column, own in zip(ranges.T, distribution.parameters, strict=True):
+        starts, is_shared = (
+            own.starts or (math.nan,) * 2,
+            own.is_shared or (own.is_spread and is_tied),
+        )
+        column[:] = own.low, own.high, *own.limits, *starts, own.is_spread, is_shared
+    return ranges
 
 
 def parameters_in(theta: Floats) -> Floats:

@@ -5,7 +5,7 @@ from typing import Any
 
 from unmix.families.distributions.distribution import Distribution, Parameter, Support
 
-_LEAST_MEAN = 1e-12  # a group of nothing but zeros has no maximum above zero
+LEAST_MEAN = 1e-12  # a group of nothing but zeros has no maximum above zero
 
 
 def log_kernel(x: Any, mean: float) -> Any:
@@ -21,11 +21,11 @@ def statistics(x: Any, mean: float) -> tuple[Any]:
 
 
 def update(averages: Any, mean: float) -> tuple[float]:
-    return (max(mean + averages[0], _LEAST_MEAN),)
+    return (max(mean + averages[0], LEAST_MEAN),)
 
 
 def score(averages: Any, mean: float) -> tuple[float]:
-    return (max(averages[0], _LEAST_MEAN - mean) / mean,)  # which vanishes at the least mean
+    return (max(averages[0], LEAST_MEAN - mean) / mean,)  # which vanishes at the least mean
 
 
 def moments(mean: float) -> tuple[float, float]:
@@ -33,7 +33,7 @@ def moments(mean: float) -> tuple[float, float]:
 
 
 def from_moments(mean: float, variance: float) -> tuple[float]:
-    return (max(mean, _LEAST_MEAN),)
+    return (max(mean, LEAST_MEAN),)
 
 
 def scipy(mean: Any) -> Any:

@@ -4,6 +4,8 @@ import math
 
 from unmix.engine.layout import NO_WARM_UP, WEIGHT
 from unmix.families.distributions.model import (
+    FIRST_START,
+    LAST_START,
     LINE_SD,
     Univariate,
     from_line,
@@ -40,6 +42,7 @@ def propose(
         sd = model.limits[LINE_SD] * (0.3 if far_apart else 0.7)
         for j in range(len(theta)):
             place, _ = _pick_place(model, x, weights, theta, 2.0 if far_apart else 0.0, stream)
+            _draw_shapes(model, theta[j], stream)
             _put(model, theta[j], place, sd, 1.0, spare)
         return POOLED, 1.0
     is_greedy = draws.uniform(stream) < min(0.08 * len(theta), 0.5)
@@ -48,6 +51,7 @@ def propose(
     for j in range(len(theta)):
         if theta[j][WEIGHT] > 0:
             continue
+        _draw_shapes(model, theta[j], stream)
         if is_greedy or draws.uniform(stream) < 0.4:
             _split(model, theta, j, is_greedy, stream, spare)
         else:  # a narrower copy of the nearest component, on any row or one that fits badly
@@ -62,6 +66,15 @@ def propose(
 @inner
 def width(model: Univariate, component: Floats) -> float:
     return on_line(model, component[0])[1] ** 2
+
+
+@inner
+def _draw_shapes(model: Univariate, component: Floats, stream: Stream) -> None:
+    """Draw the parameters that a mean and a variance leave open."""
+    for place in range(model.ranges.shape[1]):
+        first, last = model.ranges[FIRST_START, place], model.ranges[LAST_START, place]
+        if first < last:
+            component[0, place] = first + (last - first) * draws.uniform(stream)
 
 
 @inner

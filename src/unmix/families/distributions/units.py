@@ -23,6 +23,7 @@ from unmix.families.distributions.model import (
     as_theta,
     line_slope,
     parameters_in,
+    ranges_of,
 )
 from unmix.families.distributions.scoring import (
     deviances,
@@ -48,6 +49,7 @@ class DistributionUnits(Units):
     limits: Floats  # as `Univariate.limits`
     edges: Floats  # of any bins
     fixed: Floats = field(default_factory=lambda: _NO_FIXED)  # as `Univariate.fixed`
+    holds_floor: bool = False
 
     @property
     def value_scale(self) -> tuple[Floats, Floats]:
@@ -74,8 +76,11 @@ class DistributionUnits(Units):
             is_tied=is_tied,
             has_spread=own.has_spread,
             is_discrete=own.support.is_discrete,
+            is_scored=own.update is None,
+            holds_floor=self.holds_floor,
+            cost=own.cost,
             ends=own.support.outer_ends,
-            ranges=np.array([parameter[1:] for parameter in own.parameters], dtype=float).T.copy(),
+            ranges=ranges_of(own, is_tied),
             limits=self.limits,
             edges=self.edges,
             fixed=self.fixed,

@@ -11,11 +11,15 @@ from unmix.families.admissibility import (
     are_populated_and_distinct,
     has_emptied,
 )
+from unmix.families.distributions import fisher
 from unmix.families.distributions.compiled import SCORE, UPDATE, call
 from unmix.families.distributions.model import (
     HIGH,
+    IS_SHARED,
     IS_SPREAD,
+    LEAST,
     LOW,
+    MOST,
     Univariate,
     least_variance,
     mean_of,
@@ -33,13 +37,13 @@ POOLED = 1  # a warm-up: one spread for all
 def prepare(model: Univariate, theta: Floats, extrapolated: bool, work: Workspace) -> bool:
     """Bring theta to the model's constraints. Return whether every parameter is in its range."""
     for place in range(theta.shape[2] - 1):
-        pooled = 0.0
+        least, most = model.ranges[LEAST, place], model.ranges[MOST, place]
         for j in range(len(theta)):
-            if not model.ranges[LOW, place] < theta[j, 0, place] < model.ranges[HIGH, place]:
+            theta[j, 0, place] = value = min(max(theta[j, 0, place], least), most)
+            if not model.ranges[LOW, place] < value < model.ranges[HIGH, place]:
                 return False
-            pooled += theta[j][WEIGHT] * theta[j, 0, place]
-        if model.is_tied and model.ranges[IS_SPREAD, place] and not extrapolated:
-            theta[:, 0, place] = pooled / total_weight(theta)
+    if not extrapolated:
+        _share(model, theta)
     for j in range(len(theta)):
         _widen(model, theta, j, least_variance(model, mean_of(model, theta[j, 0])), work)
     _restore_fixed(model, theta)
@@ -61,13 +65,18 @@ def update(
     for j in range(len(theta)):
         if has_emptied(model, summary[j][COUNT], is_lenient):
             return False
-        _average(model, summary, j, model.is_tied or warm_up == POOLED, averages)
-        call(model.address, UPDATE, theta[j, 0], averages, averages, target[j, 0], 0)
         target[j][WEIGHT] = summary[j, 1, -1]
+    if model.is_scored:
+        fisher.step(model, theta, summary, target, work)
+    for j in range(0 if model.is_scored else len(theta)):
+        for place in range(theta.shape[2] - 1):
+            is_shared = model.ranges[IS_SPREAD if warm_up == POOLED else IS_SHARED, place] > 0
+            averages[place] = fisher.mean_statistic(summary, j, place, is_shared)
+        call(model.address, UPDATE, theta[j, 0], averages, averages, target[j, 0], 0)
     _restore_fixed(model, target)
     for j in range(len(theta)):
         floor = least_variance(model, mean_of(model, target[j, 0]))
-        is_wide_enough = variance_of(model, target[j, 0]) >= floor
+        is_wide_enough = model.holds_floor or variance_of(model, target[j, 0]) >= floor
         if not (is_wide_enough or is_lenient or _has_fixed_spread(model, j)):
             return False
         least = _least_variance_among(model, target, summary, j) if bounded else floor
@@ -83,16 +92,21 @@ def gradient(
     averages = work.matrices[0, 0]
     for j in range(len(theta)):
         line, count = out[j, 0], summary[j, 1, -1]
-        _average(model, summary, j, False, averages)
-        call(model.address, SCORE, theta[j, 0], averages, averages, line, 0)
         for place in range(len(line) - 1):
-            line[place] *= count
+            averages[place] = summary[j, 1, place] / count
+        call(model.address, SCORE, theta[j, 0], averages, averages, line, 0)
+        floor = CLEAR * least_variance(model, mean_of(model, theta[j, 0]))
+        is_on_floor = model.holds_floor and variance_of(model, theta[j, 0]) < floor
+        for place in range(len(line) - 1):
+            is_held = fisher.is_held(model, theta, summary, j, place)
+            is_held |= is_on_floor and model.ranges[IS_SPREAD, place] > 0
+            line[place] *= 0.0 if is_held else count
         line[-1] = count
 
 
 @inner
 def is_admissible(model: Univariate, theta: Floats, summary: Floats, work: Workspace) -> bool:
-    for j in range(len(theta)):
+    for j in range(0 if model.holds_floor else len(theta)):
         least = CLEAR * _least_variance_among(model, theta, summary, j)
         if not (_has_fixed_spread(model, j) or variance_of(model, theta[j, 0]) > least):
             return False
@@ -109,14 +123,14 @@ def separation(model: Univariate, one: Floats, other: Floats) -> float:
 
 
 @inner
-def _average(model: Univariate, summary: Floats, j: int, is_pooled: bool, out: Floats) -> None:
-    """Write the averages of a component's statistics; if pooled, a spread's over all components."""
-    for place in range(summary.shape[2] - 1):
-        is_shared = is_pooled and model.ranges[IS_SPREAD, place] > 0
-        total = count = 0.0
-        for other in range(0 if is_shared else j, len(summary) - 1 if is_shared else j + 1):
-            total, count = total + summary[other, 1, place], count + summary[other, 1, -1]
-        out[place] = total / count
+def _share(model: Univariate, theta: Floats) -> None:
+    """Replace each shared parameter by its weighted average, if it has different values."""
+    for place in range(theta.shape[2] - 1):
+        if model.ranges[IS_SHARED, place]:
+            first, excess = theta[0, 0, place], 0.0
+            for j in range(len(theta)):
+                excess += theta[j][WEIGHT] * (theta[j, 0, place] - first)
+            theta[:, 0, place] = first + excess / total_weight(theta)
 
 
 @inner
@@ -139,7 +153,7 @@ def _widen(model: Univariate, theta: Floats, j: int, least: float, work: Workspa
     if variance_of(model, line) < least:
         set_moments(model, line, mean_of(model, line), least, work.matrices[0, 1])
         for place in range(len(line) - 1):
-            if model.is_tied and model.ranges[IS_SPREAD, place]:
+            if model.ranges[IS_SHARED, place]:
                 theta[:, 0, place] = line[place]
 
 

@@ -6,12 +6,13 @@ from unmix.engine.layout import COUNT
 from unmix.families.admissibility import (
     CLEAR,
     FEW_ROWS_PER_COEFFICIENT,
+    HELD_FLOOR,
     LEAST_VARIANCE_RATIO,
     are_populated_and_distinct,
     bin_floor,
 )
 from unmix.families.gaussian import covariances
-from unmix.families.gaussian.model import FLOOR, HELD_FLOOR, IDENTITY, UNIT, Gaussians
+from unmix.families.gaussian.model import FLOOR, IDENTITY, UNIT, Gaussians
 from unmix.mixing.components import Workspace
 from unmix.numerics import matrices
 from unmix.numerics.arrays import Floats

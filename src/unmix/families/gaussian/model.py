@@ -29,8 +29,6 @@ ZERO = 2  # where the user's zero lies
 # which is a lower bound on the cell's log-probability, and adds the blur to every covariance.
 BLUR = 3
 
-HELD_FLOOR = 1 / 9  # of the usual one. With an sd of a sixth of a step, one cell holds 99.7%.
-
 UNIT_FREE = ("EEI", "VEI", "EVI", "VVI", "EEE", "VEE", "EVV", "VVV")
 ALL = ("EII", "VII", *UNIT_FREE[:6], "EVE", "VVE", "EEV", "VEV", "EVV", "VVV")
 ALIASES = {"full": "VVV", "tied": "EEE", "diag": "VVI", "spherical": "VII"}

@@ -13,6 +13,7 @@ from unmix.engine.problem import Problem
 from unmix.engine.protocol import Chunk
 from unmix.engine.race import Sample
 from unmix.families import moves
+from unmix.families.admissibility import HELD_FLOOR
 from unmix.families.family import Request, Units, pack_columns, pack_weights
 from unmix.families.gaussian import (
     admissibility,
@@ -29,7 +30,6 @@ from unmix.families.gaussian.fitted import FittedGaussians
 from unmix.families.gaussian.model import (
     BLUR,
     FLOOR,
-    HELD_FLOOR,
     VARYING,
     Gaussians,
     Structure,

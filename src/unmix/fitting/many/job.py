@@ -68,6 +68,7 @@ class Job:
             p for p in places if isinstance(values[p], np.ndarray) and len(values[p]) <= _LONGEST
         ]
         short = [p for p in short if self.recording.is_exact and not series.is_censored(p)]
+        short = short if request.family.can_be_stacked else []
         simple = np.array([p for p in short if series.weights[p] is None], dtype=np.int64)
         parts: list[Part] = []
         if simple.size:

@@ -1,6 +1,6 @@
 """The solutions of many series as stacked arrays, and how parts of them are made and joined."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -20,7 +20,10 @@ from unmix.numerics.arrays import Floats, Ints
 FAILED = "failed"
 
 _MOMENTS = ("weights", "means", "covariances")
-_BY_SERIES = ("n_components", "covariance", "loglik", "n_samples", "n_parameters", "status")
+_BY_SERIES = (
+    *("n_components", "family", "options", "covariance"),
+    *("loglik", "n_samples", "n_parameters", "status"),
+)
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class Solutions:
     covariances: Floats
     parameters: dict[str, Floats]
     n_components: Ints
+    family: NDArray[Any]
+    options: NDArray[Any]  # of each family but its covariance, as a dict; or None
     covariance: NDArray[Any]
     loglik: Floats
     n_samples: Floats
@@ -60,14 +65,19 @@ class Solutions:
         return len(self.status)
 
     @classmethod
-    def blank(cls, count: int, k: int, d: int, names: Iterable[str] = ()) -> Self:
-        """Return failures, to be filled in. `names` are a distribution's own parameters."""
+    def blank(cls, count: int, k: int, d: int, like: Mapping[str, Floats] | None = None) -> Self:
+        """Return failures, to be filled in, with room for parameters like these."""
         return cls(
             weights=np.full((count, k), np.nan),
             means=np.full((count, k, d), np.nan),
             covariances=np.full((count, k, d, d), np.nan),
-            parameters={name: np.full((count, k), np.nan) for name in names},
+            parameters={
+                name: np.full((count, k, *(d,) * (own.ndim - 2)), np.nan)
+                for name, own in (like or {}).items()
+            },
             n_components=np.zeros(count, np.int64),
+            family=np.full(count, "", dtype=object),
+            options=np.full(count, None),
             covariance=np.full(count, "", dtype=object),
             loglik=np.full(count, np.nan),
             n_samples=np.full(count, np.nan),
@@ -84,13 +94,16 @@ class Solutions:
     def of_one(cls, solution: Solution, columns: Columns) -> Self:
         model: Any = solution.model
         k, used = model.n_components, np.array(columns.used)
-        parameters = {
-            name: own[None] for name, own in model.arrays().items() if name not in _MOMENTS
-        }
-        one = replace(cls.blank(1, k, columns.count), parameters=parameters)
-        one.weights[0], one.means[0][:, used] = model.weights, model.means
-        one.covariances[0][:, used[:, None], used] = model.covariances
-        one.n_components[0], one.covariance[0] = k, solution.request.family.variants[0]
+        parameters = {name: own for name, own in model.arrays().items() if name not in _MOMENTS}
+        if model.degrees_of_freedom < np.inf:
+            parameters["degrees_of_freedom"] = np.full(k, model.degrees_of_freedom)
+        one = cls.blank(1, k, columns.count, {name: own[None] for name, own in parameters.items()})
+        arrays = {name: getattr(model, name) for name in _MOMENTS} | parameters
+        for name, array in one.by_component().items():
+            array[0][of_columns(array[0], used)] = arrays[name]
+        family = solution.request.family
+        one.n_components[0], one.covariance[0] = k, family.variants[0]
+        one.family[0], one.options[0] = family.name, _other_options(family)
         for name in ("loglik", "n_samples", "n_parameters", "status"):
             getattr(one, name)[0] = getattr(solution, name)
         if solution.notes:
@@ -119,6 +132,8 @@ class Solutions:
             **{name: arrays.pop(name)[ordered] for name in _MOMENTS},  # type: ignore[arg-type]
             parameters={name: array[ordered] for name, array in arrays.items()},
             n_components=choice.n_components,
+            family=np.full(len(weights), stack.family.name, dtype=object),
+            options=np.full(len(weights), _other_options(stack.family)),
             covariance=np.array(stack.family.variants, dtype=object)[choice.variant],
             loglik=choice.loglik - stack.totals * stack.units.log_volumes,
             n_samples=stack.totals,
@@ -128,14 +143,23 @@ class Solutions:
         )
 
 
+def of_columns(array: Floats, used: Ints) -> tuple[Any, ...]:
+    """Return the index of these columns, in one series' array with an entry for each component."""
+    return (slice(None), *np.ix_(*[used] * (array.ndim - 1)))
+
+
+def _other_options(family: Any) -> dict[str, Any] | None:
+    return {key: own for key, own in family.options.items() if key != "covariance"} or None
+
+
 Part = tuple[Ints, Solutions]  # the places of some series, and their solutions
 
 
 def join(parts: Sequence[Part], count: int, least_width: int) -> Solutions:
     """Return the parts as one. A later part replaces an earlier one's solution of a series."""
     k = max(least_width, *(own.weights.shape[1] for _, own in parts))
-    names = {name: None for _, own in parts for name in own.parameters}
-    whole = Solutions.blank(count, k, parts[0][1].means.shape[2], names)
+    parameters = {name: array for _, own in parts for name, array in own.parameters.items()}
+    whole = Solutions.blank(count, k, parts[0][1].means.shape[2], parameters)
     remarks: list[Any] = [None] * count
     for places, own in parts:
         arrays = own.by_component()
