@@ -98,7 +98,7 @@ class Known(NamedTuple):
                 continue
             if account.data.bins is not None:
                 raise InputError(f"Bins have no rows, so take no {spell(**{name: ...})}.")
-            if len(array) != (n_rows := len(self.data)):
+            if len(array) != (n_rows := account.n_given):
                 raise InputError(f"{name} has {len(array):,} rows, but data has {n_rows:,}.")
             arrays[field] = array if account.data.numbers is None else array[account.data.numbers]
         if not arrays:

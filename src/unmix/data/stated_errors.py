@@ -67,7 +67,7 @@ class StatedErrors:
             )
         return errors
 
-    def attach(self, account: Account, columns: Columns, data: Any) -> tuple[Account, Columns]:
+    def attach(self, account: Account, columns: Columns) -> tuple[Account, Columns]:
         """Return the account with an error beside each value, and the columns with their names."""
         rows = account.data
         if not rows.is_exact:
@@ -75,7 +75,7 @@ class StatedErrors:
                 f"{spell(errors=...)} does not combine with bins, {spell(resolution=...)}, "
                 f"{spell(censored=...)} or {spell(truncated=...)}."
             )
-        errors = self.beside(rows.values, columns, len(data), rows.numbers)
+        errors = self.beside(rows.values, columns, account.n_given, rows.numbers)
         names = self.names
         if names and len(names) == columns.count:
             names = tuple(names[column] for column in columns.used)

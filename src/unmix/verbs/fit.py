@@ -167,7 +167,7 @@ def fit(
         counts, owners = known.membership.counts_and_owners(n_components)
         account, columns = keep_usable_columns(account, family)
         if stated:
-            account, columns = stated.attach(account, columns, data)
+            account, columns = stated.attach(account, columns)
         request = _check_request(
             account.data, family, covariance, trials, counts, outliers, fixed, init
         )
