@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import unmix
-from unmix.plots.canvas import render, thin
+from unmix.plots.canvas import colour, render, thin
 
 FAITHFUL = pd.read_csv(unmix.example_path("faithful"))
 
@@ -81,3 +81,39 @@ def test_thinning_keeps_rare_groups():
     labels = np.zeros(1_000_000, np.int64)
     labels[::25_000] = 1
     assert [len(rows) for _, rows in thin(labels)] == [9_999, 40]
+
+
+def test_skewed_groups_get_a_log_axis_with_a_density_to_match(ax):
+    rng = np.random.default_rng(3)
+    x = np.exp(np.append(rng.normal(1.4, 0.5, 120), rng.normal(5, 0.75, 240)))
+    fit = unmix.fit(x, 2, family="lognormal")
+    assert fit.plot(ax=ax).get_xscale() == "log"
+    (places, heights), (bars, edges, _) = line(ax, "sum").T, ax.patches[0].get_data()
+    assert np.trapezoid(heights, np.log10(places)) == pytest.approx(1, abs=0.01)
+    assert bars @ np.diff(np.log10(edges)) == pytest.approx(1)
+    assert fit.plot(ax=Figure().add_subplot(), log=False).get_xscale() == "linear"
+    assert unmix.fit(FAITHFUL.waiting, 2).plot(ax=Figure().add_subplot()).get_xscale() == "linear"
+
+
+def test_a_cutoff_beyond_the_means_is_drawn(ax):
+    rng = np.random.default_rng(0)
+    x = np.append(rng.normal(0, 1, 19_000), rng.normal(2, 1, 1000))
+    fit = unmix.fit(x, 2, covariance="tied")
+    assert line(fit.plot(ax=ax), "cut-off")[0, 0] == fit.cutoffs().cutoff[0] > fit.means.max()
+
+
+def test_a_group_of_no_width_is_a_line_that_flattens_no_other(ax):
+    x = np.append(np.zeros(80), np.random.default_rng(0).normal(6, 1, 120))
+    unmix.fit(x, 2, covariance="full").plot(ax=ax)
+    assert line(ax, "group 0 (40%)")[:, 0] == pytest.approx(0, abs=1e-6)
+    assert ax.get_ylim()[1] < 0.4
+    assert bar_area(ax) == pytest.approx(0.6)
+
+
+def test_a_limit_is_drawn_with_the_share_past_it(ax):
+    unmix.fit(FAITHFUL.waiting, 2, covariance="tied", censored=(50, None)).plot(ax=ax)
+    assert line(ax, f"limit ({100 * (FAITHFUL.waiting <= 50).mean():.2g}% below)")[0, 0] == 50
+
+
+def test_no_two_groups_share_a_colour():
+    assert len({colour(j) for j in range(100)}) == 100

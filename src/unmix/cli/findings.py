@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import unmix
 from unmix.cli.console import working
-from unmix.cli.options import flag, option
+from unmix.cli.options import flag, numbers, option
 from unmix.cli.output import Output
 from unmix.errors import InputError
 
@@ -20,7 +20,10 @@ _ROWS_NAMED = 20
 class Findings:
     """The intervals and the test that are asked for."""
 
-    intervals: Annotated[bool, flag("--intervals", "Add intervals, and any cut-offs.")] = False
+    intervals: Annotated[bool, flag("--intervals", "Add intervals, cut-offs, a verdict.")] = False
+    quantiles: Annotated[
+        str | None, option("--quantiles", "P,Q", "Add each group's quantiles, such as 0.025,0.975.")
+    ] = None
     level: Annotated[float, option("--level", "P", "The confidence level.")] = 0.95
     interval_method: Annotated[
         str, option("--interval-method", "NAME", "auto, information or bootstrap.")
@@ -44,6 +47,7 @@ class Findings:
         check_probability("--level", self.level)
         check_choice("--interval-method", self.interval_method, METHODS)
         self._hypotheses()
+        self._shares()
 
     def outcomes(self, source: Any) -> dict[str, Any]:
         """Return the columns of a table that are to be related to the groups, by name."""
@@ -59,11 +63,18 @@ class Findings:
         if self.replicates:
             how["n_replicates"] = self.replicates
         evidence = Evidence()
-        if self.intervals or output.report:
+        if self.intervals or self.quantiles or output.report:
             with working("Finding intervals") as progress:
                 evidence = Evidence.of(
-                    result, self.level, method=self.interval_method, progress=progress, **how
+                    result,
+                    self.level,
+                    method=self.interval_method,
+                    shares=self._shares(),
+                    progress=progress,
+                    **how,
                 )
+        if self.quantiles and evidence.intervals is not None and evidence.quantiles is None:
+            raise InputError("--quantiles is for a fit of one column of numbers.")
         if hypotheses := self._hypotheses():
             with working("Testing") as progress:
                 test = unmix.test_components(result, progress=progress, **hypotheses, **how)
@@ -71,6 +82,12 @@ class Findings:
         evidence = evidence.relating(result, self.outcomes(source), self.level, rng)
         extras = {"selection": result.selection, **evidence.tables()}
         output.deliver(result, extras=extras, sections=evidence.sections(), evidence=evidence)
+
+    def _shares(self) -> list[float]:
+        from unmix.data.arguments import check_probability
+
+        given = numbers("--quantiles", self.quantiles) if self.quantiles else []
+        return [check_probability("Each of --quantiles", share) for share in given]
 
     def _hypotheses(self) -> dict[str, Any]:
         if (text := self.test) is None:

@@ -94,7 +94,7 @@ def fit(
     output.check(inputs=[*files, *(search.init or ())], tables=[labels, many.target])
     named, keywords = columns or (), components.keywords()
     if many.is_asked:
-        many.fit(files, named, keywords, search, output, reading)
+        many.fit(files, named, keywords, search, output, reading, labels)
         return
     keywords |= search.keywords()
     whole_for = in_use(

@@ -67,18 +67,18 @@ def mixture_columns(fit: "MixtureFit", names: Sequence[str] = ()) -> Add:
         columns = table.same_columns(names)
         if errors := [*filter(None, map(table.match, fit.columns.error_names or ()))]:
             flagged = _contradicted(fit, table)
-            return _mixture_groups(fit, table.matrix(columns), flagged, errors=table.matrix(errors))
+            return mixture_groups(fit, table.matrix(columns), flagged, errors=table.matrix(errors))
         if len(columns) > 1:
-            return _mixture_groups(fit, table.matrix(columns), _contradicted(fit, table))
+            return mixture_groups(fit, table.matrix(columns), _contradicted(fit, table))
         table.check_finite(columns[0])
         values, sides, _ = table.measurements(columns[0])
-        return _mixture_groups(fit, values[:, None], _contradicted(fit, table), sides)
+        return mixture_groups(fit, values[:, None], _contradicted(fit, table), sides)
 
     return add
 
 
 def bin_columns(fit: "MixtureFit", histogram: "Histogram") -> Add:
-    return lambda _: _mixture_groups(fit, histogram.centres()[:, None], False)
+    return lambda _: mixture_groups(fit, histogram.centres()[:, None], False)
 
 
 def _contradicted(fit: "MixtureFit", table: "Table") -> Any:
@@ -94,7 +94,7 @@ def _contradicted(fit: "MixtureFit", table: "Table") -> Any:
     return fit.columns.penalties(Points(table.matrix([*numeric.values()]), tuple(numeric))) > 0
 
 
-def _mixture_groups(
+def mixture_groups(
     fit: "MixtureFit",
     points: "Floats",
     flagged: Any,

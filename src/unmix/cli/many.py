@@ -1,12 +1,13 @@
 """`unmix fit --by` and `--each-column`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import unmix
 from unmix.cli.console import say, say_notes, say_written
+from unmix.cli.labels import Added, mixture_groups, write_back
 from unmix.cli.options import flag, in_use, option
 from unmix.cli.output import Output
 from unmix.cli.reading import Reading
@@ -17,12 +18,14 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from unmix.results.many import ManyFits
+    from unmix.tables.series import NamedSeries
+    from unmix.tables.table import Table
 
 _SHARED_OPTIONS = ("family", "trials", "covariance", "resolution", "truncated", "censored")
 _FOR_ONE_FIT = (
     *("--method", "--variance", "--form", "--counts", "--total"),
     *("--window", "--errors", "--fixed", "--init", "--scheduler", "--intervals", "--test"),
-    *("--relate", "--plot", "--report", "--labels"),
+    *("--relate", "--quantiles", "--plot", "--report"),
 )
 
 
@@ -54,6 +57,7 @@ class Many:
         search: Search,
         output: Output,
         reading: Reading,
+        labels: Path | None,
     ) -> None:
         from unmix.tables.series import series_by_group, series_of_columns
         from unmix.tables.write import write_table
@@ -80,8 +84,35 @@ class Many:
             say_notes(fits.notes)
             say(fits.summary().partition("\n")[0])
             output.write_files(fits)
+        if labels and fits.n_components.any():
+            write_back(_labelled(fits, series, tables), labels)
         if not fits.n_components.any():
             raise InputError(f"No series could be fitted. The first: {fits[0].notes[0]}")
+
+
+def _labelled(
+    fits: "ManyFits", series: "NamedSeries", tables: Sequence["Table"]
+) -> Iterator[tuple["Table", Added]]:
+    """Each table with its rows' groups: in one column, or in one for each that was fitted."""
+    import numpy as np
+
+    ends = np.cumsum([0, *(len(table.frame) for table in tables)])
+    added: Added = {}
+    for place, (name, values) in enumerate(series.values.items()):
+        if isinstance(fit := fits[place], unmix.MixtureFit):
+            points = np.c_[values]
+            own = mixture_groups(fit, points, False, series.sides[place])
+            if series.rows is None:
+                rows, own = np.arange(len(points)), {f"{name}_group": own["group"]}
+            else:
+                rows = series.rows[place]
+            for key, column in own.items():
+                blank = np.nan if column.dtype.kind == "f" else -1
+                if key not in added:
+                    added[key] = np.full(ends[-1], blank)
+                added[key][rows] = column
+    for table, start, stop in zip(tables, ends, ends[1:], strict=False):
+        yield table, {key: column[start:stop] for key, column in added.items()}
 
 
 def _tidy(fits: "ManyFits", keys: Sequence[str]) -> "pd.DataFrame":

@@ -41,6 +41,17 @@ def is_listed(limit: Any) -> bool:
     )
 
 
+def columns_of(table: Any) -> Any:
+    """Return a table's columns as series: by name, if it is a data frame."""
+    if hasattr(table, "columns"):
+        if len(set(table.columns)) < len(table.columns):
+            raise InputError("With each_column=True, every column needs a name of its own.")
+        return {name: table[name] for name in table.columns}
+    if np.ndim(table) != 2:
+        raise InputError("each_column=True needs a data frame, or an array of two dimensions.")
+    return np.transpose(table)
+
+
 def check_series(series: Any, sample_weight: Any) -> Series:
     names, members = _unpack(series)
     if not len(members):

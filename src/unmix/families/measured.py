@@ -53,6 +53,11 @@ class MeasuredModel(FittedModel):
         return False
 
     @property
+    def is_one_column(self) -> bool:
+        """Whether it is one column of numbers, which has cut-offs, quantiles and peaks."""
+        return self.sds.shape[1] == 1
+
+    @property
     def as_measured(self) -> "MeasuredModel":
         """The components as the values show them: with the typical error, if any were stated."""
         return self
@@ -72,6 +77,10 @@ class MeasuredModel(FittedModel):
     def log_densities_at(self, marginal: Any, values: Floats) -> Floats:
         """Return a marginal's log-density or the nearest whole number's log-probability."""
         return marginal.logpmf(np.rint(values)) if self.is_discrete else marginal.logpdf(values)
+
+    def draws_as_measured(self, draws: Mapping[str, Floats]) -> Mapping[str, Floats]:
+        """As `as_measured`, for the reported parameters by name."""
+        return draws
 
     def rising_stretch(
         self, lower: Mapping[str, Floats], upper: Mapping[str, Floats]

@@ -109,7 +109,9 @@ class LocationScale:
     def _score(self, share: Any) -> Floats:
         from scipy.special import ndtri, stdtrit
 
-        return ndtri(share) if self._is_normal else stdtrit(self.degrees, share)
+        if self._is_normal:
+            return ndtri(share)
+        return np.where(share == 0, -math.inf, stdtrit(self.degrees, share))  # SciPy gives +inf
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Axes, colours and files for every picture."""
 
+import colorsys
 import io
 import os
 import re
@@ -10,6 +11,8 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from unmix.data.scale import evenly_spaced
@@ -18,19 +21,27 @@ from unmix.storage.atomic import write_atomically
 
 SIZE = (5.6, 3.8)  # inches
 INK, GREY = "#222222", "#c8c8c8"
-# Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
+# Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness; then
+# the darker of Tol's.
+_COLOURS = (
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"),
+    *("#882255", "#999933", "#332288", "#8c510a", "#aa44dd"),
+)
+_GOLDEN_TURN = 0.381966  # hues this far apart never repeat
 _MARKERS = "os^Dv"
-_MOST_IN_LEGEND = 12
+_MOST_IN_LEGEND, _MOST_UNNUMBERED = 12, 6
 _MOST_POINTS, _FEWEST_POINTS = 10_000, 100
 
 
 def colour(index: int) -> str:
-    return _COLOURS[index % len(_COLOURS)]
+    """Return a group's colour, which no other has."""
+    if index < len(_COLOURS):
+        return _COLOURS[index]
+    return to_hex(colorsys.hls_to_rgb(index * _GOLDEN_TURN % 1, 0.3 + 0.12 * (index % 3), 0.7))
 
 
 def marker(index: int) -> str:
-    """A second cue beside colour, for print and for more groups than there are colours."""
+    """A second cue beside colour, for print."""
     return _MARKERS[index % len(_MARKERS)]
 
 
@@ -61,10 +72,13 @@ def prepare(ax: Axes | None) -> Axes:
 
 def add_legend(ax: Axes) -> None:
     """Put the legend above the axes, where it hides no data."""
-    count = len(ax.get_legend_handles_labels()[0])
-    if 0 < count <= _MOST_IN_LEGEND:
+    handles = ax.get_legend_handles_labels()[0]
+    if len(handles) > _MOST_IN_LEGEND:  # the groups are then numbered where they lie
+        handles = [own for own in handles if not str(own.get_label()).startswith("group")]
+    if count := len(handles):
         columns = count if count <= 4 else 3 + (count > 6)
         ax.legend(
+            handles=handles,
             loc="lower center",
             bbox_to_anchor=(0.5, 1),
             ncols=columns,
@@ -72,6 +86,20 @@ def add_legend(ax: Axes) -> None:
             fontsize="small",
             columnspacing=1.2,
         )
+
+
+def number_groups(ax: Axes, x: Floats, y: Floats) -> None:
+    """Write each group's number just above a place, if they are too many to tell by colour."""
+    for j in range(len(x) if len(x) > _MOST_UNNUMBERED else 0):
+        style: dict[str, Any] = {"color": colour(j), "fontsize": "x-small", "ha": "center"}
+        ax.annotate(str(j), (x[j], y[j]), (0, 4), textcoords="offset points", **style)
+
+
+def use_logs(axis: Axis) -> None:
+    """Make an axis logarithmic, with plain numbers at its ticks."""
+    axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
+    axis.set_major_formatter("{x:,.10g}")
+    axis.set_minor_formatter("")
 
 
 def thin(labels: Ints) -> Iterator[tuple[int, Ints]]:

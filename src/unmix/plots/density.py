@@ -1,120 +1,204 @@
 """One column of a fitted mixture: its components over a histogram."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from scipy.special import ndtr
 
-from unmix.data.bins import Bins
-from unmix.data.observations import Observations
-from unmix.data.scale import evenly_spaced
+from unmix.data.observations import Observations, Recording
+from unmix.families.gaussian.deconvolved import FittedDeconvolved
 from unmix.families.measured import MeasuredModel, masses_between
-from unmix.numerics.arrays import Floats
-from unmix.plots.canvas import INK, colour, legend_entry, marker
+from unmix.numerics.arrays import Bools, Floats
+from unmix.plots.canvas import (
+    INK,
+    colour,
+    legend_entry,
+    marker,
+    number_groups,
+    percent,
+    use_logs,
+)
+from unmix.plots.histogram import MOST_MARKED, bars_of_bins, bars_of_values
+from unmix.plots.scales import Ruler
 
-_REACH = 8  # in sds: rows further out would squeeze the picture into a corner
+_REACH, _TAIL = 8, 3e-4  # in widths, and as a share: rows past both would squeeze the picture
 _OWN_SHARES = ndtr(np.linspace(-4, 4, 81))[:, None]  # the quantiles that a component is drawn at
+_ERROR_SHARES = (np.arange(20) + 0.5) / 20
 _HEADROOM = 2.0  # of the tallest bar, for a density that is infinite at an end
-_MOST_MARKED = 60  # counts
 _FAINTEST_MARKED = 0.01  # of a component's highest probability
-_NO_WIDTH = 5e-4  # of the axis
+_SPIKE = 15  # a component that would tower so far over a wide one is drawn as a line
+_NO_WIDTH = 3e-3  # of the axis
+_LEAST_ON_LOGS = 1e-2  # of a component's upper values
+_MOST_LIMITS = 3  # on one side
 _FILL = "#dcdcdc"
 
 
-def draw_density(
-    ax: Axes,
-    model: MeasuredModel,
-    column: int,
-    data: Observations | None,
-    window: tuple[float, float],
-) -> Floats:
-    """Draw the histogram, the components and their sum. Return the points they were drawn at."""
-    marginal, sds = model.marginal(column), model.sds[:, column]
-    means, tallest = model.mixture.means[:, column], np.inf
-    low, high = (means - 3.5 * sds).min(), (means + 3.5 * sds).max()
-    if data is not None:
-        reach = (means - _REACH * sds).min(), (means + _REACH * sds).max()
-        if data.bins is None:
-            edges, heights = _histogram(data, column, reach, sds, model.is_discrete)
-        else:
-            edges, heights = _bars(data.bins)
-        ax.stairs(heights, edges, fill=True, color=_FILL)
-        margin, tallest = 0.05 * (edges[-1] - edges[0]), heights.max()
-        low, high = min(edges[0] - margin, means.min()), max(edges[-1] + margin, means.max())
-    least, greatest = np.clip(
-        [marginal.ppf(0.0).min() + model.is_discrete, marginal.ppf(1.0).max()], *window
-    )
-    low, high = np.clip([low, high], least, greatest)
+class Panel(NamedTuple):
+    """One column to draw."""
+
+    model: MeasuredModel
+    column: int
+    data: Observations | None
+    recording: Recording
+    ruler: Ruler
+    cutoffs: Floats = np.empty(0)
+
+
+class _Extent(NamedTuple):
+    """Where the components lie along the ruler."""
+
+    centres: Floats
+    widths: Floats  # a Gaussian's are its sds
+    tails: Floats  # (2, k)
+
+    @classmethod
+    def of(cls, panel: Panel) -> "_Extent":
+        shares = np.array([_TAIL, ndtr(-1), 0.5, ndtr(1), 1 - _TAIL])[:, None]
+        ends = panel.model.as_measured.marginal(panel.column).ppf(shares)
+        if panel.ruler.is_log:  # a Gaussian may reach below zero, though its rows do not
+            ends = np.maximum(ends, np.abs(ends[3]) * _LEAST_ON_LOGS * (ends <= 0))
+        ends = panel.ruler.to(ends)
+        widths = np.maximum(np.fmin(ends[3] - ends[2], (ends[3] - ends[1]) / 2), 0.0)
+        widths = np.maximum(widths, 0.5 * panel.model.is_discrete)
+        return cls(ends[2], widths, ends[[0, -1]])
+
+    def around(self, widths: float) -> tuple[float, float]:
+        reach = widths * self.widths
+        return (self.centres - reach).min(), (self.centres + reach).max()
+
+    def are_lines(self, weights: Floats) -> Bools:
+        """Return which components have no width to speak of, beside others that have."""
+        is_thin = self.widths < _NO_WIDTH * np.ptp(self.around(3))
+        if is_thin.all():
+            return ~is_thin
+        tallest = (weights[~is_thin] / self.widths[~is_thin]).max()
+        return is_thin & (weights > _SPIKE * tallest * self.widths)
+
+
+def draw_density(ax: Axes, panel: Panel) -> None:
+    """Draw the histogram, the components and their sum, and any limits and cut-offs."""
+    model, ruler, extent = panel.model, panel.ruler, _Extent.of(panel)
+    are_lines = extent.are_lines(model.weights)
+    if ruler.is_log:
+        use_logs(ax.xaxis)
+    (low, high), tallest = _draw_data(ax, panel, extent, are_lines)
+    low, high = _within_support(panel, low, high)
 
     # Each component brings its own points, so that a narrow one keeps its peak.
-    own = marginal.ppf(_OWN_SHARES)
-    grid = np.union1d(np.linspace(low, high, 600), own[(own > low) & (own < high)])
+    own = model.as_measured.marginal(panel.column).ppf(_OWN_SHARES)
+    ends = ruler.back(np.array([low, high]))
+    grid = ruler.back(np.linspace(low, high, 600))
+    grid = np.union1d(grid, own[(own > ends[0]) & (own < ends[1])])
     grid = np.unique(np.rint(grid)) if model.is_discrete else grid
-    recorded = masses_between(marginal, *model.open_below(window)) @ model.weights
-    densities = np.exp(model.log_densities_at(marginal, grid[:, None]))
-    curves = (model.mixing.shares * densities).T / recorded
-    is_marked = model.is_discrete and len(grid) <= _MOST_MARKED
-    for j, curve in enumerate(curves):
-        label, mark = legend_entry(j, model.weights[j]), marker(j) if is_marked else None
-        ax.fill_between(grid, curve, color=colour(j), alpha=0.15, linewidth=0)
-        marked = curve > _FAINTEST_MARKED * curve.max() if is_marked else None
-        ax.plot(grid, curve, color=colour(j), marker=mark, markevery=marked, ms=3.5, label=label)
-    if len(curves) > 1:
-        ax.plot(grid, curves.sum(axis=0), color=INK, linewidth=0.9, label="sum")
+    curves = np.where(are_lines[:, None], 0.0, _curves(panel, grid))
+    _draw_curves(ax, panel, grid, curves, np.where(are_lines, ruler.back(extent.centres), np.nan))
 
-    is_unbounded = not np.isfinite(curves).all() and np.isfinite(tallest)
-    ax.set(xlim=(low, high), ylim=(0, _HEADROOM * tallest if is_unbounded else None))
-    is_line = sds < _NO_WIDTH * (high - low)  # a pile-up's, which would flatten all the others
-    if is_line.any() and not (is_line.all() or is_unbounded):
-        ax.set_ylim(0, _HEADROOM * curves[~is_line].sum(axis=0).max())
+    # A density may rise without bound towards an end of its range.
+    is_at_an_end = curves.sum(axis=0).argmax() in (0, 1, len(grid) - 2, len(grid) - 1)
+    is_unbounded = is_at_an_end and curves.max() > _HEADROOM * tallest
+    ax.set(xlim=ends, ylim=(0, _HEADROOM * tallest if is_unbounded else None))
+    number_groups(ax, grid[curves.argmax(axis=1)], curves.max(axis=1))
     if model.is_discrete:
         ax.set_xlim(low - 0.7, high + 0.7)
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return grid
-
-
-def draw_cutoffs(ax: Axes, model: MeasuredModel, grid: Floats) -> None:
-    """Mark where the most probable component changes, between the outermost means."""
-    means = model.mixture.means
-    between = np.linspace(means.min(), means.max(), 20_000)
-    between = np.union1d(between, grid[(grid > between[0]) & (grid < between[-1])])
-    values = np.rint(between) if model.is_discrete else between
-    labels = model.labels(Observations(values[:, None]))
-    changes = (labels[1:] != labels[:-1]) & (np.minimum(labels[1:], labels[:-1]) >= 0)
-    for number, place in enumerate(between[1:][changes]):
+    _draw_limits(ax, panel)
+    for number, place in enumerate(panel.cutoffs):
         label = None if number else "cut-off"
         ax.axvline(place, color=INK, linestyle=(0, (4, 3)), linewidth=0.9, label=label)
 
 
-def _bars(bins: Bins) -> tuple[Floats, Floats]:
-    """Return the edges and heights of a histogram's bins. An open one is as wide as the next."""
-    middles = bins.midpoints
-    lower = np.where(np.isinf(bins.lower), 2 * middles - bins.upper, bins.lower)
-    upper = np.where(np.isinf(bins.upper), 2 * middles - bins.lower, bins.upper)
-    heights = bins.counts / bins.counts.sum() / (upper - lower)
-    # A bar of no height goes between each two, for bins that do not touch.
-    return np.column_stack([lower, upper]).ravel(), np.outer(heights, [1, 0]).ravel()[:-1]
+def _draw_data(
+    ax: Axes, panel: Panel, extent: _Extent, are_lines: Bools
+) -> tuple[tuple[float, float], float]:
+    """Draw the histogram. Return the stretch of the ruler to show, and the tallest bar."""
+    data, ruler, (low, high) = panel.data, panel.ruler, extent.around(_REACH)
+    if data is None:
+        ends, tallest = np.clip([extent.tails.min(), extent.tails.max()], low, high), np.inf
+    else:
+        if data.bins is None:
+            skewed = np.clip(extent.tails, *extent.around(2 * _REACH))
+            reach = min(low, skewed.min()), max(high, skewed.max())
+            is_piled = np.zeros(len(data), dtype=bool)
+            if are_lines.any() and panel.model.is_one_column:  # their rows are the lines
+                is_piled = np.append(are_lines, False)[panel.model.labels(data)]
+            values = np.where(is_piled, np.inf, ruler.to(data.values[:, panel.column]))
+            widths = extent.widths[~are_lines]
+            edges, heights = bars_of_values(data, values, reach, widths, panel.model.is_discrete)
+        else:
+            edges, heights = bars_of_bins(data.bins, ruler)
+        ax.stairs(heights, ruler.back(edges), fill=True, color=_FILL)
+        ends, tallest = edges[[0, -1]], heights.max()
+        for side, limits in enumerate(_limits(panel)):  # show some of what lies past them
+            if limits:
+                ends[side] = (min, max)[side](ends[side], extent.around(2)[side])
+    shown = np.concatenate([ends, extent.centres, ruler.to(panel.cutoffs)])
+    shown = shown[np.isfinite(shown)]
+    margin = 0.05 * np.ptp(shown)
+    return (shown.min() - margin, shown.max() + margin), tallest
 
 
-def _histogram(
-    data: Observations, column: int, window: tuple[float, float], sds: Floats, is_discrete: bool
-) -> tuple[Floats, Floats]:
-    values, weights = data.values[:, column], data.frequencies
-    total = weights[~np.isnan(values)].sum()
-    # A censored value lies somewhere beyond its limit, so it counts but has no bar.
-    least, greatest = data.censoring
-    placed = (values > least) & (values < greatest)
-    values, weights = values[placed], weights[placed]
-    low, high = np.clip([values.min(initial=window[1]), values.max(initial=window[0])], *window)
-    span = max(high - low, sds.min())
-    # Scott's rule, with a component's spread and not that of the whole.
-    width = np.clip(3 * np.median(sds) * max(total, 1) ** (-1 / 3), span / 150, span / 12)
-    step = np.diff(np.unique(values[evenly_spaced(len(values))])).min(initial=span)
-    if is_discrete:
-        step, low = 1.0, np.floor(low)
-        width = 1.0 if span <= _MOST_MARKED else width
-    if step > width / 20:  # rounded values: a whole number of steps to a bar, or bars alternate
-        width, low = step * max(round(width / step), 1), low - step / 2
-    count = int(span / width + 0.5) + 1
-    counts, edges = np.histogram(values, count, (low, low + count * width), weights=weights)
-    return edges, counts / (max(total, 1) * width)
+def _within_support(panel: Panel, low: float, high: float) -> Floats:
+    marginal, window = panel.model.marginal(panel.column), panel.recording.truncated
+    support = marginal.ppf(0.0).min() + panel.model.is_discrete, marginal.ppf(1.0).max()
+    return np.clip([low, high], *panel.ruler.to(np.clip(support, *window)))
+
+
+def _curves(panel: Panel, grid: Floats) -> Floats:
+    """Return each component's share of the density along the ruler, (k, points)."""
+    model, column, data = panel.model, panel.column, panel.data
+    as_seen = [model.as_measured]
+    if isinstance(model, FittedDeconvolved) and data is not None and data.errors is not None:
+        errors = data.errors[np.isfinite(data.errors[:, column]), column]
+        as_seen = [
+            model.with_errors(np.full(data.values.shape[1], error))
+            for error in np.quantile(errors, _ERROR_SHARES, method="nearest")
+        ]
+    logs = [model.log_densities_at(own.marginal(column), grid[:, None]) for own in as_seen]
+    window = model.open_below(panel.recording.truncated)
+    recorded = masses_between(model.marginal(column), *window) @ model.weights
+    densities = np.exp(logs).mean(axis=0) * model.mixing.shares / recorded
+    return densities.T * panel.ruler.stretch(grid)
+
+
+def _draw_curves(ax: Axes, panel: Panel, grid: Floats, curves: Floats, lines: Floats) -> None:
+    """`lines` has the place of each component of no width, and NaN for the others."""
+    is_marked = panel.model.is_discrete and len(grid) <= MOST_MARKED
+    for j, curve in enumerate(curves):
+        style: dict[str, Any] = {"color": colour(j)}
+        style["label"] = legend_entry(j, panel.model.weights[j])
+        if not np.isnan(lines[j]):
+            ax.axvline(lines[j], ymax=0.96, linewidth=2.5, marker="^", markevery=[1], **style)
+            continue
+        if is_marked:
+            marked = curve > _FAINTEST_MARKED * curve.max()
+            style |= {"marker": marker(j), "markevery": marked, "ms": 3.5}
+        ax.fill_between(grid, curve, color=colour(j), alpha=0.15, linewidth=0)
+        ax.plot(grid, curve, **style)
+    if np.isnan(lines).sum() > 1:
+        ax.plot(grid, curves.sum(axis=0), color=INK, linewidth=0.9, label="sum")
+
+
+def _limits(panel: Panel) -> list[list[float]]:
+    """Return the lower and the upper limits of censoring, unless they are too many to draw."""
+    ends = panel.recording.censored if panel.data is None else panel.data.censoring
+    distinct = [np.unique(np.extract(np.isfinite(own), own)).tolist() for own in ends]
+    return [own if len(own) <= _MOST_LIMITS else [] for own in distinct]
+
+
+def _draw_limits(ax: Axes, panel: Panel) -> None:
+    """Mark the limits of measurement, and how many values are known only to lie past them."""
+    data, ends = panel.data, ax.get_xlim()
+    style: dict[str, Any] = {"color": "grey", "linestyle": ":", "linewidth": 1.4}
+    for side, limits in enumerate(_limits(panel)):
+        label = "limit"
+        if limits and data is not None:
+            is_past = data.y >= data.censoring[1] if side else data.y <= data.censoring[0]
+            share = np.average(is_past, weights=data.weights)
+            label += f" ({percent(share)} {'above' if side else 'below'})"
+        for number, limit in enumerate(limits):
+            ax.axvline(limit, label=None if number else label, **style)
+    for number, limit in enumerate(filter(np.isfinite, panel.recording.truncated)):
+        ax.axvline(limit, label=None if number else "truncated", clip_on=False, **style)
+    ax.set_xlim(ends)

@@ -5,15 +5,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.axis import Axis
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from unmix.data.columns import Columns
-from unmix.data.observations import Observations
+from unmix.data.observations import Observations, Recording
 from unmix.errors import InputError
 from unmix.families.measured import MeasuredModel
-from unmix.numerics.arrays import Ints
-from unmix.plots.canvas import add_legend, colour, draw_points, legend_entry, literal, prepare, thin
-from unmix.plots.density import draw_cutoffs, draw_density
+from unmix.numerics.arrays import Floats, Ints
+from unmix.plots.canvas import (
+    add_legend,
+    colour,
+    draw_points,
+    legend_entry,
+    literal,
+    number_groups,
+    prepare,
+    thin,
+    use_logs,
+)
+from unmix.plots.density import Panel, draw_density
+from unmix.plots.scales import Ruler
 
 PAIRS_SHOWN = 4
 _MOST_PAIRS = 12
@@ -25,8 +37,14 @@ class Scene(NamedTuple):
 
     model: MeasuredModel
     columns: Columns
-    window: tuple[float, float]  # outside which nothing was recorded
+    recording: Recording
     rows: Observations | None
+    cutoffs: Floats
+    log: bool | None  # whether the axes are logarithmic; None leaves it to the data
+
+    def panel(self, column: int) -> Panel:
+        ruler = Ruler.of(self.model, column, self.rows, self.log)
+        return Panel(self.model, column, self.rows, self.recording, ruler, self.cutoffs)
 
 
 def plot_mixture(scene: Scene, ax: Axes | None, columns: Sequence[str | int] | str | None) -> Any:
@@ -34,11 +52,10 @@ def plot_mixture(scene: Scene, ax: Axes | None, columns: Sequence[str | int] | s
     shown = _most_telling(scene) if columns is None else _positions(scene, columns)
     ax, model, rows = prepare(ax), scene.model, scene.rows
     if len(shown) == 1:
-        grid = draw_density(ax, model, shown[0], rows, scene.window)
-        if len(scene.columns.used) == 1:
-            draw_cutoffs(ax, model, grid)
+        draw_density(ax, panel := scene.panel(shown[0]))
+        density = "density per factor of ten" if panel.ruler.is_log else "density"
         ax.set(
-            xlabel=_name(scene, shown[0]), ylabel="probability" if model.is_discrete else "density"
+            xlabel=_name(scene, shown[0]), ylabel="probability" if model.is_discrete else density
         )
     else:
         labels = np.empty(0, np.int64) if rows is None else model.labels(rows)
@@ -57,10 +74,11 @@ def _name(scene: Scene, column: int, most: int = 60) -> str:
 
 
 def _most_telling(scene: Scene) -> list[int]:
-    if len(scene.columns.used) == 1:
+    if scene.model.is_one_column:
         return [0]
-    mixture = scene.model.mixture
-    within = mixture.weights @ mixture.sds**2 / mixture.covariance.diagonal()
+    model: Any = getattr(scene.model, "core", scene.model)  # on its own scale
+    between = model.weights @ (model.means - model.weights @ model.means) ** 2
+    within = 1 / (1 + between / (model.weights @ model.sds**2))
     return sorted(np.argsort(within, kind="stable")[:PAIRS_SHOWN].tolist())
 
 
@@ -91,13 +109,31 @@ def _draw_ellipses(
         -2 * np.log(_OUTSIDE) if np.isinf(degrees) else degrees * (_OUTSIDE ** (-2 / degrees) - 1)
     )
     circle = np.sqrt(squared) * np.array([np.cos(angles), np.sin(angles)])
-    marginal = scene.model.mixture.marginal(pair)
+    core: Any = getattr(scene.model, "core", scene.model)
+    marginal = core.mixture.marginal(pair)
+    are_logs = np.isin(pair, getattr(scene.model, "logs", ()))
+    for axis, column in zip((ax.xaxis, ax.yaxis), pair, strict=True):
+        if scene.panel(column).ruler.is_log:
+            use_logs(axis)
+    centres = marginal.means.copy()
+    centres[:, are_logs] = np.exp(centres[:, are_logs])
     for j, (mean, covariance) in enumerate(zip(marginal.means, marginal.covariances, strict=True)):
         outline = mean[:, None] + np.linalg.cholesky(covariance) @ circle
+        outline[are_logs] = np.exp(outline[are_logs])
         ax.plot(
             *outline, color=colour(j), lw=1.5 * scale, label=legend_entry(j, marginal.weights[j])
         )
-        ax.plot(*mean, "P", color=colour(j), mec="white", ms=9 * scale, zorder=3)
+        ax.plot(*centres[j], "P", color=colour(j), mec="white", ms=9 * scale, zorder=3)
+    if scale == 1:
+        number_groups(ax, *centres.T)
+
+
+def _thin_ticks(axis: Axis, count: int) -> None:
+    if axis.get_scale() == "log":
+        axis.set_major_locator(LogLocator(numticks=count + 1))
+        axis.set_minor_locator(NullLocator())
+    else:
+        axis.set_major_locator(MaxNLocator(count))
 
 
 def _draw_pairs(
@@ -119,13 +155,13 @@ def _draw_pairs(
         above = axes[column, column]
         ax = axes[row, column] = prepare(figure.add_subplot(cells[row, column], sharex=above))
         if row == column:
-            draw_density(ax, scene.model, shown[row], rows, scene.window)
+            draw_density(ax, scene.panel(shown[row]))
             ax.set_yticks([])
             ax.spines["left"].set_visible(False)
         else:
             _draw_ellipses(ax, scene, [shown[column], shown[row]], drawn, labels, scale=0.6)
-            ax.yaxis.set_major_locator(MaxNLocator(4))
-        ax.xaxis.set_major_locator(MaxNLocator(3))
+            _thin_ticks(ax.yaxis, 4)
+        _thin_ticks(ax.xaxis, 3)
         ax.tick_params(labelsize="x-small", labelbottom=row == size - 1, labelleft=column == 0)
     for index, column in enumerate(shown):
         axes[-1, index].set_xlabel(_name(scene, column, 18), fontsize="small")

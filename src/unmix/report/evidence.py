@@ -1,5 +1,7 @@
 """How sure a fit is: its intervals, cut-offs and test, as tables for a page or a terminal."""
 
+import math
+import textwrap
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -7,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from unmix.errors import InputError
 from unmix.report.content import Grid, number, p_text
-from unmix.results.mixture import MixtureFit
+from unmix.results.mixture import REFERENCE_INTERVAL, MixtureFit
 from unmix.results.text import aligned, printable
 
 if TYPE_CHECKING:
@@ -16,34 +18,43 @@ if TYPE_CHECKING:
     from unmix.numerics.arrays import Floats
     from unmix.results.component_test import ComponentTest
     from unmix.results.goodness_of_fit import GoodnessOfFit
+    from unmix.results.verdict import Verdict
+
+_WIDTH = 100
 
 
 @dataclass(frozen=True)
 class Evidence:
     intervals: "pd.DataFrame | None" = None
     cutoffs: "pd.DataFrame | None" = None
+    quantiles: "pd.DataFrame | None" = None
     test: "ComponentTest | None" = None
+    verdict: "Verdict | None" = None
     notes: tuple[str, ...] = ()
     modes: "Floats | None" = None
     goodness_of_fit: "GoodnessOfFit | None" = None
     relations: "Mapping[str, pd.DataFrame] | None" = None  # by the outcome's name
 
     @classmethod
-    def of(cls, fit: Any, level: float = 0.95, *, progress: Any = None, **how: Any) -> "Evidence":
-        """Find the intervals, and for one column the cut-offs, peaks and fit to any bins."""
+    def of(
+        cls, fit: Any, level: float = 0.95, *, shares: Any = None, progress: Any = None, **how: Any
+    ) -> "Evidence":
+        """Find the intervals and the verdict; in one column, all else that it has too."""
+        verdict = fit.verdict()
         try:
             intervals = fit.intervals(level, progress=progress, **how)
         except InputError as error:
-            return cls(notes=(f"There are no intervals. {error}",))
-        evidence = cls(intervals, notes=tuple(intervals.attrs["notes"]))
-        if not isinstance(fit, MixtureFit) or fit.mixture.n_features > 1:
+            return cls(verdict=verdict, notes=(f"There are no intervals. {error}",))
+        evidence = cls(intervals, verdict=verdict, notes=tuple(intervals.attrs["notes"]))
+        if not isinstance(fit, MixtureFit) or not fit.model.is_one_column:
             return evidence
         cutoffs = fit.cutoffs(level, **how) if fit.n_components > 1 else None
         if cutoffs is not None:
             evidence = replace(evidence, notes=tuple(cutoffs.attrs["notes"]))
         with suppress(InputError):  # only bins have this test, and only enough of them
             evidence = replace(evidence, goodness_of_fit=fit.goodness_of_fit())
-        return replace(evidence, cutoffs=cutoffs, modes=fit.modes())
+        quantiles = fit.quantiles(shares or REFERENCE_INTERVAL, level, **how)
+        return replace(evidence, cutoffs=cutoffs, quantiles=quantiles, modes=fit.modes())
 
     def relating(
         self, fit: Any, outcomes: Mapping[str, Any], level: float = 0.95, rng: int = 0
@@ -93,6 +104,13 @@ class Evidence:
             ]
             header = [f"{noun}s", "cut-off", *ends, "misplaced"]
             yield Grid(f"Cut-offs with {self.level} intervals", header, rows)
+        if self.quantiles is not None:
+            rows = [
+                [row.component, f"{100 * row.quantile:g}%", *_cells(row.estimate, row)]
+                for row in self.quantiles.itertuples()
+            ]
+            header = [noun, "share below", "value", *ends]
+            yield Grid(f"Quantiles with {self.level} intervals", header, rows)
         for name, table in (self.relations or {}).items():
             keys = [key for key in ("component", "level") if key in table]
             rows = [
@@ -114,6 +132,8 @@ class Evidence:
             sections.append("\n".join([grid.caption, *aligned(cells)]))
         if self.modes is not None:
             sections.append(f"Peaks of the density: {', '.join(map(number, self.modes))}")
+        if self.verdict and not math.isnan(self.verdict.lead):
+            sections.append(textwrap.fill(str(self.verdict), _WIDTH))
         if self.goodness_of_fit:
             sections.append(self.goodness_of_fit.summary())
         return sections + ([replace(self.test, notes=()).summary()] if self.test else [])

@@ -14,12 +14,11 @@ from unmix.report.content import Content, Grid, Picture, counted, number, p_text
 from unmix.report.evidence import Evidence
 from unmix.results.fit import Fit
 from unmix.results.mixture import MixtureFit
+from unmix.results.readings import describe_structure
 from unmix.results.regression import RegressionFit
 
-_GROUPS_TOLD = 8
 _TERMS_TOLD = 4
 _MODELS_LISTED = 8
-_CLEAR_LEAD = 6.0  # in BIC: what Kass and Raftery (1995) call strong evidence
 _SURE = 0.9
 _ROWS_JUDGED = 100_000
 
@@ -31,17 +30,22 @@ def describe_mixture(fit: MixtureFit, evidence: Evidence) -> Content:
     groups = [
         f"Group {j} holds {_share(fit, j, evidence)}."
         + "".join(f" {sentence}" for sentence in _centre(fit, j))
-        for j in range(min(fit.n_components, _GROUPS_TOLD))
+        + _central_range(evidence, j)
+        for j in range(fit.n_components)
     ]
     caption = (
         "The fitted groups over a histogram of the data. A dashed line marks each cut-off."
         if d == 1
         else "Rows in the colour of their most probable group. Each ellipse holds 95% of a group."
     )
+    if fit.data is not None and fit.data.errors is not None:
+        caption += " Curves include the stated errors" + (
+            ", and ellipses do not." if d > 1 else "."
+        )
     family: Any = fit.request.family
     facts = [("Family", family.title), ("Method", fit.method)]
     if family.has_variants:
-        facts.insert(1, ("Covariance", fit.covariance))
+        facts.insert(1, ("Covariance", _model_name(fit, fit.covariance)))
     return _content(
         fit,
         evidence,
@@ -56,7 +60,7 @@ def describe_regression(fit: RegressionFit, evidence: Evidence) -> Content:
     groups = [
         f"Group {j} holds {_share(fit, j, evidence)}. It follows {_law(fit, j)}, with noise of "
         f"size {number(fit.sigma[j])}."
-        for j in range(min(fit.n_components, _GROUPS_TOLD))
+        for j in range(fit.n_components)
     ]
     view = (
         "The fitted laws"
@@ -101,7 +105,7 @@ def _content(
     ranked = sorted((s for s in fit.scores if math.isfinite(s.bic)), key=lambda score: score.bic)
     if len(ranked) > 1:
         rows = [
-            [s.model, s.n_components, f"{s.bic:,.1f}", f"{s.icl:,.1f}", s.status]
+            [_model_name(fit, s.model), s.n_components, f"{s.bic:,.1f}", f"{s.icl:,.1f}", s.status]
             for s in ranked[:_MODELS_LISTED]
         ]
         diagnostics.append(
@@ -115,27 +119,24 @@ def _content(
         estimates=[*_without_intervals(fit, evidence), *evidence.grids()],
         pictures=pictures,
         diagnostics=diagnostics,
-        notes=[*fit.notes, *evidence.notes, *fit.rival_notes],
+        notes=[*fit._all_notes, *evidence.notes],
     )
 
 
+def _model_name(fit: Fit, name: str) -> str:
+    meaning = isinstance(fit, MixtureFit) and describe_structure(name, len(fit.columns.used))
+    return f"{name} ({meaning})" if meaning else name
+
+
 def _verdict(fit: Fit, evidence: Evidence) -> Iterator[str]:
-    k, size = fit.n_components, counted(fit.n_samples, "observation")
-    others = [s for s in fit.scores if s.n_components != k and s.bic >= fit.bic]
-    if others:
-        second = min(others, key=lambda score: score.bic)
-        lead = second.bic - fit.bic
-        yield f"The {size} are best described by {counted(k, 'group')}."
-        yield (
-            f"The next best number, {second.n_components}, is {lead:,.1f} worse in BIC, so "
-            + ("the choice is clear." if lead >= _CLEAR_LEAD else "it cannot be ruled out.")
-        )
-    else:
-        yield f"The {size} were fitted with {counted(k, 'group')}."
+    groups, size = counted(fit.n_components, "group"), counted(fit.n_samples, "observation")
+    verdict = evidence.verdict or fit.verdict()
+    was_open = not math.isnan(verdict.lead)
+    yield f"The {size} {'are best described by' if was_open else 'were fitted with'} {groups}."
+    yield from filter(None, [fit._shape])
+    yield from [str(verdict)] if was_open else verdict.doubts
     if test := evidence.test:
         yield f"Testing {test.null} against {test.alternative} groups gives p = {test.p_value:.2g}."
-    if fit.status not in ("converged", "estimated"):
-        yield f"The fit has the status “{fit.status}”: read the notes before relying on it."
 
 
 def _share(fit: Fit, j: int, evidence: Evidence) -> str:
@@ -161,9 +162,17 @@ def _centre(fit: MixtureFit, j: int) -> Iterator[str]:
         yield f"Its means are {listed}."
 
 
+def _central_range(evidence: Evidence, j: int) -> str:
+    table = evidence.quantiles
+    if table is None or len(table := table[table.component == j].sort_values("quantile")) != 2:
+        return ""
+    low, high = (number(row.estimate, row.se) for row in table.itertuples())
+    return f" {100 * np.ptp(table['quantile']):g}% of it lies between {low} and {high}."
+
+
 def _cutoffs(evidence: Evidence) -> Iterator[str]:
     if evidence.cutoffs is not None:
-        for row in evidence.cutoffs[: _GROUPS_TOLD - 1].itertuples():
+        for row in evidence.cutoffs.itertuples():
             cutoff, lower, upper = (number(v, row.se) for v in (row.cutoff, row.lower, row.upper))
             yield (
                 f"The best cut-off between groups {row.below} and {row.above} is {cutoff} ({lower} "

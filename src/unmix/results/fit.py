@@ -17,11 +17,12 @@ from unmix.errors import InputError
 from unmix.families.family import Request
 from unmix.families.fitted import FittedModel, Sketch
 from unmix.families.quantities import Quantities
-from unmix.fitting.solution import Solution
+from unmix.fitting.solution import Score, Solution
 from unmix.inference.by_moments import ByMoments
 from unmix.inference.estimator import Estimator
 from unmix.inference.maximum import AtMaximum
 from unmix.inference.relation import tabulate_relation
+from unmix.inference.separation import separations
 from unmix.inference.uncertainty import (
     AUTO,
     LEAST_REPLICATES,
@@ -35,7 +36,9 @@ from unmix.limits import MAX_REPLICATES
 from unmix.numerics.arrays import Floats, Ints, Seed
 from unmix.progress import Progress, reporting
 from unmix.results.base import Result
-from unmix.results.text import aligned, printable, with_notes
+from unmix.results.readings import describe_shape, rival_reading
+from unmix.results.text import on_one_screen, printable, with_notes
+from unmix.results.verdict import Verdict, judge
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,7 +70,13 @@ class Fit(Solution, Result):
         Those rows' number, or total weight.
     n_parameters : int
     status : str
-        "converged", "not converged", or "boundary" if no admissible maximum was found.
+        "converged", "not converged", or "boundary" if some component would have too few rows,
+        repeat another, or be narrower than the data's rounding.
+    separations, separation : array of shape (k, k), and float
+        How far each two components stand apart, and the closest two: the distance in sds between
+        equal Gaussians that would overlap as much.
+    n_peaks : int or None
+        Of the density, in one column; on a log scale, for a family of positive amounts.
     notes : tuple of str
         Every decision that was made for you.
     set_aside : array of int
@@ -85,13 +94,18 @@ class Fit(Solution, Result):
     recording: Recording = field(default_factory=Recording)
     # What stands in for a saved fit's data.
     _kept_uncertainty: Uncertainty | None = None
+    _kept_separations: Floats | None = None
     _sketch: Sketch = field(default_factory=dict)
 
     _kind = "fit"
     derived: ClassVar[tuple[str, ...]] = (
         *("family", "weights", "n_components", "bic", "outliers"),
-        *("degrees_of_freedom", "background_weight"),
+        *("degrees_of_freedom", "background_weight", "separation", "n_peaks"),
     )
+
+    def __post_init__(self) -> None:
+        if self.data is not None and self.estimator is None:  # whose log-likelihood is deferred
+            object.__setattr__(self, "notes", tuple(self._all_notes))
 
     @property
     def family(self) -> str:
@@ -143,10 +157,35 @@ class Fit(Solution, Result):
     def parameters(self) -> "pd.DataFrame":
         return self._tabulate({})
 
+    @cached_property
+    def separations(self) -> Floats:
+        if self._kept_separations is not None:
+            return self._kept_separations
+        return separations(self.model, self.data)
+
+    @property
+    def separation(self) -> float:
+        pairs = self.separations[np.triu_indices(self.n_components, 1)]
+        return float(pairs.min()) if pairs.size else math.nan
+
+    @property
+    def n_peaks(self) -> int | None:
+        return None
+
+    def verdict(self) -> Verdict:
+        """Return whether the number of groups is clear, and every reason for doubt.
+
+        It is clear if other numbers fit worse even after a full search, the model follows the
+        data, and the groups stand apart.
+        """
+        with reporting(None, "Judging"):
+            return judge(self)
+
     @property
     def rival_notes(self) -> tuple[str, ...]:
-        """A sentence on the best rival maximum, if it is close."""
-        return tuple(
+        """Sentences on another number of groups, and another maximum, that come close."""
+        reading = rival_reading(self.scores, self.n_components, self.bic, only_close=True)
+        return (reading,) * bool(reading) + tuple(
             f"A rival solution is only {self.loglik - rival.loglik:.2f} lower in log-likelihood, "
             f"and agrees on the grouping at an adjusted Rand index of {rival.agreement:.2f}. "
             "See `alternatives`."
@@ -158,7 +197,20 @@ class Fit(Solution, Result):
         chosen = f", chosen by BIC among {len(self.scores)} models" if len(self.scores) > 1 else ""
         scores = f"log-likelihood {self.loglik:.3f}, BIC {self.bic:.2f}"
         lines = [self._title() + chosen, f"n = {self.n_samples:,.10g}, {scores}, {self.status}"]
-        return with_notes([*lines, "", *aligned(self._table())], [*self.notes, *self.rival_notes])
+        lines += filter(None, [self._shape])
+        return with_notes([*lines, "", *on_one_screen(self._table())], self._all_notes)
+
+    @property
+    def _shape(self) -> str:
+        return describe_shape(self.separation, self.n_components)
+
+    @property
+    def _all_notes(self) -> list[str]:
+        return [*self.notes, *(note for note in self.rival_notes if note not in self.notes)]
+
+    def _request_for(self, score: Score) -> Request:
+        """Return the request for one model of the selection."""
+        return self.request.narrowed(score.n_components, score.model)
 
     def intervals(
         self,

@@ -5,18 +5,24 @@ import operator
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from unmix.data.columns import Columns
 from unmix.data.observations import Recording
+from unmix.data.series import check_series, columns_of
+from unmix.errors import InputError
 from unmix.families.family import Request
 from unmix.families.registry import family_named
 from unmix.fitting.many.solutions import FAILED, Remarks, Solutions, of_columns
 from unmix.mixing.fitted import Mixing
+from unmix.numerics.arrays import Floats, Ints
 from unmix.results.base import Result
 from unmix.results.mixture import MixtureFit
+from unmix.results.readings import CLEAR_LEAD
+from unmix.results.screening import Screening, screen
 from unmix.results.text import aligned, printable, to_precision, with_notes
 from unmix.storage.schema import Record
 
@@ -59,6 +65,12 @@ class ManyFits(Solutions, Result):
     n_components, family, covariance, loglik, bic, n_samples, n_parameters : arrays of shape (m,)
     status : array of str, of shape (m,)
         As for a single fit, or "failed".
+    evidence : array of shape (m,)
+        For a second group: the lowest BIC of one group, less that of several. Above 6 it is strong.
+    separation, n_peaks : arrays of shape (m,)
+        As for a single fit, or NaN.
+    cutoffs : array of shape (m, k - 1)
+        In one column, between each two neighbouring components; NaN if no value divides them.
     names : tuple
         Each series' name, or else its number.
     remarks : dict
@@ -71,7 +83,23 @@ class ManyFits(Solutions, Result):
     notes: tuple[str, ...] = ()
 
     _kind = "many-fits"
-    derived = ("bic",)
+    derived = ("bic", "separation", "n_peaks", "cutoffs")
+
+    @property
+    def separation(self) -> Floats:
+        return self._screening.separation
+
+    @property
+    def n_peaks(self) -> Floats:
+        return self._screening.n_peaks
+
+    @property
+    def cutoffs(self) -> Floats:
+        return self._screening.cutoffs
+
+    @cached_property
+    def _screening(self) -> Screening:
+        return screen(self)
 
     def __iter__(self) -> Iterator[MixtureFit | FailedFit]:
         return (self[place] for place in range(len(self)))
@@ -106,8 +134,37 @@ class ManyFits(Solutions, Result):
             **vars(remarks),
         )
 
+    def predict(self, series: Any, *, each_column: bool = False) -> list[Ints]:
+        """Return each row's most probable component, for series like those that were fitted.
+
+        Named series are matched by name, and others by place. A row with no value gets -1, as does
+        every row of a series that could not be fitted.
+        """
+        given = check_series(columns_of(series) if each_column else series, None)
+        places: Any = range(len(self))
+        if given.names != self.names and given.names != tuple(range(len(given.names))):
+            known = {name: place for place, name in enumerate(self.names)}
+            if unknown := [name for name in given.names if name not in known]:
+                raise InputError(f"No series named {unknown[0]!r} was fitted.")
+            places = [known[name] for name in given.names]
+        elif len(given.names) != len(self):
+            raise InputError(f"{len(self):,} series were fitted, not {len(given.names):,}.")
+        labels = []
+        for place, values in zip(places, given.values, strict=True):
+            if isinstance(values, InputError):
+                raise InputError(f"Series {self.names[place]!r}: {values}")
+            own = np.full(len(values), -1)
+            has_values = ~np.isnan(values).all(axis=1)
+            if isinstance(fit := self[place], MixtureFit) and has_values.any():
+                own[has_values] = fit.predict(values[has_values])
+            labels.append(own)
+        return labels
+
     def to_frame(self) -> "pd.DataFrame":
-        """Return a row for each component of each series, and one for a series that failed."""
+        """Return a row for each component of each series, and one for a series that failed.
+
+        A row's cutoff is that between its component and the next.
+        """
         import pandas as pd
 
         shown = np.arange(self.weights.shape[1]) < np.maximum(self.n_components, 1)[:, None]
@@ -132,14 +189,21 @@ class ManyFits(Solutions, Result):
             "status",
         ):
             table[name] = getattr(self, name)[series]
+        table |= {name: getattr(self, name)[series] for name in ("evidence", "separation")}
+        if self.means.shape[2] == 1:
+            table["n_peaks"] = pd.array(self.n_peaks[series], dtype="Int64")
+            table["cutoff"] = np.column_stack([self.cutoffs, np.full(len(self), np.nan)])[shown]
         notes = {place: " ".join(remarks.notes) for place, remarks in self.remarks.items()}
         return pd.DataFrame(table | {"notes": [notes.get(place, "") for place in series.tolist()]})
 
     def summary(self) -> str:
         tally = ", ".join(f"{n:,} {status}" for status, n in Counter(self.status).most_common())
+        if not np.isnan(self.evidence).all():
+            strong = np.count_nonzero(self.evidence > CLEAR_LEAD)
+            tally += f"; {strong:,} with strong evidence of a second group"
         suffixes = self._suffixes[:_COLUMNS_SHOWN]
         titles = [name + printable(suffix) for suffix in suffixes for name in ("mean", "sd")]
-        rows = [["series", "n", "status", "component", "weight", *titles]]
+        rows = [["series", "n", "status", "evidence", "component", "weight", *titles]]
         shown = range(min(len(self), _SERIES_SHOWN))
         for place in shown:
             rows += [row + [""] * (len(rows[0]) - len(row)) for row in self._rows(place)]
@@ -161,6 +225,7 @@ class ManyFits(Solutions, Result):
             "mixing": {"weights": self.weights},
             "parameters": {"means": self.means, "covariances": self.covariances} | self.parameters,
             "model": self.covariance,
+            "evidence": self.evidence,
             "remarks": {place: vars(remarks) for place, remarks in self.remarks.items()},
         }
 
@@ -179,6 +244,7 @@ class ManyFits(Solutions, Result):
             ),
             recording=Recording(**record.get("recording", {})),
             covariance=record["model"],
+            evidence=record.get("evidence", np.full(len(record["model"]), np.nan)),
             remarks={place: Remarks(**own) for place, own in record["remarks"].items()},
         )
 
@@ -192,6 +258,7 @@ class ManyFits(Solutions, Result):
         k, status = self.n_components[place], self.status[place]
         size = f"{self.n_samples[place]:,.10g}" if k else ""
         lead = [printable(str(self.names[place])), size, status]
+        lead.append("" if np.isnan(self.evidence[place]) else f"{self.evidence[place]:,.1f}")
         sds = np.sqrt(self.covariances[place, :k].diagonal(axis1=1, axis2=2))
         rows = []
         for j in range(k):

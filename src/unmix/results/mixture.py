@@ -18,12 +18,19 @@ from unmix.data.stated_errors import errors_of_new_rows
 from unmix.errors import InputError
 from unmix.families.gaussian.deconvolved import Deconvolved
 from unmix.families.gaussian.fitted import FittedGaussians
+from unmix.families.gaussian.model import ALIASES
 from unmix.families.measured import MeasuredModel
 from unmix.families.quantities import Quantities
 from unmix.families.registry import family_named
 from unmix.fitting.outliers import would_set_aside
 from unmix.inference.estimator import quantities_of
-from unmix.inference.one_column import tabulate_cutoffs
+from unmix.inference.one_column import (
+    count_peaks,
+    cutoffs_of,
+    is_amount,
+    tabulate_cutoffs,
+    tabulate_quantiles,
+)
 from unmix.inference.uncertainty import AUTO, REPLICATES
 from unmix.limits import MAX_SAMPLE_VALUES
 from unmix.moments.estimate import ESTIMATED
@@ -32,6 +39,7 @@ from unmix.progress import Progress
 from unmix.results import records
 from unmix.results.fit import Fit
 from unmix.results.goodness_of_fit import GoodnessOfFit
+from unmix.results.readings import describe_shape, describe_structure
 from unmix.results.text import printable, to_precision
 from unmix.storage.plain import unsaved
 from unmix.storage.schema import Record
@@ -40,7 +48,9 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-_COLUMNS_SHOWN = 30
+REFERENCE_INTERVAL = (0.025, 0.975)
+
+_COLUMNS_SHOWN = 12
 _DERIVED = (
     *(*Fit.derived, "means", "covariances", "covariance"),
     *("labels", "gate_coef", "gate_intercept", "gate_names"),
@@ -164,20 +174,30 @@ class MixtureFit(Fit):
         return (values, labels) if return_labels else values
 
     def plot(
-        self, kind: str = "fit", *, ax: "Axes | None" = None, columns: Any = None, data: Any = None
+        self,
+        kind: str = "fit",
+        *,
+        ax: "Axes | None" = None,
+        columns: Any = None,
+        data: Any = None,
+        log: bool | None = None,
     ) -> Any:
         """Draw the "fit" over its data, or the BIC curves of the "selection". Return the axes.
 
         One column is drawn over a histogram, two with ellipses that hold 95% of each component,
         and more as an array of axes, one for each pair. `columns` chooses them by name or number;
-        `data` gives rows to draw, which a loaded fit lacks.
+        `data` gives rows to draw, which a loaded fit lacks. An axis is logarithmic where a plain
+        one would squeeze a component, unless `log` says otherwise.
         """
         from unmix.plots.mixture import Scene, plot_mixture
 
         if check_choice("kind", kind, ("fit", "selection")) == "selection":
             return self._plot_selection(ax)
         rows = self.data if data is None else Observations(self.columns.select(data))
-        scene = Scene(self.model, self.columns, self.recording.truncated, rows)
+        is_cut = self.model.is_one_column and self.n_components > 1
+        cutoffs = cutoffs_of(self.model, self._quantities).places if is_cut else np.empty(0)
+        rows = rows if data is None or rows is None else self._as_recorded(rows)
+        scene = Scene(self.model, self.columns, self.recording, rows, cutoffs, log)
         return plot_mixture(scene, ax, columns)
 
     def cutoffs(
@@ -197,16 +217,39 @@ class MixtureFit(Fit):
         """
         import pandas as pd
 
-        if (d := len(self.columns.used)) > 1:
-            raise InputError(
-                f"Cut-offs are for one column, but this fit has {d}. "
-                "Use predict() to group rows, or fit the column alone."
-            )
+        self._check_one_column("Cut-offs")
         level = check_probability("level", level)
         uncertainty = self._uncertainty(method, n_replicates, rng, progress)
         columns, notes = tabulate_cutoffs(self.model, self._quantities, uncertainty, level)
         table = pd.DataFrame(columns)
         table.attrs.update(level=level, method=uncertainty.method, notes=uncertainty.notes + notes)
+        return table
+
+    def quantiles(
+        self,
+        shares: Any = REFERENCE_INTERVAL,
+        level: float = 0.95,
+        *,
+        method: str = AUTO,
+        n_replicates: int = REPLICATES,
+        rng: Seed = 0,
+        progress: bool | Progress | None = None,
+    ) -> "pd.DataFrame":
+        """Return the values of one column below which these shares of each component lie.
+
+        By default they are the ends of its 95% reference interval. The other arguments are those
+        of `intervals`. The columns are component, quantile, estimate, se, lower and upper.
+        """
+        import pandas as pd
+
+        self._check_one_column("Quantiles")
+        shares = np.array(
+            [check_probability("Each share", own) for own in np.ravel(shares).tolist()]
+        )
+        level = check_probability("level", level)
+        found = self._uncertainty(method, n_replicates, rng, progress)
+        table = pd.DataFrame(tabulate_quantiles(self.model, self._quantities, found, shares, level))
+        table.attrs.update(level=level, method=found.method, notes=found.notes)
         return table
 
     def goodness_of_fit(self, bins: Bins | None = None) -> GoodnessOfFit:
@@ -221,6 +264,24 @@ class MixtureFit(Fit):
         """
         modes = self.model.modes()
         return modes[:, 0] if modes.shape[1] == 1 else modes
+
+    @cached_property
+    def n_peaks(self) -> int | None:  # type: ignore[override]
+        if not self.model.is_one_column:
+            return None
+        return int(count_peaks(self.model, self.model.marginal(), self.weights))
+
+    @property
+    def _shape(self) -> str:
+        is_logged = self.model.is_one_column and is_amount(self.model)
+        return describe_shape(self.separation, self.n_components, self.n_peaks, is_logged)
+
+    def _check_one_column(self, subject: str) -> None:
+        if not self.model.is_one_column:
+            raise InputError(
+                f"{subject} are for one column of numbers, but this fit has "
+                f"{len(self.columns.used)}. Use predict() to group rows, or fit the column alone."
+            )
 
     def _rows(self, x: Any, errors: Any = None, gate: Any = None) -> Observations:
         if errors is not None and not isinstance(self.request.family, Deconvolved):
@@ -267,9 +328,16 @@ class MixtureFit(Fit):
     def _title(self) -> str:
         k, family = self.n_components, self.request.family
         kind = family.title if self.degrees_of_freedom == math.inf else "Student t"  # type: ignore[attr-defined]
-        variant = f", covariance {self.covariance}" if family.has_variants else ""
+        variant = f", covariance {self._structure}" if family.has_variants else ""
         method = "" if self.method == "likelihood" else f", by the method {self.method!r}"
         return f"{k} {kind} component{'s' * (k > 1)}{variant}{method}"
+
+    @property
+    def _structure(self) -> str:
+        """The covariance structure's name, with its meaning if it is one of mclust's codes."""
+        meaning = describe_structure(self.covariance, len(self.columns.used))
+        is_code = meaning and self.covariance.lower() not in ALIASES
+        return f"{self.covariance} ({meaning})" if is_code else self.covariance
 
     def _leading_rows(self) -> list[list[str]]:
         numbers, weights = super()._leading_rows()
@@ -288,7 +356,7 @@ class MixtureFit(Fit):
         for name, values in self.model.other_arrays().items():
             rows.append([printable(name), *(f"{value:.5g}" for value in values)])
         if hidden := len(self.columns.used) - len(labels):
-            rows.append([f"({hidden} more)", *[""] * self.n_components])
+            rows.append([f"({hidden} more columns)", *[""] * self.n_components])
         rows += self._gate_rows()
         return [list(row) for row in zip(*rows, strict=True)] if len(labels) <= 2 else rows
 

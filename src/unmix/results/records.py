@@ -36,6 +36,7 @@ def write_fit(fit: Fit, options: Record, inputs: Record) -> Record:
         },
         "inclusion": fit.inclusion,
         "inputs": inputs,
+        "separations": fit.separations,
         "rows": {
             "n_samples": fit.n_samples,
             "outliers": fit.outliers,
@@ -93,6 +94,7 @@ def read_fit(record: Record, family: Family) -> dict[str, Any]:
             for rival in record["rivals"]
         ),
         "_kept_uncertainty": None if kept is None else _read_intervals(kept),
+        "_kept_separations": record.get("separations"),
         "_sketch": uncertainty["sketch"],
     }
 

@@ -1,7 +1,11 @@
 """Numbers and tables for a person to read."""
 
+import itertools
 import math
 from collections.abc import Sequence
+
+_SCREEN_WIDTH = 100
+_FIRST_ROWS, _LAST_ROWS, _MOST_NOTES = 22, 5, 10
 
 
 def to_precision(value: float, scale: float) -> str:
@@ -22,6 +26,20 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     ]
 
 
+def on_one_screen(rows: Sequence[Sequence[str]]) -> list[str]:
+    """As `aligned`, less the middle of a long table and the end of a wide one."""
+    hidden = []
+    if (extra := len(rows) - _FIRST_ROWS - _LAST_ROWS) > 1:
+        rows = [*rows[:_FIRST_ROWS], ["..."] * len(rows[0]), *rows[-_LAST_ROWS:]]
+        hidden.append(f"{extra:,} more rows")
+    ends = itertools.accumulate(max(map(len, column)) + 2 for column in zip(*rows, strict=True))
+    count = max(sum(end <= _SCREEN_WIDTH for end in ends), 3)
+    if (extra := len(rows[0]) - count) > 1:
+        rows = [[*row[:count], "..."] for row in rows]
+        hidden.append(f"{extra:,} more columns")
+    return aligned(rows) + [f"({' and '.join(hidden)} are in `parameters`)"] * bool(hidden)
+
+
 def printable(text: str) -> str:
     """A user's text, without the control characters that a terminal would act on."""
     return "".join(char if char.isprintable() else " " for char in text)
@@ -29,5 +47,8 @@ def printable(text: str) -> str:
 
 def with_notes(lines: Sequence[str], notes: Sequence[str]) -> str:
     """A summary's lines, and below them its notes."""
+    if (extra := len(notes) - _MOST_NOTES) > 1:
+        half = _MOST_NOTES // 2
+        notes = [*notes[:half], *notes[-half:], f"{extra:,} more are in `notes`."]
     remarks = [f"Note: {printable(note)}" for note in notes]
     return "\n".join([*lines, "", *remarks] if remarks else lines)

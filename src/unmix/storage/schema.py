@@ -114,6 +114,7 @@ _FIT = Object(
     family=_FAMILY,
     **_model("components"),
     inclusion=Optional(Array("components predictors")),
+    separations=Optional(Array("components components")),
     leverage=Optional(
         Object(columns=Array("used", int), centre=Array("used"), whitener=Array("terms ..."))
     ),
@@ -148,6 +149,7 @@ _MANY_FITS = Object(
     loglik=Array("series"),
     n_parameters=Array("series", int),
     status=Array("series", str),
+    evidence=Optional(Array("series")),
     remarks=Entries(INTEGER, Object(notes=_TEXTS, set_aside=_ROW_NUMBERS, pile_ups=_NUMBERS)),
     notes=_TEXTS,
 )

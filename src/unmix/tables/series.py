@@ -22,6 +22,7 @@ class NamedSeries:
     keys: Sequence[str]  # what the parts of a series' name stand for
     column_names: tuple[str, ...] | None
     notes: Sequence[str]
+    rows: list[Ints] | None = None  # of each group, through all the tables; None for columns
 
     def censored(self, stated: tuple[float | None, ...] | None) -> Any:
         """Return `censored` for `fit_many`: the stated limits, with those that the cells give."""
@@ -89,7 +90,7 @@ def series_by_group(
     sides = [_sides(cells[rows]) for rows in members]
     each = None if counts is None else [counts[rows] for rows in members]
     notes = [*notes, *_censoring_notes(sides)]
-    return NamedSeries(values, sides, each, keys, tuple(columns), notes)
+    return NamedSeries(values, sides, each, keys, tuple(columns), notes, members)
 
 
 def _labels(table: Table, keys: Sequence[str]) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from unmix.data.arguments import check_choice, check_component_counts, check_rng
 from unmix.data.elsewhere import is_dask
 from unmix.data.measurements import check_recording
 from unmix.data.partitions import aligned_partitions
-from unmix.data.series import Series, check_series, is_listed
+from unmix.data.series import Series, check_series, columns_of, is_listed
 from unmix.engine.candidates import CONVERGED
 from unmix.errors import FitWarning, InputError
 from unmix.families.registry import family_finder
@@ -30,6 +30,7 @@ def fit_many(
     series: Any,
     n_components: int | Sequence[int] | None = None,
     *,
+    each_column: bool = False,
     family: str | None = None,
     covariance: str | Sequence[str] | None = None,
     sample_weight: Any = None,
@@ -50,6 +51,9 @@ def fit_many(
         length, and NaN is a missing value.
     n_components : int, range or None
         None adds components to each series until three more in a row do not lower its BIC.
+    each_column : bool
+        Take the columns of an array or a data frame as the series. `sample_weight` may then be one
+        column, for all of them.
     family : str, optional
         As for `fit`.
     covariance : str, list of str or None
@@ -81,6 +85,8 @@ def fit_many(
     """
     check_choice("outliers", outliers, ("aside", "keep"))
     counts = check_component_counts(n_components)
+    if each_column:
+        series, sample_weight = _by_column(series, sample_weight)
     is_by_series = (
         isinstance(censored, tuple | list) and len(censored) == 2 and any(map(is_listed, censored))
     )
@@ -111,6 +117,15 @@ def fit_many(
         message = f"Of {len(fits):,} series: {listed}. Each has a note that says why."
         warnings.warn(message, FitWarning, stacklevel=2)
     return fits
+
+
+def _by_column(table: Any, weights: Any) -> tuple[Any, Any]:
+    if is_dask(table):
+        raise InputError("With Dask, each row is a series. Transpose the array, or load the frame.")
+    series = columns_of(table)
+    if weights is None:
+        return series, None
+    return series, [weights] * len(series) if np.ndim(weights) == 1 else columns_of(weights)
 
 
 def _fit_partitions(job: Job, series: Any, sample_weight: Any) -> ManyFits:

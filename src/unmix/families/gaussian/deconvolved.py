@@ -25,7 +25,7 @@ from unmix.families.quantities import SPREAD, Quantity
 from unmix.mixing import components as protocol
 from unmix.mixing.fitted import Mixing, log_total
 from unmix.numerics.arrays import Bools, Floats, Ints
-from unmix.numerics.student import LocationScale, squared_reach
+from unmix.numerics.student import squared_reach
 from unmix.numerics.threads import spans
 
 # Only these keep their form when an error is added to every component.
@@ -149,15 +149,7 @@ class FittedDeconvolved(FittedGaussians):
             return values
         return values + np.nan_to_num(rows.errors, posinf=0.0) * rng.standard_normal(values.shape)
 
-    def of_draws(self, draws: Mapping[str, Floats]) -> LocationScale:
-        return super().of_draws(self._measured(draws))
-
-    def rising_stretch(
-        self, lower: Mapping[str, Floats], upper: Mapping[str, Floats]
-    ) -> tuple[Floats, Floats]:
-        return super().rising_stretch(self._measured(lower), self._measured(upper))
-
-    def _measured(self, draws: Mapping[str, Floats]) -> dict[str, Floats]:
+    def draws_as_measured(self, draws: Mapping[str, Floats]) -> dict[str, Floats]:
         return {**draws, "sd": np.hypot(draws["sd"], self.typical_errors[0])}
 
     def finest_sd(self, column: int) -> float:

@@ -16,6 +16,7 @@ from unmix.engine.presets import BRISK, FINISHING
 from unmix.engine.problem import bic_penalty, caution
 from unmix.engine.race import Effort
 from unmix.families.family import Request
+from unmix.fitting.many.evidence import evidence_among
 from unmix.fitting.many.stack import Stack
 from unmix.mixing.components import Components
 from unmix.mixing.constant import ConstantWeights
@@ -59,9 +60,9 @@ class Choice:
             own[(series[wins], *map(slice, new.shape[1:]))] = new[wins]
 
 
-def choose(stack: Stack, request: Request, stream: Stream) -> Choice:
-    """Return each series' best admissible maximum, among the models that were asked for."""
-    first = request.first_counts[0]
+def choose(stack: Stack, request: Request, stream: Stream) -> tuple[Choice, Floats]:
+    """Return each series' best maximum among the models asked for, and its evidence for several."""
+    first, bics = request.first_counts[0], {}
     best = fewer = Choice.empty(stack, first)
     for k in request.counts or itertools.count(1):
         is_open = stack.distinct.max(axis=1) >= k
@@ -81,8 +82,12 @@ def choose(stack: Stack, request: Request, stream: Stream) -> Choice:
                 found.variant[:] = place
                 peers.improve(series, found)
                 best.improve(series, found)
-        fewer = peers
-    return best
+        fewer, bics[k] = peers, peers.bic
+    if 1 not in bics:
+        one = ConstantWeights(stack.units.components(1, request.family.variants[-1]))
+        unbeaten = np.full(len(stack), math.inf)
+        bics[1] = search_series(stack, np.arange(len(stack)), one, stream, [], unbeaten).bic
+    return best, evidence_among(bics, stack.totals)
 
 
 def search_series(

@@ -102,12 +102,12 @@ class Job:
         remarks: dict[int, Remarks],
     ) -> list[Part]:
         stream = new_streams(np.random.default_rng(self.seed), 1)[0]
-        choice = choose(stack, request, stream)
+        choice, evidence = choose(stack, request, stream)
         again = ~np.isfinite(choice.bic)
         if self.outliers == "aside":
             again |= screening.may_have_outliers(stack, choice, request, stream)
         alone = [self._fit_alone(series, place) for place in places[again].tolist()]
-        return [(places, Solutions.of_choice(stack, choice, remarks)), *alone]
+        return [(places, Solutions.of_choice(stack, choice, evidence, remarks)), *alone]
 
     def _check(self, series: Series, place: int) -> tuple[Account, Columns, Any]:
         if isinstance(values := series.values[place], InputError):

@@ -62,7 +62,7 @@ def may_have_outliers(stack: Stack, choice: Choice, request: Request, stream: St
     series, suspects = series[can_refit], suspects[can_refit]
     if series.size:
         rest = stack.take(series).without(suspects)
-        thetas = choose(rest, request, stream).thetas
+        thetas = choose(rest, request, stream)[0].thetas
         distances = rest.units.score(rest.units.standardise(stack.values[series]), thetas)[0]
         nearest = _nearest(distances, weights_of(thetas) > 0)
         far = nearest > squared_reach(_CAUTION * outliers.OUTLIER_SDS, d)

@@ -13,6 +13,7 @@ from unmix.engine.layout import weights_of
 from unmix.engine.problem import bic_penalty
 from unmix.families.measured import reported_order
 from unmix.fitting.many.choice import Choice
+from unmix.fitting.many.evidence import evidence_of
 from unmix.fitting.many.stack import Stack
 from unmix.fitting.solution import WARNINGS, Solution
 from unmix.numerics.arrays import Floats, Ints
@@ -22,7 +23,7 @@ FAILED = "failed"
 _MOMENTS = ("weights", "means", "covariances")
 _BY_SERIES = (
     *("n_components", "family", "options", "covariance"),
-    *("loglik", "n_samples", "n_parameters", "status"),
+    *("loglik", "n_samples", "n_parameters", "status", "evidence"),
 )
 
 
@@ -51,6 +52,7 @@ class Solutions:
     n_samples: Floats
     n_parameters: Ints
     status: NDArray[Any]
+    evidence: Floats
     remarks: dict[int, Remarks]
 
     @property
@@ -83,6 +85,7 @@ class Solutions:
             n_samples=np.full(count, np.nan),
             n_parameters=np.zeros(count, np.int64),
             status=np.full(count, FAILED, dtype=object),
+            evidence=np.full(count, np.nan),
             remarks={},
         )
 
@@ -106,12 +109,15 @@ class Solutions:
         one.family[0], one.options[0] = family.name, _other_options(family)
         for name in ("loglik", "n_samples", "n_parameters", "status"):
             getattr(one, name)[0] = getattr(solution, name)
+        one.evidence[0] = evidence_of(solution)
         if solution.notes:
             one.remarks[0] = Remarks(solution.notes, solution.set_aside)
         return one
 
     @classmethod
-    def of_choice(cls, stack: Stack, choice: Choice, remarks: dict[int, Remarks]) -> Self:
+    def of_choice(
+        cls, stack: Stack, choice: Choice, evidence: Floats, remarks: dict[int, Remarks]
+    ) -> Self:
         """Return a stack's choices in the user's units, with components in the documented order."""
         weights = weights_of(choice.thetas).copy()
         arrays = {"weights": weights} | stack.units.parameters(choice.thetas)
@@ -139,6 +145,7 @@ class Solutions:
             n_samples=stack.totals,
             n_parameters=choice.n_parameters,
             status=status,
+            evidence=evidence,
             remarks=remarks,
         )
 
