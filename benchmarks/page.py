@@ -20,6 +20,8 @@ COMMANDS = {
     "inference": [DATA, "--trials", "1000"],
     "relating": [],
     "regression": [DATA],
+    "laws": [DATA],
+    "law_choice": [],
     "sparse_regression": [],
     "published_recovery": [],
     "adaptive_recovery": ["--trials", "40"],

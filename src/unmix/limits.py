@@ -12,6 +12,7 @@ MAX_STACKED_ENTRIES = 500_000_000  # series x components x columns x columns, fr
 # Regressions
 MAX_PREDICTORS = 200_000  # with sparse=True; without, MAX_COLUMNS
 MAX_SPARSE_COMPONENTS = 30
+MAX_RANDOM_EFFECTS = 16  # the kernels keep them where they would a block of packs
 MAX_LEVELS = 5_000  # of one category in a formula
 MAX_DESIGN_CELLS = 1_000_000_000  # rows x columns that a formula may build: 8 GB
 

@@ -84,9 +84,9 @@ def test_heavy_rows_make_no_exact_law(seed):
     assert fit.sigma.min() > 0.005
 
 
-def test_a_yes_or_no_response_is_named():
+def test_lines_for_a_yes_or_no_response_are_warned_of():
     with pytest.warns(unmix.FitWarning):
-        assert "unsuited" in unmix.regress(X, Y > 0, 1).notes[0]
+        assert "unsuited" in unmix.regress(X, Y > 0, 1, family="gaussian").notes[0]
 
 
 def test_a_detection_limit_is_named_and_is_no_law():

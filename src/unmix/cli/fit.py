@@ -7,11 +7,11 @@ import unmix
 from unmix.cli.findings import Findings, with_table_notes
 from unmix.cli.labels import Labels, bin_columns, extended, mixture_columns, write_back
 from unmix.cli.many import Many
-from unmix.cli.options import Columns, in_use, numbers, option
+from unmix.cli.options import Columns, in_use, option, two_limits
 from unmix.cli.output import Output
 from unmix.cli.reading import Paths, Reading
 from unmix.cli.search import Search
-from unmix.errors import InputError, naming_rows
+from unmix.errors import naming_rows
 
 Counts = Annotated[
     str | None, option("--counts", "COLUMN", "The rows are bins, and this column counts them.")
@@ -66,8 +66,8 @@ class Components:
         structures = [name for names in self.covariance or () for name in names.split(",")]
         return vars(self) | {
             "covariance": structures[0] if len(structures) == 1 else structures or None,
-            "truncated": _limits("--truncated", self.truncated),
-            "censored": _limits("--censored", self.censored),
+            "truncated": two_limits("--truncated", self.truncated),
+            "censored": two_limits("--censored", self.censored),
         }
 
 
@@ -107,7 +107,7 @@ def fit(
         outcomes = findings.outcomes(source)
         sample = Sample.of(source, named, search.weights, counts, total, errors or (), outcomes)
         keywords["errors"] = sample.errors or None
-        if limits := _limits("--window", window):
+        if limits := two_limits("--window", window):
             sample, keywords["truncated"] = sample.within(limits, keywords["truncated"])
         sample.check_recorded(keywords["truncated"])
         keywords["censored"] = sample.censored(keywords["censored"])
@@ -123,11 +123,3 @@ def fit(
     if labels:
         add = bin_columns(result, histogram) if histogram else mixture_columns(result)
         write_back(extended(source, add), labels)
-
-
-def _limits(name: str, text: str | None) -> tuple[float | None, ...] | None:
-    if text is None:
-        return None
-    if len(limits := numbers(name, text)) != 2:
-        raise InputError(f"{name} takes LOW,HIGH. Write 0, or ,100 for a limit on one side.")
-    return tuple(limits)

@@ -1,5 +1,6 @@
 """The columns that `--labels` and `unmix predict` add to a table's rows."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -112,17 +113,43 @@ def mixture_groups(
     return _groups(labels, probabilities)
 
 
-def regression_columns(fit: "RegressionFit", level: float | None = None) -> Add:
-    """With a level, predictions and their intervals too."""
+def regression_blocks(
+    source: "Table | Files", fit: "RegressionFit", level: float | None = None
+) -> Iterator[tuple["Table", Added]]:
+    """As `extended`, with a regression's groups; and with a level, its predictions too."""
+    import pandas as pd
 
-    def add(table: "Table") -> Added:
-        frame, added = _variables(fit, table), {}
-        if fit.design.has_response(frame):  # a row's law can be told only from its response
-            labels = fit.predict_labels(frame, flag_outliers=fit.outliers != "keep")
-            added = _groups(labels, fit.predict_proba(frame))
-        return added if level is None else added | _predictions(fit, frame, level)
+    from unmix.tables.censoring import CensoredResponse
+    from unmix.tables.table import Table
 
-    return add
+    def add(table: Table) -> Added:
+        response = CensoredResponse.of(table, fit.design.formula or "")
+        if not (response and fit._family.is_censored):
+            return _regression_columns(fit, _variables(fit, table), level)
+        frame, stated = _variables(fit, table, response.column), fit.recording.censored
+        return _regression_columns(fit, frame, level, response.argument(stated))
+
+    if isinstance(source, Table) or not fit.has_subjects:
+        return extended(source, add)
+    frames = [_variables(fit, table) for table in source.tables()]  # a subject may be in several
+    whole = pd.DataFrame(_regression_columns(fit, pd.concat(frames), level))
+    stops = itertools.accumulate(map(len, frames))
+
+    def next_part(table: Table) -> Added:
+        own = whole[: next(stops)].tail(len(table.frame))
+        return {name: column.to_numpy() for name, column in own.items()}
+
+    return extended(source, next_part)
+
+
+def _regression_columns(
+    fit: "RegressionFit", frame: "pd.DataFrame", level: float | None, censored: Any = None
+) -> Added:
+    added = {}
+    if fit.design.has_response(frame):  # a row's law can be told only from its response
+        labels = fit.predict_labels(frame, flag_outliers=fit.outliers != "keep", censored=censored)
+        added = _groups(labels, fit.predict_proba(frame, censored=censored))
+    return added if level is None else added | _predictions(fit, frame, level)
 
 
 def _groups(labels: "Ints", probabilities: "Floats") -> Added:
@@ -137,7 +164,7 @@ def _predictions(fit: "RegressionFit", frame: "pd.DataFrame", level: float) -> A
     return {"prediction": fit.predict(frame), "lower": lower, "upper": upper, **by_law}
 
 
-def _variables(fit: "RegressionFit", table: "Table") -> "pd.DataFrame":
+def _variables(fit: "RegressionFit", table: "Table", censored: str | None = None) -> "pd.DataFrame":
     """The columns that the fit reads, with its response if the table has that too."""
     from unmix.tables.variables import frame_for_variables
 
@@ -147,6 +174,8 @@ def _variables(fit: "RegressionFit", table: "Table") -> "pd.DataFrame":
         return () if part is None else getattr(part, "variables", part.names)
 
     design = fit.design
-    names = [*read_by(design.predictors), *read_by(design.gate)]
+    needed = (part for name, part in design.parts.items() if name != "response")
+    names = [name for part in needed for name in read_by(part)]
+    names += filter(table.match, filter(None, [design.subjects]))
     names += filter(table.match, read_by(design.response) if design.response.names else ())
-    return frame_for_variables(table, names, design.formula or "", design.label_columns)
+    return frame_for_variables(table, names, design.formula or "", design.label_columns, censored)

@@ -67,3 +67,11 @@ def numbers(name: str, text: str) -> list[float | None]:
         return [float(cell) if cell.strip() else None for cell in re.split("[,:]", text)]
     except ValueError:
         raise InputError(f"{name} takes numbers separated by commas, not {text!r}.") from None
+
+
+def two_limits(name: str, text: str | None) -> tuple[float | None, ...] | None:
+    if text is None:
+        return None
+    if len(limits := numbers(name, text)) != 2:
+        raise InputError(f"{name} takes LOW,HIGH. Write 0, or ,100 for a limit on one side.")
+    return tuple(limits)

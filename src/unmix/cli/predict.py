@@ -13,7 +13,7 @@ from unmix.cli.labels import (
     bin_columns,
     extended,
     mixture_columns,
-    regression_columns,
+    regression_blocks,
     write_back,
 )
 from unmix.cli.options import Columns, Json, option
@@ -58,13 +58,13 @@ def predict(
     source = reading.open(files)
     head = source if isinstance(source, Table) else source.head
     say_notes(head.notes)
+    blocks: Iterable[tuple[Table, Added]]
     if isinstance(fit, RegressionFit):
-        add = regression_columns(fit, level)
+        blocks = regression_blocks(source, fit, level)
     elif isinstance(source, Table) and not columns and (histogram := _histogram(fit, source)):
-        add = bin_columns(fit, histogram)
+        blocks = extended(source, bin_columns(fit, histogram))
     else:
-        add = mixture_columns(fit, _columns(fit, head, columns or ()))
-    blocks: Iterable[tuple[Table, Added]] = extended(source, add)
+        blocks = extended(source, mixture_columns(fit, _columns(fit, head, columns or ())))
     if as_json:
         blocks = list(blocks)
         table = pd.concat(pd.DataFrame(added) for _, added in blocks)

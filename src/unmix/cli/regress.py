@@ -1,13 +1,14 @@
 """`unmix regress`."""
 
-from typing import Annotated
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 import typer
 
 import unmix
 from unmix.cli.findings import Findings, with_table_notes
-from unmix.cli.labels import Labels, extended, regression_columns, write_back
-from unmix.cli.options import flag, in_use, option
+from unmix.cli.labels import Labels, regression_blocks, write_back
+from unmix.cli.options import flag, in_use, option, two_limits
 from unmix.cli.output import Output
 from unmix.cli.reading import Paths, Reading
 from unmix.cli.search import Search
@@ -16,13 +17,54 @@ from unmix.errors import naming_rows
 Formula = Annotated[
     str,
     typer.Argument(
-        metavar="FORMULA", help='Such as "y ~ x + C(site)", or "y ~ ." for every other column.'
+        metavar="FORMULA",
+        help='Such as "y ~ x + C(site)", "y ~ ." for every other column, or "y ~ x | id" if all '
+        "the rows of a subject follow one law.",
     ),
 ]
-Sparse = Annotated[bool, flag("--sparse", "Let each law choose a few predictors.")]
-Intercept = Annotated[bool, flag("--intercept/--no-intercept", "Whether the laws have one.")]
-Noise = Annotated[str, option("--noise", "KIND", "separate for each law, or shared.")]
-Gate = Annotated[str | None, option("--gate", "FORMULA", 'What the weights depend on: "~ age".')]
+
+
+@dataclass(frozen=True)
+class Laws:
+    """The options that say what the laws are."""
+
+    family: Annotated[
+        str | None,
+        option(
+            "--family",
+            "NAME",
+            "gaussian, t, skew-normal, skew-t, poisson, negative-binomial, gamma or binomial.",
+        ),
+    ] = None
+    sparse: Annotated[bool, flag("--sparse", "Let each law choose a few predictors.")] = False
+    intercept: Annotated[bool, flag("--intercept/--no-intercept", "Whether the laws have one.")] = (
+        True
+    )
+    noise: Annotated[str, option("--noise", "KIND", "separate for each law, or shared.")] = (
+        "separate"
+    )
+    gate: Annotated[
+        str | None, option("--gate", "FORMULA", 'What the weights depend on: "~ age".')
+    ] = None
+    shared: Annotated[
+        str | None, option("--shared", "FORMULA", 'Terms that are the same in all laws: "~ z".')
+    ] = None
+    random: Annotated[
+        str | None, option("--random", "FORMULA", 'Terms that vary by subject: "~ time".')
+    ] = None
+    offset: Annotated[
+        str | None, option("--offset", "COLUMN", 'Added to each law; or code: "log(days)".')
+    ] = None
+    trials: Annotated[
+        str | None, option("--trials", "COLUMN", "Of a binomial response; or one number.")
+    ] = None
+    censored: Annotated[
+        str | None, option("--censored", "LOW,HIGH", "A response at a limit may lie beyond it.")
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        trials = int(self.trials) if self.trials and self.trials.isdecimal() else self.trials
+        return vars(self) | {"trials": trials, "censored": two_limits("--censored", self.censored)}
 
 
 def regress(
@@ -30,28 +72,32 @@ def regress(
     files: Paths,
     formula: Formula,
     search: Search,
-    sparse: Sparse = False,
-    intercept: Intercept = True,
-    noise: Noise = "separate",
-    gate: Gate = None,
+    laws: Laws,
     findings: Findings,
     output: Output,
     labels: Labels = None,
     reading: Reading,
 ) -> None:
-    """Find the linear laws that different rows follow."""
+    """Find the laws that different rows or subjects follow."""
+    from unmix.data.specification import Specification
+    from unmix.tables.censoring import CensoredResponse, censoring_note
     from unmix.tables.table import Table
     from unmix.tables.variables import frame_for_formulas
 
     output.check(inputs=[*files, *(search.init or ())], tables=[labels])
-    keywords = search.keywords()
-    keywords |= {"sparse": sparse, "intercept": intercept, "noise": noise, "gate": gate}
+    keywords = search.keywords() | laws.keywords()
     whole_for = in_use(output.context, ("--sparse", "--test", "--relate"))
     source = reading.open(files, on_cluster=bool(search.scheduler), whole_for=whole_for)
     if isinstance(source, Table):
         weights = source.find_optional(search.weights)
         taken = [weights, *findings.outcomes(source)]
-        frame, notes = frame_for_formulas(source, f"{formula} {gate or ''}", taken)
+        parts = {name: keywords[name] for name in ("gate", "offset", "trials", "shared")}
+        response = CensoredResponse.of(source, formula)
+        text = Specification(formula, {}, **parts).text
+        frame, notes = frame_for_formulas(source, text, taken, response and response.column)
+        if response:
+            keywords["censored"] = response.argument(keywords["censored"])
+            notes.append(censoring_note(response.column, response.sides))
         keywords["sample_weight"] = source.frequencies(weights) if weights else None
         with naming_rows(source.name_row):
             result = search.run(unmix.regress, formula, frame, **keywords)
@@ -62,4 +108,4 @@ def regress(
         )
     findings.deliver(result, source, output, search.rng)
     if labels:
-        write_back(extended(source, regression_columns(result)), labels)
+        write_back(regression_blocks(source, result), labels)

@@ -22,6 +22,7 @@ _CACHED = ("extremes", "has_gaps", "_plain_scale", "ranked")
 _PER_ROW = (
     *("values", "weights", "predictors", "covariates", "bounds", "limits", "numbers"),
     *("errors", "labels"),
+    *("offsets", "trials", "subjects", "spans"),
 )
 
 
@@ -63,6 +64,11 @@ class Observations:
     numbers: Ints | None = None  # (n,): where each row is in the user's data, if not in order
     errors: Floats | None = None  # (n, d): each value's stated standard error
     labels: Ints | None = None  # (n,): the number of each row's known group, or -1
+    offsets: Floats | None = None  # (n,): added to a law's linear predictor
+    trials: Floats | None = None  # (n,): of which a value counts the successes
+    subjects: Ints | None = None  # (n,): rows with one number share a component; -1 is missing
+    spans: Ints | None = None  # (n, 2): in a table of subjects, where their rows are in `visits`
+    visits: "Observations | None" = None  # see `unmix.data.subjects`
 
     names: tuple[str, ...] | None = None  # of the values' columns
     recording: Recording = Recording()
@@ -220,6 +226,9 @@ class Observations:
         for part in (self.predictors, self.covariates):
             if part is not None:
                 missing |= np.isnan(part.sum(axis=1))
+        for column in (self.offsets, self.trials):
+            if column is not None:
+                missing |= np.isnan(column)
         return np.asarray(missing)
 
     def count_distinct(self, enough: int) -> int:

@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
+from numbers import Number
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -14,7 +15,7 @@ from unmix.progress import reporting
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
-_ROW_ARGUMENTS = ("x", "X", "y", "gate", "errors")
+_ROW_ARGUMENTS = ("x", "X", "y", "gate", "errors", "offset", "trials")
 
 
 def rowwise(method: Method) -> Method:
@@ -25,8 +26,10 @@ def rowwise(method: Method) -> Method:
     def in_blocks(self: Any, *arguments: Any, **keywords: Any) -> Any:
         if not is_elsewhere(*arguments, *keywords.values()):
             return method(self, *arguments, **keywords)
-        given = dict(signature.bind(self, *arguments, **keywords).arguments)
-        tables = {name: given[name] for name in _ROW_ARGUMENTS if given.get(name) is not None}
+        if getattr(self, "has_subjects", False):
+            raise InputError("A subject's rows are judged together, so must be in memory.")
+        given = signature.bind_partial(self, *arguments).arguments | keywords
+        tables = {name: given[name] for name in _ROW_ARGUMENTS if _has_rows(given.get(name))}
         options = {name: given[name] for name in given.keys() - {"self", *tables}}
         apply = functools.partial(_apply, self, method.__name__, tuple(tables), options)
         first, *others = tables.values()
@@ -49,6 +52,10 @@ def rowwise(method: Method) -> Method:
         return np.concatenate(answers or [apply([np.array(own) for own in tables.values()])])
 
     return cast(Method, in_blocks)
+
+
+def _has_rows(argument: Any) -> bool:
+    return not (argument is None or isinstance(argument, Number))
 
 
 def _apply(owner: Any, method: str, names: tuple[str, ...], options: Any, rows: Any) -> Any:

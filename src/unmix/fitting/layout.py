@@ -8,6 +8,7 @@ import numpy as np
 
 from unmix.data.observations import Observations
 from unmix.data.scale import evenly_spaced
+from unmix.data.subjects import visit_counts
 from unmix.engine.problem import InMemory, Problem, whole_sample
 from unmix.engine.race import Sample
 from unmix.engine.search import WIDENING
@@ -33,7 +34,8 @@ def search_problem(
 ) -> Problem:
     """Return the problem of fitting models up to the richest."""
     rows_each = _ROWS_PER_NEEDED_ROW * standard.units.rows_needed(richest.components)
-    size = max(_LEAST_SAMPLE, richest.n_components * max(_ROWS_PER_COMPONENT, rows_each))
+    least = _LEAST_SAMPLE if data.spans is None else int(_LEAST_SAMPLE / visit_counts(data).mean())
+    size = max(least, richest.n_components * max(_ROWS_PER_COMPONENT, rows_each))
     problem = lay_out(
         data, standard, size, lambda fair: pilot_fit(fair, standard, richest, rng), rng
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from unmix.data.account import Account, count_gapped, gap_notes
 from unmix.data.observations import Observations
+from unmix.data.subjects import by_subject
 from unmix.families.family import Request
 from unmix.families.fitted import FittedModel
 from unmix.fitting import outliers
@@ -44,7 +45,7 @@ def fit_rows(
 
     def solve(data: Observations) -> Solution:
         # The same seed each time, so that setting a row aside equals never having had it.
-        return solver(data, request, np.random.default_rng(seed), progress)
+        return solver(by_subject(data), request, np.random.default_rng(seed), progress)
 
     account = without_empty_rows(account)
     if solver is by_likelihood:
@@ -60,7 +61,7 @@ def _adjust(data: Observations, first: Solution) -> FittedModel | None:
     is_costly = len(data) * first.n_parameters > _COSTLY_SEARCH and first.method == "likelihood"
     if not is_costly or first.inclusion is not None:
         return None
-    found = climb_from(data, replace(first.request, starts=(first.model,)))
+    found = climb_from(by_subject(data), replace(first.request, starts=(first.model,)))
     return found.model if found and not found.best.model.bounded else None
 
 
@@ -80,7 +81,7 @@ def with_account(solution: Solution, account: Account) -> Solution:
     fields: dict[str, Any] = vars(solution) | {
         "notes": account.notes + solution.notes,
         "set_aside": account.set_aside,
-        "places": (account.n_given, account.data.numbers),
+        "places": (account.n_given, (account.data if data.spans is None else data).numbers),
         "data": data if data.witness is not None else replace(data, numbers=None).copy(),
     }
     return Solution(**fields)

@@ -100,7 +100,7 @@ def _read_column(
     takes_intervals = request.outliers in ("aside", "keep")
     if takes_intervals and recording.is_exact:
         recording = replace(recording, censored=_find_limits(levels, request, rng))
-        account = account.noting(*_limit_notes(levels, recording.censored))
+        account = account.noting(*limit_notes(levels, recording.censored))
     low, high = recording.censored
     inner = levels.take((levels.values > low) & (levels.values < high))
     is_coarse = len(inner) > 1 and inner.is_coarse
@@ -160,7 +160,7 @@ def _find_limits(levels: Levels, request: Request, rng: np.random.Generator) -> 
     return low, high
 
 
-def _limit_notes(levels: Levels, limits: tuple[float, float]) -> list[str]:
+def limit_notes(levels: Levels, limits: tuple[float, float]) -> list[str]:
     shares = levels.counts[[0, -1]] / levels.counts.sum()
     return [
         f"A pile-up at {limit:g}, with share {share:.3f} of the rows, is fitted as a limit of "

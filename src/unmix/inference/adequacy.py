@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from unmix.data.observations import Observations
+from unmix.data.subjects import by_row, visit_counts
 from unmix.families.fitted import FittedModel
 from unmix.numerics.arrays import Floats
 
@@ -20,8 +21,12 @@ def find_misfit(model: FittedModel, data: Observations) -> tuple[float, float]:
     """
     rng, size = np.random.default_rng(0), min(_SIMULATED_ROWS, _MOST_CELLS // data.n_columns)
     shares = data.frequencies / data.total_weight
+    known = min(shares @ ~np.isnan(data.values)) * data.total_weight
+    size = max(size // int(visit_counts(data).mean()), 1)
     like = data.take(rng.choice(len(data), size, p=shares))
     simulated = model.simulate(size, like, rng, data.recording.truncated)
+    data, like = by_row(data), by_row(like)
+    shares = data.frequencies / data.total_weight
     simulated = np.where(np.isnan(like.values), np.nan, simulated)
     if data.bounds is not None:
         ends = np.append(data.bounds[:, 1], data.bounds[0, 0])
@@ -38,7 +43,6 @@ def find_misfit(model: FittedModel, data: Observations) -> tuple[float, float]:
             for own, drawn in zip(seen.T, simulated.T, strict=True)
         ]
     # Kolmogorov's bound at 5% over all the columns, which fitted parameters make generous.
-    known = min(shares @ ~np.isnan(data.values)) * data.total_weight
     chance = math.sqrt(0.5 * math.log(40 * len(gaps)) * (1 / known + 1 / size))
     return max(gaps), max(chance, _HARMLESS_GAP)
 

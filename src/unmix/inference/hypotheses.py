@@ -10,6 +10,7 @@ import numpy as np
 from unmix.data.bins import Bins
 from unmix.data.observations import Observations
 from unmix.data.scale import round_to
+from unmix.data.subjects import by_row, by_subject
 from unmix.engine.batch import Batch, stack_packs
 from unmix.engine.protocol import Chunk
 from unmix.errors import InputError
@@ -57,7 +58,7 @@ def hypotheses_of(
     if data.bins is not None:
         observed, simulate = _alone(standard.pack(data)), _binned(fitted, standard, data)
         cells = len(data.bins.counts)
-    elif not data.is_exact:
+    elif not data.is_exact or data.spans is not None:
         observed, simulate = _merged(standard, data), _inexact(fitted, standard, data)
     elif data.is_one_column and is_plain and data.total_weight > GROUP_ABOVE:
         observed, simulate = _tallied(fitted, standard, data)
@@ -142,7 +143,7 @@ def _inexact(fitted: FittedModel, standard: Standard, data: Observations) -> Sim
 
     def one(rng: np.random.Generator) -> Batch:
         values = fitted.rounded(fitted.simulate(len(rows), rows, rng, window), step, origin)
-        return _merged(standard, replace(rows, values=np.clip(values, *window)))
+        return _merged(standard, by_subject(replace(by_row(rows), values=np.clip(values, *window))))
 
     return lambda count, rng: [one(rng) for _ in range(count)]
 

@@ -10,7 +10,7 @@ from unmix.numerics.kernel import inline, inner
 
 # It damps the step and not the coefficients, so it moves no maximum. A coefficient that the rows
 # leave open (a category that a component lacks) stays where it is.
-_DAMPING = 1e-12
+DAMPING = 1e-12
 
 
 @inline
@@ -29,7 +29,7 @@ def solve_step(sums: Floats, p: int, fixed: Floats, root: Floats, step: Floats) 
         row, is_free = (a if a < p else p + 1), math.isnan(fixed[a])
         for b in range(a):
             root[a, b] = sums[row, b] if is_free and math.isnan(fixed[b]) else 0.0
-        root[a, a] = sums[row, row] + _DAMPING * (sums[row, row] + 1e-6 * sums[p + 1, p + 1])
+        root[a, a] = sums[row, row] + DAMPING * (sums[row, row] + 1e-6 * sums[p + 1, p + 1])
         step[a] = residual_product(sums, p, a) if is_free else 0.0
     if math.isnan(matrices.cholesky(root, root, p + 1)):
         return math.nan
@@ -59,5 +59,5 @@ def whitened_directions(moments: Floats, is_free: Bools) -> Floats:
     Along them, nearly dependent predictors cost no digits.
     """
     own = moments[is_free][:, is_free]
-    whitener = np.linalg.inv(np.linalg.cholesky(own + _DAMPING * np.eye(len(own))))
+    whitener = np.linalg.inv(np.linalg.cholesky(own + DAMPING * np.eye(len(own))))
     return np.eye(len(moments))[:, is_free] @ whitener.T

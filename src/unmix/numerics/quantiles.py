@@ -1,7 +1,8 @@
-"""Quantiles of mixtures of one standard distribution, shifted and scaled."""
+"""Quantiles of mixtures."""
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from unmix.numerics.arrays import Floats
 from unmix.numerics.threads import map_in_threads, spans
 
 _CELLS_PER_TASK = 100_000
+_HALVINGS = 36
 
 
 def mixture_quantiles(
@@ -43,3 +45,16 @@ def mixture_quantiles(
     quantiles = scores.copy()
     map_in_threads(solve, spans(len(shares), max(1000, _CELLS_PER_TASK // len(sds))))
     return quantiles
+
+
+def quantiles_among(components: Any, weights: Floats, share: float, is_discrete: bool) -> Floats:
+    """Return one quantile of each of n mixtures, of SciPy's distributions of shape (n, k)."""
+    own = components.ppf(share)  # the components' quantiles bracket the mixture's
+    low, high = own.min(axis=1) - is_discrete, own.max(axis=1) + 0 * weights[:, 0]
+    for _ in range(_HALVINGS):
+        if not (high - low > is_discrete).any():
+            break
+        middle = np.ceil((low + high) / 2) if is_discrete else (low + high) / 2
+        is_enough = (components.cdf(middle[:, None]) * weights).sum(axis=1) >= share
+        low, high = np.where(is_enough, low, middle), np.where(is_enough, middle, high)
+    return high

@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from unmix.data.scale import evenly_spaced
 from unmix.plots.canvas import percent
-from unmix.plots.regression import abscissa
 from unmix.report.content import Content, Grid, Picture, counted, number, p_text
 from unmix.report.evidence import Evidence
+from unmix.report.laws import describe_law, law_facts, law_pictures
 from unmix.results.fit import Fit
 from unmix.results.mixture import MixtureFit
 from unmix.results.readings import describe_structure
@@ -58,30 +57,17 @@ def describe_mixture(fit: MixtureFit, evidence: Evidence) -> Content:
 
 def describe_regression(fit: RegressionFit, evidence: Evidence) -> Content:
     groups = [
-        f"Group {j} holds {_share(fit, j, evidence)}. It follows {_law(fit, j)}, with noise of "
-        f"size {number(fit.sigma[j])}."
+        f"Group {j} holds {_share(fit, j, evidence)}. {describe_law(fit, j)}"
         for j in range(fit.n_components)
     ]
-    view = (
-        "The fitted laws"
-        if abscissa(fit.design) is not None
-        else "Each response against its own law"
-    )
-    pictures = []
-    if fit.data is not None:
-        caption = f"{view}. Rows have the colour of their most probable group."
-        pictures.append(Picture(caption, fit.plot))
-    has_several = fit.coef.any(axis=0).sum() > 1  # one coefficient shows in the first figure
-    if evidence.intervals is not None and has_several:
-        draw = partial(fit.plot, "coefficients", intervals=evidence.intervals)
-        pictures.append(Picture(f"The coefficients, with {evidence.level} intervals.", draw))
+    kind = f"{fit._family.response.title} law"
     return _content(
         fit,
         evidence,
-        title=f"{counted(fit.n_components, 'linear law')} for {fit.response_name}",
+        title=f"{counted(fit.n_components, kind)} for {fit.response_name}",
         groups=groups,
-        pictures=pictures,
-        facts=[("Noise", fit.noise), *_clarity(fit)],
+        pictures=[*law_pictures(fit, evidence)],
+        facts=[*law_facts(fit), *_clarity(fit)],
     )
 
 
@@ -95,7 +81,7 @@ def _content(
 ) -> Content:
     overview = [
         ("Status", fit.status),
-        ("Observations", f"{fit.n_samples:,.10g}"),
+        (f"{_unit(fit).title()}s", f"{fit.n_samples:,.10g}"),
         ("Rows set aside", f"{len(fit.set_aside):,}"),
         ("Log-likelihood", f"{fit.loglik:,.2f}"),
         ("BIC", f"{fit.bic:,.2f}"),
@@ -129,7 +115,7 @@ def _model_name(fit: Fit, name: str) -> str:
 
 
 def _verdict(fit: Fit, evidence: Evidence) -> Iterator[str]:
-    groups, size = counted(fit.n_components, "group"), counted(fit.n_samples, "observation")
+    groups, size = counted(fit.n_components, "group"), counted(fit.n_samples, _unit(fit))
     verdict = evidence.verdict or fit.verdict()
     was_open = not math.isnan(verdict.lead)
     yield f"The {size} {'are best described by' if was_open else 'were fitted with'} {groups}."
@@ -188,22 +174,15 @@ def _relations(evidence: Evidence) -> Iterator[str]:
         yield f"{verdict} in {name} ({p_text(table.attrs['p_value'])})."
 
 
-def _law(fit: RegressionFit, j: int) -> str:
-    used = np.flatnonzero(fit.coef[j])
-    if len(used) > _TERMS_TOLD:
-        return f"a law in {len(used):,} predictors"
-    terms = "".join(
-        f" {'+' if slope > 0 else '-'} {number(abs(slope))} {fit.feature_names[i]}"
-        for i, slope in zip(used, fit.coef[j, used], strict=True)
-    )
-    return f"{fit.response_name} = {number(fit.intercept[j])}{terms}"
+def _unit(fit: Fit) -> str:
+    return "subject" if isinstance(fit, RegressionFit) and fit.has_subjects else "observation"
 
 
 def _clarity(fit: Fit) -> Iterator[tuple[str, str]]:
     if fit.data is not None and fit.n_components > 1:
         seen = fit.data.take(evenly_spaced(len(fit.data), _ROWS_JUDGED))
         sure = np.average(fit.model.memberships(seen).max(axis=1) >= _SURE, weights=seen.weights)
-        yield f"Observations at least {_SURE:.0%} sure of their group", f"{sure:.0%}"
+        yield f"{_unit(fit).title()}s at least {_SURE:.0%} sure of their group", f"{sure:.0%}"
 
 
 def _shape(evidence: Evidence) -> Iterator[tuple[str, str]]:

@@ -208,6 +208,11 @@ class Fit(Solution, Result):
     def _all_notes(self) -> list[str]:
         return [*self.notes, *(note for note in self.rival_notes if note not in self.notes)]
 
+    @property
+    def _bic_beside(self) -> float:
+        """The part of BIC that is due to rows which `data` does not hold."""
+        return 0.0
+
     def _request_for(self, score: Score) -> Request:
         """Return the request for one model of the selection."""
         return self.request.narrowed(score.n_components, score.model)

@@ -7,47 +7,57 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from unmix.data.arguments import check_choice, check_probability, check_rng
-from unmix.data.design import Design, labels
+from unmix.data.arguments import check_choice
+from unmix.data.design import Design, labels, variables
 from unmix.data.observations import Observations
-from unmix.data.rowwise import rowwise
+from unmix.data.specification import INTERCEPT
+from unmix.engine.problem import bic_penalty
 from unmix.errors import InputError
 from unmix.families.family import Request
 from unmix.families.quantities import Quantities
 from unmix.families.regression.family import Regression, on_supports
 from unmix.families.regression.fitted import FittedLaws, Leverage
-from unmix.fitting.outliers import would_set_aside
+from unmix.families.regression.general.response import IDENTITY
+from unmix.families.regression.heaps import Heaps
+from unmix.fitting.solution import Score
 from unmix.inference.estimator import quantities_of
-from unmix.numerics.arrays import Floats, Ints, Seed
+from unmix.numerics.arrays import Floats, Ints
 from unmix.results import records
-from unmix.results.fit import Fit
+from unmix.results.predictions import Predicting
 from unmix.results.text import printable
-from unmix.storage.plain import unsaved
 from unmix.storage.schema import Record
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
+_PLOTS = ("fit", "coefficients", "selection", "residuals", "spread", "quantiles", "interaction")
 _COEFFICIENTS_SHOWN = 40
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class RegressionFit(Fit):
-    """A fitted mixture of linear regressions, with its components in order of falling weight.
+class RegressionFit(Predicting):
+    """A fitted mixture of regressions, with its components in order of falling weight.
 
     It has the attributes of every `Fit`, and these. Its status may also be "exact fit", if some law
-    has no noise. After ``sparse=True``, BIC also charges for the choice of predictors.
+    has no noise. After ``sparse=True``, BIC also charges for the choice of predictors. With
+    subjects, `n_samples` and `weights` count subjects.
 
     Methods take X as `unmix.regress` did: rows of predictors or, after a formula, a data frame.
-    `y` and `gate` may be left out if X has their columns. A row with a gap in X gives NaN.
+    `y`, `gate`, `offset`, `trials` and `subjects` may be left out if X has their columns. A row
+    with a gap in X gives NaN.
 
     Attributes
     ----------
     coef, intercept, sigma : arrays of shapes (k, p), (k,) and (k,)
-        A predictor that was left out has zeros.
-    feature_names : tuple of str
-        The columns of `coef`.
+        On the link's scale. A predictor that was left out has zeros. `sigma` is NaN unless the link
+        is the identity; `parameters` lists any other shapes of the noise.
+    feature_names, shared_names : tuple of str
+        The columns of `coef`, and those that are the same for every law.
+    random_names, random_covariance
+        The q terms that vary by subject, and their covariance, of shape (q, q).
+    heaps : dict
+        Each response that many rows have exactly, with their share. `weights` divide the rest.
     inclusion : array of shape (k, p) or None
         After ``sparse=True``, each coefficient's probability of not being zero.
     gate_coef, gate_intercept, gate_names
@@ -55,14 +65,20 @@ class RegressionFit(Fit):
         `weights` are averages over the rows.
     """
 
-    model: FittedLaws = unsaved()
-    design: Design
-
     derived = (
-        *Fit.derived,
-        *("coef", "intercept", "sigma", "feature_names", "noise"),
-        *("gate_coef", "gate_intercept", "gate_names"),
+        *Predicting.derived,
+        *("coef", "intercept", "sigma", "feature_names", "noise", "shared_names"),
+        *("random_names", "random_covariance", "gate_coef", "gate_intercept", "gate_names"),
     )
+
+    @property
+    def family(self) -> str:
+        return self._family.distribution
+
+    @property
+    def degrees_of_freedom(self) -> float:
+        own = self.model.noise_parameters.get("degrees_of_freedom")
+        return self.model.degrees_of_freedom if own is None else float(own[0])
 
     @property
     def coef(self) -> Floats:
@@ -93,74 +109,21 @@ class RegressionFit(Fit):
         return labels(self.design.gate, "z")
 
     @property
-    def response_name(self) -> str:
-        return self.design.response_name
+    def shared_names(self) -> tuple[str, ...]:
+        return tuple(self.feature_names[column] for column in self._family.shared)
 
-    @rowwise
-    def predict(self, X: Any, *, gate: Any = None) -> Floats:
-        """Return the mean response of each row: the laws' predictions, averaged by weight."""
-        rows = self.design.without_response(X, gate)
-        return (self.model.predictions(rows.x) * self.model.priors(rows)).sum(axis=1)
+    @property
+    def random_names(self) -> tuple[str, ...]:
+        names = dict(enumerate(self.feature_names)) | {INTERCEPT: "intercept"}
+        return tuple(names[column] for column in self._family.random)
 
-    @rowwise
-    def predict_components(self, X: Any) -> Floats:
-        """Return each law's prediction for each row, of shape (n, k)."""
-        return self.model.predictions(self.design.x(X))
+    @property
+    def random_covariance(self) -> Floats:
+        return getattr(self.model, "random_covariance", np.empty((0, 0)))
 
-    @rowwise
-    def predict_interval(self, X: Any, level: float = 0.95, *, gate: Any = None) -> Floats:
-        """Return the central interval for each row's response, of shape (n, 2).
-
-        It covers the noise and not knowing the row's law, but takes the parameters as known.
-        """
-        outside = (1 - check_probability("level", level)) / 2
-        rows = self.design.without_response(X, gate)
-        return np.column_stack([self.model.quantile(rows, end) for end in (outside, 1 - outside)])
-
-    @rowwise
-    def predict_proba(self, X: Any, y: Any = None, *, gate: Any = None) -> Floats:
-        """Return each row's probability of each law, of shape (n, k).
-
-        Where the response is unknown, these are the mixing weights.
-        """
-        rows = self.design.rows(X, y, gate)
-        shares, unknown = self.model.memberships(rows), np.isnan(rows.y)
-        shares[unknown] = self.model.priors(rows.take(unknown))
-        return shares
-
-    @rowwise
-    def predict_labels(
-        self, X: Any, y: Any = None, *, gate: Any = None, flag_outliers: bool = False
-    ) -> Ints:
-        """Return each row's most probable law, given its response.
-
-        A row with a gap gets -1, as does one most likely from a uniform background. A gross
-        outlier gets its most probable law or, with ``flag_outliers=True``, -1.
-        """
-        rows = self._rows(X, y, gate)
-        unlabelled = (
-            would_set_aside(self.model, rows, self.pile_ups)
-            if flag_outliers
-            else rows.are_missing()
-        )
-        return np.where(unlabelled, -1, self.model.labels(rows))
-
-    @rowwise
-    def score_samples(self, X: Any, y: Any = None, *, gate: Any = None) -> Floats:
-        """Return the log-density of each row's response, given its predictors."""
-        return self.model.log_density(self._rows(X, y, gate))
-
-    def score(self, X: Any, y: Any = None, *, gate: Any = None) -> float:
-        """Return the mean log-density of the rows that have no gap."""
-        return float(np.nanmean(self.score_samples(X, y, gate=gate)))
-
-    def sample(
-        self, X: Any, rng: Seed = None, *, gate: Any = None, return_labels: bool = False
-    ) -> Any:
-        """Return a response drawn for each row, and if asked the law that gave it."""
-        rows = self.design.without_response(X, gate)
-        y, drawn = self.model.draw(len(rows), rows, check_rng(rng))
-        return (y[:, 0], drawn) if return_labels else y[:, 0]
+    @property
+    def heaps(self) -> dict[float, float]:
+        return dict(zip(self._heaps.values.tolist(), self._heaps.shares.tolist(), strict=True))
 
     def plot(
         self,
@@ -173,35 +136,41 @@ class RegressionFit(Fit):
     ) -> "Axes":
         """Draw the "fit" over its rows, the "coefficients", or the BIC curves of the "selection".
 
+        Four more kinds show what the laws may lack: "residuals" a curve, "spread" uneven noise,
+        "quantiles" skew or heavy tails, and "interaction" one between predictors.
         `data` and `y` give rows to draw, which a loaded fit lacks. `intervals` replaces the 95%
         intervals around the coefficients.
         """
         from unmix.plots.regression import plot_coefficients, plot_laws
+        from unmix.plots.residuals import plot_residuals
 
-        if check_choice("kind", kind, ("fit", "coefficients", "selection")) == "selection":
+        if check_choice("kind", kind, _PLOTS) == "selection":
             return self._plot_selection(ax)
         if kind == "coefficients":
             table = self.intervals() if intervals is None else intervals
             return plot_coefficients(table, self.feature_names, ax)
-        return plot_laws(
-            self.model, self.design, self.data if data is None else self._rows(data, y, None), ax
-        )
+        rows = self.data if data is None else self._modelled(self._rows(data, y))
+        if rows is None or not len(rows):
+            raise InputError("There are no rows to draw. Pass them, with their response, as data=.")
+        if kind == "fit":
+            return plot_laws(self.model, self.design, rows, self.heaps, ax)
+        return plot_residuals(kind, self.model, self.design, rows, ax)
 
     @property
-    def _family(self) -> Regression:
-        assert isinstance(self.request.family, Regression)
-        return self.request.family
+    def _bic_beside(self) -> float:
+        if not self.heaps or self.data is None:
+            return 0.0
+        loglik = self.data.frequencies @ self.model.log_density(self.data)
+        size = self.n_parameters - len(self.heaps)
+        return float(self.bic - bic_penalty(size, self.data.total_weight) + 2 * loglik)
 
-    def _rows(self, X: Any, y: Any = None, gate: Any = None) -> Observations:
-        if y is None and not self.design.has_response(X):
-            raise InputError(f"This needs the response, {self.response_name}. Pass it as y.")
-        return self.design.rows(X, y, gate)
+    def _request_for(self, score: Score) -> Request:
+        # With several models tried, all that can be held is a law of excess zeros.
+        return replace(super()._request_for(score), fixed={})
 
     def _variables(self) -> tuple[list[str], str, set[str]]:
         """Return the columns to read from files, the formula, and the columns that hold labels."""
-        parts = [self.design.predictors, self.design.response, self.design.gate]
-        names = [getattr(own, "variables", own.names) or () for own in parts if own]
-        columns = [name for own in names for name in own]
+        columns = [name for part in self.design.parts.values() for name in variables(part)]
         return columns, self.design.formula or "", self.design.label_columns
 
     @cached_property
@@ -219,14 +188,17 @@ class RegressionFit(Fit):
             **self.request.fixed,
             "coef": self.request.fixed["coef"][:, self._used],
         }
-        return replace(self.request, family=replace(self._family, unused=()), fixed=fixed)
+        return replace(self.request, family=self._family.on_predictors(self._used), fixed=fixed)
 
     def _essential(self, model: Any) -> FittedLaws:
         return model.on_predictors(self._used)
 
     def _essential_rows(self, rows: Observations) -> Observations:
         is_whole = len(self._used) == rows.x.shape[1]
-        return rows if is_whole else replace(rows, predictors=rows.x[:, self._used])
+        if is_whole:
+            return rows
+        visits = None if rows.visits is None else self._essential_rows(rows.visits)
+        return replace(rows, predictors=rows.x[:, self._used], visits=visits)
 
     @cached_property
     def _quantities(self) -> Quantities:  # type: ignore[override]
@@ -240,11 +212,18 @@ class RegressionFit(Fit):
         return (given,) if self._family.is_sparse else ()
 
     def _title(self) -> str:
-        k, degrees = self.n_components, self.degrees_of_freedom
-        kind = "sparse" if self._family.is_sparse else "linear"
+        k, degrees, response = (
+            self.n_components,
+            self.model.degrees_of_freedom,
+            self._family.response,
+        )
+        kind = "sparse" if self._family.is_sparse else response.title
+        words = [f"{k} {kind} law{'s' * (k > 1)} for {printable(self.response_name)}"]
+        words += [f"{response.link} link"] if response.link != IDENTITY else []
+        words += ["by subject"] if self.has_subjects else []
+        words += [f"{self.noise} noise"] if response.shapes else []
         tails = "" if degrees == math.inf else f" (Student t, {degrees:.3g} degrees of freedom)"
-        response = printable(self.response_name)
-        return f"{k} {kind} law{'s' * (k > 1)} for {response}, {self.noise} noise{tails}"
+        return ", ".join(words) + tails
 
     def _table(self) -> list[list[str]]:
         """Return components across the page. Predictors that no law uses are not listed."""
@@ -253,43 +232,59 @@ class RegressionFit(Fit):
         rows += [(names[column], self.coef[:, column]) for column in used[:_COEFFICIENTS_SHOWN]]
         if len(used) > _COEFFICIENTS_SHOWN:
             rows.append((f"({len(used) - _COEFFICIENTS_SHOWN} more)", np.empty(0)))
-        rows.append(("sigma", self.sigma))
+        rows += self.model.noise_parameters.items()
+        sds = np.sqrt(self.random_covariance.diagonal())[:, None] * np.ones(self.n_components)
+        rows += [(f"random sd {n}", own) for n, own in zip(self.random_names, sds, strict=True)]
         blank = [""] * self.n_components
         cells = [[printable(name), *([f"{v:.5g}" for v in own] or blank)] for name, own in rows]
         return self._leading_rows() + cells + self._gate_rows()
 
     def _to_record(self) -> Record:
-        design, leverage = self.design, self.model.leverage
-        inputs = {
-            "formula": design.formula,
-            "predictors": records.write_input(design.predictors, self._family.unused),
-            "response": records.write_input(design.response),
-            "gate": design.gate
-            and records.write_input(design.gate, self.request.unused_covariates),
+        design, family, leverage = self.design, self._family, self.model.leverage
+        left_out = {"predictors": family.unused, "gate": self.request.unused_covariates}
+        inputs: Record = {
+            name: records.write_input(part, left_out.get(name, ()))
+            for name, part in design.parts.items()
         }
-        record = records.write_fit(
-            self, {"noise": self.noise, "intercept": self.has_intercept}, inputs
-        )
-        return record | {"leverage": leverage and leverage._asdict()}
+        inputs |= {"formula": design.formula, "subjects": design.subjects}
+        inputs["common_trials"] = design.trials if isinstance(design.trials, int) else None
+        options = {"noise": self.noise, "intercept": self.has_intercept}
+        laws = {"distribution": family.distribution, "censored": family.is_censored}
+        return records.write_fit(self, options, inputs) | {
+            "laws": laws | {"shared": family.shared, "random": family.random},
+            "heaps": vars(self._heaps) if self.heaps else None,
+            "leverage": leverage and leverage._asdict(),
+        }
 
     @classmethod
     def _from_record(cls, record: Record) -> Self:
-        options, inputs = record["family"]["options"], record["inputs"]
+        options, inputs, laws = (
+            record["family"]["options"],
+            record["inputs"],
+            record.get("laws", {}),
+        )
         family = Regression(
             variants=(options["noise"],),
             intercept=options["intercept"],
             is_sparse="inclusion" in record,
             unused=inputs["predictors"].get("left_out", ()),
+            distribution=laws.get("distribution", "gaussian"),
+            shared=laws.get("shared", ()),
+            random=laws.get("random", ()),
+            has_subjects="subjects" in inputs,
+            has_offsets="offset" in inputs,
+            is_censored=laws.get("censored", False),
         )
         fields = records.read_fit(record, family)
         if "leverage" in record:
             fields["model"] = replace(fields["model"], leverage=Leverage(**record["leverage"]))
-        parts = {
+        parts = {"trials": inputs.get("common_trials")} | {
             key: records.read_input(inputs[key])
-            for key in ("predictors", "response", "gate")
+            for key in ("predictors", "response", "gate", "offset", "trials")
             if key in inputs
         }
-        fit = cls(**fields, design=Design(**parts, formula=inputs.get("formula")))
+        design = Design(**parts, subjects=inputs.get("subjects"), formula=inputs.get("formula"))
+        fit = cls(**fields, design=design, _heaps=Heaps(**record.get("heaps", {})))
         records.check_sizes(
             fit,
             (fit.coef.shape[1:], (len(fit.feature_names),)),

@@ -107,6 +107,8 @@ def _with_neighbours_searched(fit: Any) -> list[Score]:
                 found = solution_of(search(fit.data, request, np.random.default_rng(0)))
             except InputError:
                 continue
-            bic = min(own.bic, found.bic) if found.status == CONVERGED else own.bic
+            bic = (
+                min(own.bic, found.bic + fit._bic_beside) if found.status == CONVERGED else own.bic
+            )
             scores[scores.index(own)] = replace(own, bic=bic, status=found.status)
     return scores

@@ -14,7 +14,7 @@ from unmix.verbs.regress import regress
 
 
 class MixtureRegressor(RegressorMixin, BaseEstimator):
-    """A mixture of linear regressions.
+    """A mixture of regressions.
 
     `predict` gives the mixture's mean and `score` its R², as for any regressor. Neither rewards
     telling the laws apart: to choose among models, score with `log_likelihood`. A row with a
@@ -26,8 +26,9 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
         Chosen by BIC if left open.
     sparse : bool or "auto"
         "auto" is sparse when the rows are too few to determine every coefficient.
-    noise, outliers
-        As for `unmix.regress`.
+    family, shared, random, censored, noise, outliers
+        As for `unmix.regress`. `fit` and the other methods take each row's `subjects`, `offset`
+        and `trials`.
     fit_intercept : bool
     random_state : int, RandomState or None
         None fits with seed 0.
@@ -48,6 +49,10 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
         fit_intercept: bool = True,
         noise: str = "separate",
         outliers: str = "aside",
+        family: str | None = None,
+        shared: Any = None,
+        random: Any = None,
+        censored: tuple[float | None, float | None] | None = None,
         random_state: Any = None,
     ) -> None:
         self.n_components = n_components
@@ -55,9 +60,22 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
         self.fit_intercept = fit_intercept
         self.noise = noise
         self.outliers = outliers
+        self.family = family
+        self.shared = shared
+        self.random = random
+        self.censored = censored
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        subjects: Any = None,
+        offset: Any = None,
+        trials: Any = None,
+    ) -> Self:
         """Fit the rows, each counted `sample_weight` times."""
         X, y = validate_data(self, X, y, y_numeric=True, **FIT_CHECKS)
         is_wide = len(X) < X.shape[1] + 3  # an intercept and a noise level take rows too
@@ -71,6 +89,13 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
             sample_weight=sample_weight,
             rng=seed_of(self.random_state),
             outliers=self.outliers,
+            family=self.family,
+            shared=self.shared,
+            random=self.random,
+            censored=self.censored,
+            subjects=subjects,
+            offset=offset,
+            trials=trials,
         )
         self.result_, self.n_components_ = replace(result, data=None), result.n_components
         self.weights_, self.sigma_ = result.weights, result.sigma
@@ -78,35 +103,36 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
         warn_of_decisions(result)
         return self
 
-    def predict(self, X: ArrayLike) -> Floats:
+    def predict(self, X: ArrayLike, **beside: Any) -> Floats:
         """Return the mean response: the laws' predictions, averaged by weight."""
-        return self.predict_components(X) @ self.weights_
+        rows = self._rows(X)
+        return self.result_.predict(rows, **beside)
 
-    def predict_components(self, X: ArrayLike) -> Floats:
+    def predict_components(self, X: ArrayLike, **beside: Any) -> Floats:
         """Return each law's prediction, of shape (n, k)."""
         rows = self._rows(X)
-        return self.result_.predict_components(rows)
+        return self.result_.predict_components(rows, **beside)
 
-    def memberships(self, X: ArrayLike, y: ArrayLike) -> Floats:
+    def memberships(self, X: ArrayLike, y: ArrayLike, **beside: Any) -> Floats:
         """Return each row's probability of each law, given its response."""
         rows = self._rows(X)
-        return self.result_.predict_proba(rows, y)
+        return self.result_.predict_proba(rows, y, **beside)
 
-    def predict_labels(self, X: ArrayLike, y: ArrayLike) -> Ints:
+    def predict_labels(self, X: ArrayLike, y: ArrayLike, **beside: Any) -> Ints:
         """Return each row's most probable law, given its response."""
         rows = self._rows(X)
-        return self.result_.predict_labels(rows, y)
+        return self.result_.predict_labels(rows, y, **beside)
 
-    def log_likelihood(self, X: ArrayLike, y: ArrayLike) -> float:
+    def log_likelihood(self, X: ArrayLike, y: ArrayLike, **beside: Any) -> float:
         """Return the mean log-density.
 
         Use it as ``scoring=MixtureRegressor.log_likelihood``, also for a Pipeline that ends in one.
         """
         if isinstance(self, Pipeline):  # a scorer is given whichever estimator is being tuned
             transformed = self[:-1].transform(X) if len(self) > 1 else X
-            return MixtureRegressor.log_likelihood(self[-1], transformed, y)
+            return MixtureRegressor.log_likelihood(self[-1], transformed, y, **beside)
         rows = self._rows(X)
-        return self.result_.score(rows, y)
+        return self.result_.score(rows, y, **beside)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

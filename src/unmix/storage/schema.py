@@ -115,6 +115,8 @@ _FIT = Object(
     **_model("components"),
     inclusion=Optional(Array("components predictors")),
     separations=Optional(Array("components components")),
+    laws=Optional(Object(distribution=TEXT, censored=FLAG, shared=_INTEGERS, random=_INTEGERS)),
+    heaps=Optional(Object(values=Array("heaps"), shares=Array("heaps"))),
     leverage=Optional(
         Object(columns=Array("used", int), centre=Array("used"), whitener=Array("terms ..."))
     ),
@@ -123,6 +125,10 @@ _FIT = Object(
         values=Optional(_INPUT),
         predictors=Optional(_INPUT),
         response=Optional(_INPUT),
+        offset=Optional(_INPUT),
+        trials=Optional(_INPUT),
+        common_trials=Optional(INTEGER),
+        subjects=Optional(TEXT),
         gate=Optional(_INPUT),
         typical_errors=Optional(_NUMBERS),
         labels=Optional(List(LITERAL)),

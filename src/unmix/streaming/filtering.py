@@ -70,7 +70,8 @@ class Filter:
         reasons = np.zeros(len(rows), np.int8)
         if self.outliers:
             reasons[self.outliers(rows)] = OUTLIER
-        others = (part for part in rows.parts if part is not rows.values and part.size)
+        beside = rows.predictors, rows.covariates, rows.offsets, rows.trials
+        others = (part for part in beside if part is not None and part.size)
         if rows.has_gaps or any(np.isnan(part.min()) for part in others):
             reasons[rows.are_missing()] = MISSING
         if rows.weights is not None:

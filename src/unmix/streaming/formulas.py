@@ -1,9 +1,10 @@
 """Blocks as data frames for a formula, and a pass that shows it every category there is."""
 
 import functools
+import operator
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from unmix.data.design import Design
 from unmix.data.elsewhere import is_dask, is_files
 from unmix.data.formulas.recipe import as_frame, check_terms, complete_rows
 from unmix.data.observations import Observations
+from unmix.data.regression import table_of
 from unmix.errors import InputError, naming_rows
 from unmix.limits import MAX_LEVELS
 from unmix.numerics.arrays import Floats, Ints
@@ -46,6 +48,14 @@ class Frames:
             raise InputError("No row is complete." if shown else "The data have no rows.")
         sizes = np.array([shown.sizes[part] for part in range(len(self.dataset.parts))])
         return shown.rows.reset_index(drop=True), row_numbers(shown.rows.index.to_numpy(), sizes)
+
+    def gather(self) -> tuple[pd.DataFrame, Floats | None]:
+        """All the rows of the variables, and their weights."""
+        blocks = self.dataset.reduce(functools.partial(_as_read, self.read), operator.add)
+        if not blocks:
+            raise InputError("The data have no rows.")
+        frames, weights = zip(*blocks, strict=True)
+        return _joined(frames), None if weights[0] is None else np.concatenate(weights)
 
     def through(self, design: Design) -> Stream:
         return Stream(self.dataset, functools.partial(_build, self.read, design), self.notes)
@@ -93,7 +103,7 @@ def _build(read: Read, design: Design, raw: Any) -> Observations:
     frame, weights = read(raw)
     counted = complete_rows(frame, tuple(frame.columns))
     counted = counted if weights is None else counted[weights[counted] > 0]
-    recipes: list[Any] = [own for own in (design.predictors, design.response, design.gate) if own]
+    recipes: list[Any] = list(design.parts.values())
     names = [name for recipe in recipes for name in recipe.names]
     values = np.full((len(frame), len(names)), np.nan)
 
@@ -104,8 +114,13 @@ def _build(read: Read, design: Design, raw: Any) -> Observations:
         built = np.hstack([recipe.select(frame.iloc[counted]) for recipe in recipes])
         check_terms(built, names)
     values[counted] = built
-    x, y, *gate = np.hsplit(values, np.cumsum([len(own.names) for own in recipes[:-1]]))
-    return Observations(y, weights, x, gate[0] if gate else None)
+    x, y, *others = np.hsplit(values, np.cumsum([len(own.names) for own in recipes[:-1]]))
+    beside = dict(zip([*design.parts][2:], others, strict=True))
+    return replace(table_of({"X": x, "y": y, **beside}), weights=weights)
+
+
+def _as_read(read: Read, block: Block) -> list[tuple[pd.DataFrame, Floats | None]]:
+    return [read(block.raw)]
 
 
 class _Shown(NamedTuple):
@@ -124,13 +139,17 @@ def _show(read: Read, seed: int, block: Block) -> _Shown:
 
 
 def _merge(first: _Shown, second: _Shown) -> _Shown:
-    frames = [own.rows for own in (first, second) if len(own.rows)] or [first.rows]
+    rows = _joined([own.rows for own in (first, second) if len(own.rows)] or [first.rows])
+    return _thin(_Shown(rows, np.append(first.keys, second.keys), first.sizes + second.sizes))
+
+
+def _joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     rows = pd.concat(frames)
     for name in rows:  # categories that differ between blocks are joined as plain objects
         kinds = [frame[name].dtype for frame in frames]
         if rows[name].dtype != "category" and all(kind == "category" for kind in kinds):
             rows[name] = rows[name].astype(_joined_categories(kinds))
-    return _thin(_Shown(rows, np.append(first.keys, second.keys), first.sizes + second.sizes))
+    return rows
 
 
 def _joined_categories(kinds: list[pd.CategoricalDtype]) -> pd.CategoricalDtype:

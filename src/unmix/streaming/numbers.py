@@ -19,6 +19,7 @@ from unmix.streaming.passes import Dataset
 Read = Callable[[Any], Observations]  # of a raw block; it goes to the workers
 
 _ROLES = {"data": "values", "y": "values", "X": "predictors", "gate": "covariates"}
+_COLUMN_ROLES = {"offset": "offsets", "trials": "trials"}
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,10 @@ def _read_arrays(titles: Sequence[str], labels: Sequence[Any], raw: Sequence[Any
                     f"In {title}, the partition at ", 0, f" has no column {absent[0]!r}."
                 )
             table = table[expected]
-        tables[_ROLES[title]] = points = as_points(table, title)
+        tables[title] = points = as_points(table, title)
         check_finite(points, title)
     weights = read_weights(raw[-1]) if raw[len(titles) :] else None
-    arrays = {role: points.values for role, points in tables.items()}
-    return Observations(**arrays, weights=weights, names=tables["values"].names)
+    arrays = {_ROLES[title]: own.values for title, own in tables.items() if title in _ROLES}
+    arrays |= {_COLUMN_ROLES[t]: own.values[:, 0] for t, own in tables.items() if t not in _ROLES}
+    names = tables["data" if "data" in tables else "y"].names
+    return Observations(**arrays, weights=weights, names=names)

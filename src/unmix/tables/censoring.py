@@ -1,6 +1,8 @@
 """Columns with cells such as <0.5 and >100, each of which states a limit of its own."""
 
+import re
 from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -8,6 +10,32 @@ from unmix.advice import spell_reading
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats, Ints
 from unmix.tables.table import Table
+
+_RESPONSE = re.compile(r"\s*(?:(?:np\.)?(log|log2|log10|log1p|sqrt)\()?`?([^`()~]+?)`?\)?\s*~")
+
+
+class CensoredResponse(NamedTuple):
+    """The left side of a formula, if it is a column with such cells or a rising function of one."""
+
+    column: str
+    values: Floats  # on the scale of that side
+    sides: Ints
+
+    @classmethod
+    def of(cls, table: Table, formula: str) -> Self | None:
+        found = _RESPONSE.match(formula)
+        if not (found and (column := table.match(found[2])) and table.is_numeric(column)):
+            return None
+        values, sides, _ = table.measurements(column)
+        if sides is None:
+            return None
+        with np.errstate(all="ignore"):
+            return cls(column, getattr(np, found[1] or "asarray")(values), sides)
+
+    def argument(
+        self, stated: tuple[float | None, ...] | None
+    ) -> tuple[Floats | float | None, ...] | None:
+        return censored_argument(self.values, self.sides, stated)
 
 
 def read_censored(table: Table, columns: Sequence[str]) -> tuple[Floats, Ints | None]:

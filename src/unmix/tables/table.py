@@ -135,7 +135,8 @@ class Table:
             position = int(np.flatnonzero(sides)[0])
             raise InputError(
                 f"{self.place(position, column)}: {self.text(column).iloc[position]!r} is a "
-                "censored value, which only a fit of that column by itself can use."
+                "censored value, which only a fit of that column by itself can use, or a "
+                "regression with it as the response of one whole file."
             )
         if finite:
             self.check_finite(column)

@@ -19,12 +19,13 @@ _LONGEST_CODE = 2  # letter case matters in codes, such as the genotypes Aa and 
 
 
 def frame_for_formulas(
-    table: Table, formulas: str, taken: Collection[str | None] = ()
+    table: Table, formulas: str, taken: Collection[str | None] = (), censored: str | None = None
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return what the formulas need of a table, and notes on how it was read.
 
     This is where a column is found to hold labels, which it then does for good: in every block
-    of a stream, and in the rows that the fit is later given.
+    of a stream, and in the rows that the fit is later given. In the `censored` column, a cell such
+    as <16 gives its limit.
     """
     uses = uses_of_columns(formulas, table.match)
     named = {word: table.find(word) for word in uses}
@@ -39,7 +40,7 @@ def frame_for_formulas(
         uses, rest = uses | {name: {Use.TERM} for name in added}, []
 
     labels = {word: None for word in named if _holds_labels(table, named[word], uses[word])}
-    frame = _frame(table, named, labels, uses)
+    frame = _frame(table, named, labels, uses, censored)
     refuse_misspelt_categories(table, frame, formulas)
     for word in labels:
         levels = frame[word].cat.categories
@@ -54,7 +55,11 @@ def frame_for_formulas(
 
 
 def frame_for_variables(
-    table: Table, names: Iterable[str], formulas: str, labels: Collection[str]
+    table: Table,
+    names: Iterable[str],
+    formulas: str,
+    labels: Collection[str],
+    censored: str | None = None,
 ) -> pd.DataFrame:
     """Return the named columns, of which an earlier table has shown which are `labels`."""
     named = {name: table.find(name) for name in names}
@@ -65,7 +70,7 @@ def frame_for_variables(
         for word, own in uses.items()
         if own & {Use.COMPUTED, Use.COMPARED_WITH_TEXT} and _holds_labels(table, named[word], own)
     ]
-    return _frame(table, named, {*labels, *in_code}, uses)
+    return _frame(table, named, {*labels, *in_code}, uses, censored)
 
 
 def outcome_columns(table: Table, names: Iterable[str]) -> dict[str, pd.Series]:
@@ -109,13 +114,19 @@ def _holds_labels(table: Table, column: str, uses: set[Use]) -> bool:
 
 
 def _frame(
-    table: Table, named: dict[str, str], labels: Collection[str], uses: dict[str, set[Use]]
+    table: Table,
+    named: dict[str, str],
+    labels: Collection[str],
+    uses: dict[str, set[Use]],
+    censored: str | None = None,
 ) -> pd.DataFrame:
     table = table.ready_for_text(column for word, column in named.items() if word in labels)
 
     def values(word: str, column: str) -> Any:
         if word in labels:
             return _categories(table, column)
+        if column == censored:
+            return table.measurements(column).values
         if table.frame[column].dtype.kind in "iubmM":
             return table.frame[column]
         try:

@@ -2,6 +2,7 @@
 
 # ruff: noqa: PT028  (the function is no pytest test)
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,14 @@ import numpy as np
 from unmix.advice import spell
 from unmix.data.arguments import check_count, check_rng
 from unmix.data.observations import Observations
+from unmix.data.specification import INTERCEPT
+from unmix.data.subjects import by_row
 from unmix.errors import InputError
+from unmix.families.regression.general.remarks import ZEROS_INTERCEPT
 from unmix.inference.hypotheses import Hypotheses, hypotheses_of
 from unmix.inference.likelihood_ratio import default_starts, run_test
 from unmix.limits import MAX_COMPONENTS, MAX_REPLICATES, MAX_STARTS
-from unmix.numerics.arrays import Seed
+from unmix.numerics.arrays import Floats, Seed
 from unmix.progress import Progress, reporting
 from unmix.results.component_test import ComponentTest
 from unmix.results.fit import Fit
@@ -110,7 +114,8 @@ def _fit_null(data: Any, y: Any, null: int, options: dict[str, Any]) -> tuple[Fi
     """Return the null's fit, and what to call its kind of model."""
     if y is not None:
         laws = regress(data, y, null, **options)
-        return laws, f"linear laws with {laws.noise} noise"
+        response = laws._family.response
+        return laws, f"{response.title} laws" + f" with {laws.noise} noise" * bool(response.shapes)
     covariance = options.get("covariance") or "full"
     if not isinstance(covariance, str) or covariance.lower() == "all":
         raise InputError(f"The test needs one covariance structure, not {covariance!r}.")
@@ -127,7 +132,8 @@ def _hypotheses(fitted: Fit, alternative: int, fixed: Any) -> Hypotheses:
     larger = family.request((alternative,), fitted.outliers, fixed, None, width)
     if data.predictors is None:
         family.check_room(data, larger, alternative, alternative)
-    hypotheses = hypotheses_of(fitted.request, fitted.model, data, alternative, larger.fixed)
+    held = larger.fixed or _with_free_components(fitted.request.fixed, alternative)
+    hypotheses = hypotheses_of(fitted.request, fitted.model, data, alternative, held)
     least = max(hypotheses.alternative.components.least_count, 2)
     if alternative * least > fitted.n_samples:
         raise InputError(
@@ -135,6 +141,14 @@ def _hypotheses(fitted: Fit, alternative: int, fixed: Any) -> Hypotheses:
             f"k={alternative} components with at least {least:g} rows each."
         )
     return hypotheses
+
+
+def _with_free_components(fixed: Mapping[str, Floats], count: int) -> dict[str, Floats]:
+    """Return what the null itself chose to hold, such as excess zeros, for more components."""
+    return {
+        name: np.concatenate([own, np.full((count - len(own), *own.shape[1:]), np.nan)])
+        for name, own in fixed.items()
+    }
 
 
 def _rows_of(fitted: Fit) -> Observations:
@@ -150,19 +164,16 @@ def _rows_of(fitted: Fit) -> Observations:
 def _unpack(fitted: MixtureFit | RegressionFit) -> tuple[Any, Any, dict[str, Any]]:
     """Return the data, response and options that fit the same rows with the same kind of model."""
     data = _rows_of(fitted)
-    if fitted.request.fixed and fitted.inclusion is None:
+    has_zeros = ZEROS_INTERCEPT in fitted.request.fixed.get("intercept", ())
+    if fitted.request.fixed and fitted.inclusion is None and not has_zeros:
         raise InputError(
             "Fixed values belong to one number of components. Pass the data, with fixed=."
         )
     outliers = "keep" if fitted.outliers == "aside" else fitted.outliers
     options: dict[str, Any] = {"outliers": outliers, "sample_weight": data.weights}
     if isinstance(fitted, RegressionFit):
-        options |= {
-            "noise": fitted.noise,
-            "intercept": fitted.has_intercept,
-            "gate": data.covariates,
-        }
-        return data.x, data.y, options | {"sparse": fitted.inclusion is not None}
+        rows = by_row(data)
+        return rows.x, rows.y, options | _regression_options(fitted, rows)
     options |= vars(fitted.recording) | {"family": fitted.family, "covariance": fitted.covariance}
     options["trials"] = fitted.request.family.options.get("trials")  # type: ignore[attr-defined]
     options |= {"gate": data.covariates, "labels": data.labels}
@@ -174,3 +185,23 @@ def _unpack(fitted: MixtureFit | RegressionFit) -> tuple[Any, Any, dict[str, Any
     if data.bins is not None:
         return data.bins, None, options | {"sample_weight": None}
     return data.values, None, options
+
+
+def _regression_options(fitted: RegressionFit, rows: Observations) -> dict[str, Any]:
+    family = fitted._family
+    random: list[Any] = [column for column in family.random if column != INTERCEPT]
+    random += [] if INTERCEPT in family.random else ["0"]
+    return {
+        "family": fitted.family,
+        "noise": fitted.noise,
+        "intercept": fitted.has_intercept,
+        "sparse": family.is_sparse,
+        "shared": list(family.shared),
+        "random": random if family.random else None,
+        "sample_weight": rows.weights,
+        "gate": rows.covariates,
+        "subjects": rows.subjects,
+        "offset": rows.offsets,
+        "trials": rows.trials,
+        "censored": None if rows.is_exact else rows.censoring,
+    }

@@ -4,7 +4,7 @@ import ast
 import difflib
 import inspect
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from unmix.data.formulas.expressions import NAMED_FUNCTIONS, NotPortableError, T
 from unmix.data.formulas.levels import level_numbers, plain_levels
 from unmix.data.formulas.names import Aliases, from_r, left_side
 from unmix.data.formulas.recipe import Factor, Recipe
+from unmix.data.formulas.terms import Term
 from unmix.data.points import as_points
 from unmix.data.scale import evenly_spaced
 from unmix.errors import InputError, RowError
@@ -27,6 +28,7 @@ class Built(NamedTuple):
     values: Floats  # without the intercept's column
     recipe: Recipe
     has_intercept: bool
+    terms: tuple[Term, ...]
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,22 @@ class Side:
         recipe = Recipe(tuple(map(self.aliases.restore, names)), self.variables, None)
         if not (portable := self._portable(recipe, spec, frame, values)):
             portable = replace(recipe, code=self._code(spec))
-        return Built(values, portable, len(names) < matrix.shape[1])
+        return Built(values, portable, len(names) < matrix.shape[1], tuple(self._terms(spec)))
+
+    def term_factors(self) -> dict[str, frozenset[str]]:
+        """Each term's factors, by its label."""
+        return {self.aliases.restore(str(term)): self._factor_labels(term) for term in self.terms}
+
+    def _factor_labels(self, term: Any) -> frozenset[str]:
+        return frozenset(self.aliases.restore(factor.expr) for factor in term.factors)
+
+    def _terms(self, spec: Any) -> Iterator[Term]:
+        stop = 0
+        for own in (own for own in spec.structure if own.term != "1"):
+            term, start, stop = own.term, stop, stop + len(own.columns)
+            is_category = all(factor in spec.factor_contrasts for factor in term.factors)
+            label = self.aliases.restore(str(term))
+            yield Term(label, self._factor_labels(term), tuple(range(start, stop)), is_category)
 
     def tidy(self, frame: Any) -> Any:
         """The variables, in the types that formulaic expects."""
@@ -169,8 +186,13 @@ class _Code:
         return _without_intercept(self.spec.get_model_matrix(hidden, context=self.side.context))
 
 
-def read_formula(text: str, frame: Any, context: Mapping[str, Any]) -> tuple[Side | None, Side]:
-    """Return the left side, if there is one, and the right. A dot stands for the other columns."""
+def read_formula(
+    text: str, frame: Any, context: Mapping[str, Any], apart: Collection[str] = ()
+) -> tuple[Side | None, Side]:
+    """Return the left side, if there is one, and the right.
+
+    A dot stands for the other columns, except those that are `apart`.
+    """
     from formulaic import Formula, SimpleFormula
 
     aliases = Aliases()
@@ -178,7 +200,8 @@ def read_formula(text: str, frame: Any, context: Mapping[str, Any]) -> tuple[Sid
     code = aliases.hide(code, frame.columns.__contains__)
     with _explained(text, aliases):
         response = {name for token in left_side(code) for name in aliases.names_in(token.token)}
-        others = [aliases.of(name) for name in frame.columns if name not in response]
+        taken = {*response, *apart}
+        others = [aliases.of(name) for name in frame.columns if name not in taken]
         whole: Any = Formula.from_spec(code, context={"__formulaic_variables_available__": others})
         left, right = (None, whole) if isinstance(whole, SimpleFormula) else (whole.lhs, whole.rhs)
     if not isinstance(right, SimpleFormula) or not isinstance(left, SimpleFormula | None):

@@ -21,7 +21,7 @@ from unmix.numerics.arrays import Floats
 from unmix.numerics.kernel import inner
 
 _CHANCE = 0.01
-_NARROW = 0.1  # beside the widest variance
+NARROW = 0.1  # beside the widest variance
 _LEAST_EXACT_SHARE, _AMPLE_SHARE = 0.02, 0.25
 
 
@@ -96,7 +96,7 @@ def _could_be_chance(model: Regressions, theta: Floats, summary: Floats, j: int)
         largest = max(largest, summary[other][COUNT])
     if count >= model.few_rows or len(theta) == 1:
         return False
-    if summary[j][HOSTED] < 0.5 * count or theta[j, 0, VARIANCE] > _NARROW * widest:
+    if summary[j][HOSTED] < 0.5 * count or theta[j, 0, VARIANCE] > NARROW * widest:
         if largest >= model.few_rows or count >= 0.45 * model.few_rows:
             return False
         widest = 1.0  # scraps may have shared all the rows out: judge by the response's spread

@@ -1,6 +1,5 @@
 """Free coordinates for linear laws and their noise."""
 
-import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -10,11 +9,12 @@ import numpy as np
 from unmix.engine.layout import COUNT, weights_of
 from unmix.families.family import Signature
 from unmix.families.regression.model import VARIANCE, Regressions
+from unmix.families.regression.sharing import tied_directions
 from unmix.numerics.arrays import Floats
-from unmix.numerics.least_squares import residual_products, whitened_directions
+from unmix.numerics.least_squares import residual_products
 
 # Laws are reported by falling weight, so that tells apart those that their lines barely do.
-_WHOLE_WEIGHT = 5.0  # counts as so many sds between lines
+WHOLE_WEIGHT = 5.0  # counts as so many sds between lines
 
 
 class RegressionCoordinates:
@@ -36,15 +36,11 @@ class RegressionCoordinates:
         """From a point to every law's own changes of coefficients, then of log-variances."""
         from scipy import sparse
 
-        blocks = [
-            whitened_directions(self.model.moments, free[:VARIANCE]) * math.sqrt(line[VARIANCE])
-            for line, free in zip(self.theta[:, 0], self.is_free, strict=True)
-        ]
-        k, noises = len(self.theta), self.is_free[:, VARIANCE]
-        blocks.append(
-            np.ones((k, int(noises.all()))) if self.model.shared else np.eye(k)[:, noises]
-        )
-        return sparse.block_diag(blocks, format="csr")
+        model, sds = self.model, np.sqrt(self.theta[:, 0, VARIANCE])
+        lines = tied_directions(model.moments, self.is_free[:, :VARIANCE], model.sharing, sds)
+        k, is_free = len(self.theta), self.is_free[:, VARIANCE]
+        noises = np.ones((k, int(is_free.all()))) if model.shared else np.eye(k)[:, is_free]
+        return sparse.block_diag([lines, noises], format="csr")
 
     @property
     def size(self) -> int:
@@ -64,7 +60,7 @@ class RegressionCoordinates:
 
     def signature(self, theta: Floats) -> Signature:
         lines = theta[:, 0, :VARIANCE] / self.typical_sd
-        locations = np.column_stack([lines, _WHOLE_WEIGHT * weights_of(theta)])
+        locations = np.column_stack([lines, WHOLE_WEIGHT * weights_of(theta)])
         return Signature(locations, np.log(theta[:, 0, VARIANCE]) / 2)
 
     def reported(self, theta: Floats) -> Floats:
@@ -76,5 +72,6 @@ class RegressionCoordinates:
         of_level = self.units[p] * np.sqrt(theta[:, 0, VARIANCE] / counts)
         # Halved, since a law's own rows may be spread more widely than all the rows are.
         of_slopes = free[:, :p] * of_level[:, None] / (2 * self.units[:p])
+        of_slopes[:, self.model.sharing.order[self.model.sharing.n_own :]] = 0.0
         of_noise = free[:, VARIANCE] / np.sqrt(2 * (counts.sum() if self.model.shared else counts))
         return np.column_stack([free[:, p] * of_level, of_slopes, of_noise])

@@ -1,21 +1,28 @@
-"""The regression family's options: noise, intercept, fixed values and starts."""
+"""The regression family's options: its response, its terms, fixed values and starts."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from unmix.advice import spell
 from unmix.data.observations import Observations
-from unmix.errors import InputError
-from unmix.families.family import Family, Request
+from unmix.data.subjects import visit_counts
+from unmix.errors import InputError, RowError
+from unmix.families.family import Family, Request, Units
 from unmix.families.options import check_start_counts, listed, read_fixed
 from unmix.families.regression.fitted import FittedLaws
+from unmix.families.regression.general.fitted import GeneralLaws
+from unmix.families.regression.general.random_effects import renumbered
+from unmix.families.regression.general.reading import are_impossible
+from unmix.families.regression.general.response import IDENTITY, LOGIT, Response
+from unmix.families.regression.general.responses import RESPONSES
+from unmix.families.regression.general.units import GeneralUnits
 from unmix.families.regression.units import RegressionUnits
 from unmix.mixing.fitted import Mixing
 from unmix.mixtures.parameters import as_floats
-from unmix.numerics.arrays import Floats
+from unmix.numerics.arrays import Bools, Floats, Ints
 
 NOISES = ("separate", "shared")
 
@@ -28,6 +35,13 @@ class Regression(Family):
     is_sparse: bool = False
     unused: tuple[int, ...] = ()  # predictors whose coefficients stay at zero
     least_step: float | None = None  # of the response, in place of the one that the data show
+    distribution: str = "gaussian"  # of the response
+    shared: tuple[int, ...] = ()  # predictors with one coefficient for all laws
+    random: tuple[int, ...] = ()  # those with random effects
+    has_subjects: bool = False
+    has_offsets: bool = False
+    is_censored: bool = False
+    has_rivals: bool = False  # with other numbers of laws, though only one number is asked for
 
     name = "regression"
     variant_noun = "noise"
@@ -35,28 +49,69 @@ class Regression(Family):
     usual_counts = range(1, 6)
     leaner = "sparse", True
 
+    @property
+    def response(self) -> Response:
+        return RESPONSES[self.distribution]
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is Gaussian laws of single, exact rows, which have a faster pass."""
+        has_more = self.has_subjects or self.has_offsets or self.is_censored
+        return self.distribution == "gaussian" and not has_more
+
+    def on_predictors(self, columns: Ints) -> Self:
+        """Return the family for rows that have only these predictors, all of them used."""
+        shared, random = (renumbered(own, columns) for own in (self.shared, self.random))
+        return replace(self, unused=(), shared=shared, random=random)
+
+    def are_impossible(self, data: Observations) -> Bools:
+        return are_impossible(self.response, data)
+
+    def check_values(self, data: Observations) -> None:
+        if self.is_plain or not (impossible := np.flatnonzero(self.are_impossible(data))).size:
+            return
+        row, allowed = impossible[0], self.response.support.describe()
+        if data.trials is not None:
+            allowed += f" up to the row's trials, a whole number, which is {data.trials[row]:g}"
+        elif self.response.link == LOGIT:
+            allowed = f"0 and 1, unless {spell(trials=...)} gives each row's trials"
+        raise RowError(
+            "In ",
+            int(row if data.numbers is None else data.numbers[row]),
+            f", the response is {data.y[row]:g}, but {spell(family=self.distribution)} is for "
+            f"{allowed}.",
+        )
+
     def check_room(self, data: Observations, request: Request, least: int, enough: int) -> int:
         free = np.ones((1, data.x.shape[1] + 1), dtype=bool)
         if request.fixed:
             free = np.isnan(np.column_stack([request.fixed["coef"], request.fixed["intercept"]]))
-        free[:, list(self.unused)] = False
+        free[:, [*self.unused, *self.shared]] = False
         free[:, -1] &= self.intercept
         size = int(free.sum(axis=1).min())
-        if min(len(data) + 1, data.total_weight) <= least * max(size, 1):
-            advice = f"Use {spell(sparse=True)} instead" if data.x.shape[1] > 3 else "Add rows"
+        sizes = visit_counts(data)
+        if self.has_subjects and data.total_weight < 2 * least:
+            raise InputError(
+                f"There are only {data.total_weight:g} subjects, too few for k={least} components."
+            )
+        if min(sizes.sum() + 1, sizes @ data.frequencies) <= least * max(size, 1):
+            is_wide = self.is_plain and data.x.shape[1] > 3
+            advice = f"Use {spell(sparse=True)} instead" if is_wide else "Add rows"
             fewer = ", or ask for fewer components" if least > 1 else ""
             raise InputError(
-                f"There are only n={len(data)} usable rows, too few for k={least} components with "
-                f"{size} coefficients each. {advice}{fewer}."
+                f"There are only n={sizes.sum()} usable rows, too few for k={least} components "
+                f"with {size} coefficients each. {advice}{fewer}."
             )
-        return len(data) // max(size, 1)
+        return int(sizes.sum()) // max(size, 1)
 
     def fitted(self, mixing: Mixing, arrays: Mapping[str, Floats]) -> FittedLaws:
+        if not self.is_plain:
+            return GeneralLaws.from_arrays(self.distribution, self.random, mixing, arrays)
         coef, intercept, sigma = (arrays[name] for name in FittedLaws.by_component)
         return FittedLaws(mixing=mixing, coef=coef, intercept=intercept, sigma=sigma)
 
-    def units(self, data: Observations, request: Request) -> RegressionUnits:
-        return RegressionUnits.of(data, request)
+    def units(self, data: Observations, request: Request) -> Units:
+        return (RegressionUnits if self.is_plain else GeneralUnits).of(data, request)
 
     def request(self, counts: Any, outliers: str, fixed: Any, init: Any, p: int) -> Request:
         """Return the request for this family, from the user's other options, for p predictors."""
@@ -68,7 +123,11 @@ class Regression(Family):
                 f"{spell(fixed=...)} or {spell(init=...)}."
             )
         check_start_counts(starts, counts)
+        if self.is_plain and any(np.isnan(start.sigma).any() for start in starts):
+            raise InputError("init is a fit with another link, so its coefficients do not apply.")
         if arrays:
+            if self.response.link != IDENTITY and not np.isnan(arrays["sigma"]).all():
+                raise InputError(f"{spell(family=self.distribution)} has no sigma to fix.")
             if (arrays["sigma"] <= 0).any():
                 raise InputError("A fixed sigma must be above zero.")
             if self.variants == ("shared",) and len(np.unique(arrays["sigma"])) > 1:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from unmix.families.fitted import FittedModel, Sketch, in_pieces, stand_in_count
 from unmix.families.quantities import KNOWN_SPREAD, LOCATION, SPREAD, Quantity
 from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.numerics.quantiles import mixture_quantiles
-from unmix.numerics.student import log_normaliser
+from unmix.numerics.student import LocationScale, log_normaliser
 
 MOST_SKETCHED = 200  # columns, whose covariances a fit keeps
 _HANDFUL = 5  # distinct responses
@@ -44,8 +44,12 @@ class FittedLaws(FittedModel):
     sigma: Floats  # (k,); with Student t noise, its scale
     leverage: Leverage | None = None
 
-    by_component = ("coef", "intercept", "sigma")
+    by_component: ClassVar[tuple[str, ...]] = ("coef", "intercept", "sigma")
     shown = ("weights", "coef", "intercept", "sigma")
+
+    @property
+    def noise_parameters(self) -> dict[str, Floats]:
+        return {"sigma": self.sigma}
 
     def order(self) -> Ints:
         """Return the order of falling weight."""
@@ -64,12 +68,20 @@ class FittedLaws(FittedModel):
         return replace(self, coef=coef, leverage=leverage)
 
     def predictions(self, x: Floats) -> Floats:
-        """Return each law's mean response, of shape (n, k)."""
+        """Return each law's linear predictor, of shape (n, k)."""
         return (self.coef @ x.T + self.intercept[:, None]).T
 
     def priors(self, rows: Observations) -> Floats:
         """Return each law's probability before the response is known, of shape (n, k)."""
         return np.exp(self.mixing.log_weights(rows.covariates, len(rows)))
+
+    def shares(self, rows: Observations) -> Floats:
+        """Return each law's probability in a forecast of each row's response, of shape (n, k)."""
+        return self.priors(rows)
+
+    def means(self, rows: Observations) -> Floats:
+        """Return each law's mean in that forecast, of shape (n, k)."""
+        return self.predictions(rows.x)
 
     def quantile(self, rows: Observations, probability: float) -> Floats:
         """Return that quantile of each row's response, among the laws."""
@@ -77,6 +89,14 @@ class FittedLaws(FittedModel):
         return mixture_quantiles(
             shares, self.priors(rows), means, self.sigma, self.degrees_of_freedom
         )
+
+    def normal_residuals(self, rows: Observations, rng: np.random.Generator) -> Floats:
+        """Return each row's residual from each law, (n, k): standard normal under that law."""
+        from scipy.special import ndtri
+
+        noise = LocationScale(self.predictions(rows.x), self.sigma, self.degrees_of_freedom)
+        below, above = noise.cdf(rows.values), noise.sf(rows.values)
+        return np.where(below < above, 1, -1) * ndtri(np.minimum(below, above).clip(1e-300))
 
     def _distances(self, rows: Observations) -> Floats:
         scaled = self.predictions(rows.x)
@@ -206,22 +226,16 @@ class FittedLaws(FittedModel):
 
     def remarks(self, data: Observations) -> list[str]:
         seen = data.take(evenly_spaced(len(data)))
-        levels = Levels.of(seen.y, None, seen.scale.step[0])
-        piles = levels.take(levels.are_piled & levels.is_fine)
-        remarks = [
-            f"The response is {value:g} in {share:.0%} of the rows. They were fitted like the "
-            "rest; if that value is a limit or a code for missing, they bias the laws."
-            for value, share in zip(piles.values, piles.counts / len(seen), strict=True)
-        ]
-        if len(levels) <= _HANDFUL < len(seen) / 4:
+        remarks = []
+        if len(Levels.of(seen.y, None, seen.scale.step[0])) <= _HANDFUL < len(seen) / 4:
             remarks.append(
                 "The response takes a handful of values, and is unsuited to a linear law."
             )
-        if self.mixing.has_background:
-            remarks.append(
-                f"A uniform background holds {self.mixing.background_weight:.2%} of the rows."
-            )
-        return remarks
+        return remarks + self.background_remarks()
+
+    def background_remarks(self) -> list[str]:
+        share = f"A uniform background holds {self.mixing.background_weight:.2%} of the rows."
+        return [share] if self.mixing.has_background else []
 
 
 def least_squares(design: Floats, y: Floats, weights: Floats) -> Floats:

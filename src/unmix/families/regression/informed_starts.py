@@ -36,7 +36,8 @@ def add_to(
 ) -> None:
     """Give each candidate starts by peeling, from the spectrum and, with few rows, by sampling."""
     several = [each for each in candidates if each.model.n_components > 1]
-    if (p := data.x.shape[1]) <= _FEW_PREDICTORS or not several:
+    p = data.x.shape[1]
+    if p - len(units.request.family.shared) <= _FEW_PREDICTORS or not several:
         return
     most = several[-1].model.n_components
     seen = data.take(evenly_spaced(len(data), max(1000, _ROWS_PER_COEFFICIENT * most * p)))

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unmix.families.regression.sharing import Sharing, count_coefficients
 from unmix.mixing.components import Workspace
 from unmix.numerics.arrays import Floats
 from unmix.numerics.blocks import BLOCK
@@ -38,6 +39,7 @@ class Regressions(NamedTuple):
     fixed: Floats  # like theta, with NaN where it is free
     degrees: float  # of freedom of the noise
     wary: bool  # among rival numbers of components, a small law must also beat chance
+    sharing: Sharing
     mostly_zeros: bool = False  # as the indicators of many levels are, so sums skip the zeros
 
     @property
@@ -52,19 +54,20 @@ class Regressions(NamedTuple):
     def n_parameters(self) -> int:
         free = np.isnan(self.fixed[:, 0])
         variances = free[:, VARIANCE].any() if self.shared else free[:, VARIANCE].sum()
-        return int(free[:, :VARIANCE].sum() + variances + (self.degrees < math.inf))
+        return count_coefficients(free, self.sharing) + int(variances) + (self.degrees < math.inf)
 
     def pass_cost(self, n_rows: int) -> float:
         return self.n_components * regression_cost(n_rows, self.n_predictors + 1)
 
     def workspace(self) -> Workspace:
         k, size = self.n_components, self.n_predictors + 2
+        has_shared_terms = self.sharing.n_own <= self.n_predictors
         return Workspace(
             factors=np.zeros((1, 2, size)),
             offsets=np.zeros((2, k + 1)),
             scores=aligned_zeros(3 * k + 2, BLOCK, LANES),  # then discounts, residuals and hosts
             packs=aligned_zeros(STAGE + 1, BLOCK, size, LANES),
-            matrices=np.zeros((2, size, size)),
+            matrices=np.zeros((k + 1 if has_shared_terms else 2, size, size)),
         )
 
     def convert(self, theta: Floats) -> Floats:

@@ -65,7 +65,7 @@ def add_block_sums(
         apply_discounts(responsibilities, work.scores[k + 1 + j], n_packs, model.degrees)
     x = rows.x[start : start + n_packs]
     if model.mostly_zeros:
-        _add_nonzero_products(x, p, work.scores[:k], residuals, work.matrices[0], summary)
+        add_nonzero_products(x, p, work.scores[:k], residuals, work.matrices[0], summary)
         return
     staged = work.packs[STAGE, :n_packs, : p + 1]
     copy_columns(x, 0, p, staged)
@@ -76,7 +76,7 @@ def add_block_sums(
 
 
 @inner
-def _add_nonzero_products(
+def add_nonzero_products(
     x: Floats, p: int, responsibilities: Floats, residuals: Floats, room: Floats, summary: Floats
 ) -> None:
     """Add what `add_scatter` would for every law, a row at a time, from its nonzeros alone."""

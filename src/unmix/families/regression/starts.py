@@ -10,6 +10,7 @@ from unmix.engine.layout import NO_WARM_UP, WEIGHT
 from unmix.families.moves import pick_any_row, pick_to_merge, pick_to_split
 from unmix.families.regression.admissibility import mean_square_gap
 from unmix.families.regression.model import ORIGIN, SHARE, TRIED, VARIANCE, Regressions
+from unmix.families.regression.sharing import Sharing
 from unmix.families.regression.update import POOLED, SHRUNK
 from unmix.mixing.components import Workspace
 from unmix.numerics import draws, matrices
@@ -34,7 +35,7 @@ def propose(
     stream: Stream,
     work: Workspace,
 ) -> tuple[int, float]:
-    k, p = len(theta), model.n_predictors
+    k, p = len(theta), model.sharing.n_own - 1
     warm_up, share_of_rows = NO_WARM_UP, 1.0
     is_fresh = theta[0][WEIGHT] == 0
     if is_fresh:
@@ -79,8 +80,7 @@ def width(model: Regressions, component: Floats) -> float:
 def _split(model: Regressions, old: Floats, new: Floats, stream: Stream, work: Workspace) -> None:
     """Tilt two copies of a law apart, keeping their mean and their total variance."""
     p, tilt = model.n_predictors, work.factors[0, TRIED]
-    for a in range(p + 1):
-        tilt[a] = draws.normal(stream)
+    draw_tilt(model.sharing, stream, tilt)
     explained = 0.2 + 0.6 * draws.uniform(stream)
     size = mean_square_gap(model.moments, tilt, work.factors[0, ORIGIN])
     reach = math.sqrt(explained * old[VARIANCE] / (size + 1e-300))
@@ -89,6 +89,13 @@ def _split(model: Regressions, old: Floats, new: Floats, stream: Stream, work: W
     matrices.copy(old, new)
     matrices.add_multiple(new[: p + 1], reach, tilt)
     matrices.add_multiple(old[: p + 1], -reach, tilt)
+
+
+@inner
+def draw_tilt(sharing: Sharing, stream: Stream, tilt: Floats) -> None:
+    """Write a random change to a law's own coefficients."""
+    for a, place in enumerate(sharing.order):
+        tilt[place] = draws.normal(stream) if a < sharing.n_own else 0.0
 
 
 @inner
@@ -155,7 +162,7 @@ def _fit_subset(
     matrices.fill(sums, 0.0)
     for a in range(p + 1):
         new[a] = new[a] if math.isnan(fixed[a]) else fixed[a]
-    for _ in range(p + 1):
+    for _ in range(model.sharing.n_own):
         pack, lane = _pick_row(x, weights, theta, p, eagerness, stream)
         for a in range(p):
             tried[a] = x[pack, a, lane]
@@ -164,6 +171,8 @@ def _fit_subset(
             matrices.add_multiple(sums[a, : a + 1], tried[a], tried)
     for a in range(p):
         sums[a, a] += 1e-4  # what the rows leave open stays as it was
+    for a in model.sharing.order[model.sharing.n_own :]:
+        sums[a, a] += 1e12  # and so does what all laws share
     solve_step(sums, p, fixed, work.matrices[0], tried)
     matrices.add_multiple(tried[: p + 1], 1.0, new)
 

@@ -20,6 +20,7 @@ from unmix.families.regression.coordinates import RegressionCoordinates
 from unmix.families.regression.fitted import MOST_SKETCHED, FittedLaws, Leverage
 from unmix.families.regression.model import VARIANCE, Regressions
 from unmix.families.regression.rounding import Rounding, rounding_step
+from unmix.families.regression.sharing import sharing_of
 from unmix.mixing import components as protocol
 from unmix.mixing.fitted import Mixing
 from unmix.numerics.arrays import Bools, Floats
@@ -42,7 +43,7 @@ class RegressionUnits(Units):
     mostly_zeros: bool
 
     @classmethod
-    def of(cls, data: Observations, request: Any) -> Self:
+    def of(cls, data: Observations, request: Any, rounding: Rounding | None = None) -> Self:
         p, family = data.x.shape[1], request.family
         centre, spread = np.hstack([measure_columns(data.x), measure_columns(data.values)])
         is_fixed = bool(request.fixed) and not np.isnan(request.fixed["intercept"]).all()
@@ -57,7 +58,7 @@ class RegressionUnits(Units):
         moments = (design.T * seen.frequencies) @ design / seen.total_weight
         if len(seen) < len(data):  # a column that varies only in the others still tells laws apart
             moments += np.eye(p + 1) / len(data)
-        rounding = Rounding.of(data)
+        rounding = rounding or Rounding.of(data)
         if family.least_step is not None:
             rounding = replace(rounding, step=family.least_step)
         return cls(request, centre, spread, moments, rounding, data.total_weight, mostly_zeros)
@@ -92,7 +93,8 @@ class RegressionUnits(Units):
         lines[:, unused] = np.nan_to_num(lines[:, unused])
         if not request.family.intercept:
             lines[:, p] = 0.0
-        size = int(np.isnan(lines[:, : p + 1]).sum(axis=1).min())
+        sharing = sharing_of(p, request.family.shared)
+        size = int(np.isnan(lines[:, sharing.order[: sharing.n_own]]).sum(axis=1).min())
         least_sd = max(self.rounding.step / 2, 1e-14 * abs(self.centre[-1]), _LEAST_SD * unit)
         return Regressions(
             n_components=count,
@@ -105,16 +107,26 @@ class RegressionUnits(Units):
             moments=self.moments,
             fixed=fixed,
             degrees=request.degrees,
-            wary=len(request.first_counts) > 1,
+            wary=request.family.has_rivals or len(request.first_counts) > 1,
+            sharing=sharing,
             mostly_zeros=self.mostly_zeros,
         )
 
+    def to_lines(self, fitted: FittedLaws) -> Floats:
+        """Return each law's slopes and intercept in standard units."""
+        levels = fitted.intercept + fitted.coef @ self.centre[:-1] - self.centre[-1]
+        return np.column_stack([fitted.coef * self.spread[:-1], levels]) / self.spread[-1]
+
+    def from_lines(self, lines: Floats) -> tuple[Floats, Floats]:
+        """Return the intercepts and the slopes in the user's units."""
+        p, unit = len(self.centre) - 1, self.spread[-1]
+        coef = lines[:, :p] * (unit / self.spread[:p])
+        return self.centre[p] + unit * lines[:, p] - coef @ self.centre[:p], coef
+
     def to_theta(self, components: Regressions, fitted: FittedLaws) -> Floats:
-        p, unit = components.n_predictors, self.spread[-1]
-        theta = np.zeros((fitted.n_components, 1, p + 3))
-        theta[:, 0, :p] = fitted.coef * (self.spread[:p] / unit)
-        theta[:, 0, p] = (fitted.intercept + fitted.coef @ self.centre[:p] - self.centre[p]) / unit
-        theta[:, 0, VARIANCE] = (fitted.sigma / unit) ** 2
+        theta = np.zeros((fitted.n_components, 1, components.n_predictors + 3))
+        theta[:, 0, :VARIANCE] = self.to_lines(fitted)
+        theta[:, 0, VARIANCE] = (fitted.sigma / self.spread[-1]) ** 2
         return theta
 
     def to_fitted(self, components: Regressions, theta: Floats, mixing: Mixing) -> FittedLaws:
@@ -125,18 +137,15 @@ class RegressionUnits(Units):
             coef=coef,
             intercept=intercept,
             sigma=sigma,
-            leverage=self._leverage,
+            leverage=self.leverage,
         )
 
     def _laws(self, theta: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the intercepts, slopes and sigmas in the user's units."""
-        p, lines, unit = len(self.centre) - 1, theta[:, 0], self.spread[-1]
-        coef = lines[:, :p] * (unit / self.spread[:p])
-        intercept = self.centre[p] + unit * lines[:, p] - coef @ self.centre[:p]
-        return intercept, coef, unit * np.sqrt(lines[:, VARIANCE])
+        return *self.from_lines(theta[:, 0]), self.spread[-1] * np.sqrt(theta[:, 0, VARIANCE])
 
     @cached_property
-    def _leverage(self) -> Leverage:
+    def leverage(self) -> Leverage:
         p = len(self.centre) - 1
         used = np.delete(np.arange(p), self.request.family.unused)
         terms = np.append(used, p)

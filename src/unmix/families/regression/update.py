@@ -6,6 +6,7 @@ from unmix.engine.layout import COUNT, NO_WARM_UP, WEIGHT
 from unmix.families.admissibility import has_emptied
 from unmix.families.regression.admissibility import could_be_exact, least_variance
 from unmix.families.regression.model import SHARE, VARIANCE, Regressions
+from unmix.families.regression.sharing import pool, solve_steps, squared_change
 from unmix.mixing.components import Workspace
 from unmix.numerics import matrices
 from unmix.numerics.arrays import Floats
@@ -22,6 +23,8 @@ def prepare(model: Regressions, theta: Floats, extrapolated: bool, work: Workspa
     """Bring theta to the model's constraints. Return whether every variance is above zero."""
     if model.shared and not extrapolated:
         _pool_variances(theta, math.inf)
+    for place in model.sharing.order[model.sharing.n_own :]:
+        pool(theta, model.fixed, place)
     for j in range(len(theta)):
         line, fixed = theta[j, 0], model.fixed[j, 0]
         if not line[VARIANCE] > 0:
@@ -46,11 +49,19 @@ def update(
     """Write EM's next parameters to `target`. Return False if a component has collapsed."""
     k, p = len(theta), model.n_predictors
     is_lenient = bounded or warm_up != NO_WARM_UP
+    has_shared_terms = model.sharing.n_own <= p
+    if has_shared_terms and not _solve_together(model, theta, summary, target, work):
+        return False
     for j in range(k):
         line, count = target[j, 0], summary[j][COUNT]
         if has_emptied(model, count, is_lenient):
             return False
-        fall = solve_step(summary[j], p, model.fixed[j, 0], work.matrices[0], line)
+        if has_shared_terms:
+            fall = -squared_change(summary[j], p, line)
+            for a in range(p + 1):
+                fall += 2 * line[a] * residual_product(summary[j], p, a)
+        else:
+            fall = solve_step(summary[j], p, model.fixed[j, 0], work.matrices[0], line)
         if math.isnan(fall):
             return False
         line[VARIANCE], line[SHARE] = max(summary[j, p, p] - fall, 0.0) / count, count
@@ -84,6 +95,16 @@ def gradient(
             fall += slope[a] * move[j, 0, a]
         slope[VARIANCE] = 0.5 * (count * move[j, 0, VARIANCE] / variance + fall) / variance
         slope[SHARE] = count
+
+
+@inner
+def _solve_together(
+    model: Regressions, theta: Floats, summary: Floats, steps: Floats, work: Workspace
+) -> bool:
+    precisions = work.offsets[1]  # which only a pass uses
+    for j in range(len(theta)):
+        precisions[j] = 1 / theta[j, 0, VARIANCE]
+    return solve_steps(summary, model.fixed, model.sharing, precisions, work.matrices, steps)
 
 
 @inner

@@ -1,0 +1,1 @@
+"""Laws beyond the plain Gaussian: other responses, offsets, censoring and subjects."""

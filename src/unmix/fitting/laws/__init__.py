@@ -1,0 +1,1 @@
+"""What a regression decides beside its search: pile-ups, sharing, zeros and single rivals."""

@@ -1,0 +1,152 @@
+"""A further law must beat fewer, better ones: with a curve, an interaction or other noise.
+
+Changes are added one at a time, on a sample of large data, for as long as each lowers BIC.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from unmix.data.formulas.terms import Term
+from unmix.data.observations import Observations
+from unmix.data.subjects import by_row, by_subject, for_each_row, visit_counts
+from unmix.engine.problem import bic_penalty, caution
+from unmix.families.family import Request
+from unmix.families.regression.general.reading import linearised
+from unmix.families.regression.general.response import IDENTITY
+from unmix.fitting.laws.changes import Changed
+from unmix.fitting.laws.suggestions import Residuals, suggestions
+from unmix.fitting.search import Search, climb_from, search
+from unmix.fitting.solution import Score
+
+_ROWS_SEEN = 5000
+_MOST_CHANGES = 6
+_SAMPLED_PRICE = 3.0  # of a parameter on a sample, where a small gain stands for a large one
+_OPTIMISM = 2.0  # a sample's gain, scaled to all the rows, may fall short by this factor
+
+
+class Rival(NamedTuple):
+    model: Changed
+    found: Search
+    score: Score  # for the rows as the user gave them
+
+    @property
+    def standing(self) -> float:
+        """Its BIC, with the caution that further components need in a small sample."""
+        return self.score.bic + caution(self.score.n_components, self.found.data.total_weight)
+
+
+@dataclass(frozen=True)
+class Contest:
+    data: Observations
+    request: Request
+    terms: Sequence[Term]
+    seed: int
+
+    def winner(self, scores: Sequence[Score], best: Score) -> Rival | None:
+        """Return the changed model with the lowest BIC, if there is one below the best.
+
+        As many laws as the best has are changed only if that could win back a law, or if it is one.
+        """
+        lowest = best.bic + caution(best.n_components, self.data.total_weight)
+        bics = {own.n_components: own.bic for own in scores if own.n_components < best.n_components}
+        leader = None
+        for count, bic in sorted((bics | {best.n_components: best.bic}).items()):
+            if count == best.n_components > 1 and leader is None:
+                break
+            rival = self._improved(count, bic - lowest)
+            if rival and rival.standing < lowest:
+                leader, lowest = rival, rival.standing
+            elif leader:
+                break
+        # Too few laws can hide the need for a change, so the leader's are tried on them too.
+        while leader and leader.score.n_components - 1 in bics:
+            fewer = self._fit(leader.model, by_row(self.data), leader.score.n_components - 1, None)
+            if not (fewer and fewer.standing < leader.standing):
+                break
+            leader = fewer
+        return leader
+
+    def _improved(self, count: int, deficit: float) -> Rival | None:
+        """Return so many laws with their best changes, unless those cannot make up the deficit."""
+        seen = self.data.handful(max(_ROWS_SEEN // int(visit_counts(self.data).mean()), 300))
+        ratio, rows = self.data.total_weight / seen.total_weight, by_row(seen)
+        price = math.log(seen.total_weight) if len(seen) == len(self.data) else _SAMPLED_PRICE
+
+        def bic(rival: Rival) -> float:
+            return price * rival.score.n_parameters + rival.model.charge - 2 * rival.score.loglik
+
+        if not (first := self._fit(Changed(self.request.family), rows, count, None)):
+            return None
+        best = first
+        for _ in range(_MOST_CHANGES):
+            residuals = _residuals(best, rows, price)
+            models = filter(self._is_allowed, suggestions(best.model, residuals, self.terms))
+            fitted = [self._fit(model, rows, count, best) for model in models]
+            if (leader := min(filter(None, [best, *fitted]), key=bic)) is best:
+                break
+            best = leader
+        if best is first or len(seen) == len(self.data):
+            return None if best is first else best
+        if _OPTIMISM * ratio * 2 * (best.score.loglik - first.score.loglik) < deficit:
+            return None
+        return self._fit(best.model, by_row(self.data), count, best, may_search=False)
+
+    def _is_allowed(self, model: Changed) -> bool:
+        """Return whether the change goes with the user's rule for outliers."""
+        if self.request.outliers in ("aside", "keep"):
+            return True
+        is_scaled_background = model.log_scale and self.request.outliers == "background"
+        return model.family.distribution == "gaussian" and not is_scaled_background
+
+    def _fit(
+        self,
+        model: Changed,
+        rows: Observations,
+        count: int,
+        earlier: Rival | None,
+        may_search: bool = True,
+    ) -> Rival | None:
+        """Return the model's admissible fit. A costly family only climbs from the earlier one."""
+        fitted_rows, family, shift = model.as_fitted(rows)
+        data, width = by_subject(fitted_rows), fitted_rows.x.shape[1]
+        if family.are_impossible(fitted_rows).any() or 2 * count * (width + 1) > len(rows):
+            return None
+        family = replace(family, has_rivals=True)
+        request = replace(self.request, family=family, counts=(count,), starts=())
+        if earlier and earlier.model.family.response.link == family.response.link:
+            start = model.start_from(earlier.found.model, earlier.model, width)  # type: ignore[arg-type]
+            request = replace(request, starts=(start,))
+        if request.starts and not (may_search and count > 1 and family.distribution == "gaussian"):
+            found = climb_from(data, request)
+        else:
+            found = search(data, request, np.random.default_rng(self.seed))
+        if found is None or found.best.model.bounded:
+            return None
+        score = Score.of(found.best, found.standard.loglik_shift(data) + shift)
+        extra = bic_penalty(model.n_outside, data.total_weight) + model.charge
+        sizes = {"n_parameters": score.n_parameters + model.n_outside}
+        score = replace(score, bic=score.bic + extra, icl=score.icl + extra, **sizes)  # type: ignore[arg-type]
+        return Rival(model, found, score)
+
+
+def _residuals(rival: Rival, rows: Observations, price: float) -> Residuals:
+    laws: Any = rival.found.model
+    data, response = rival.found.data, rival.model.family.response
+    fitted_rows = by_row(data)
+    weights = for_each_row(data, laws.memberships(data)) * rows.frequencies[:, None]
+    if response.link == IDENTITY:
+        residuals = linearised(response, fitted_rows).values - laws.predictions(fitted_rows.x)
+        if getattr(laws, "random", ()):
+            residuals = fitted_rows.values - laws.means(fitted_rows)
+    else:
+        forecast = laws.forecast(fitted_rows)
+        residuals = (fitted_rows.values - forecast.mean()) / (forecast.std() + 1e-300)
+    counts = weights.sum(axis=0) + 1e-300
+    residuals = residuals - (weights * residuals).sum(axis=0) / counts
+    residuals /= np.sqrt((weights * residuals**2).sum(axis=0) / counts) + 1e-300
+    slopes = (laws.weights @ laws.coef)[: rows.x.shape[1]]
+    return Residuals(rows, residuals.clip(-1e6, 1e6), weights, slopes, price)
