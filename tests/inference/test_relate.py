@@ -96,3 +96,27 @@ def test_the_command_leaves_outcomes_out_of_the_fit_and_reports_them(tmp_path):
     pd.testing.assert_frame_equal(pd.DataFrame(found["age"]), expected)
     assert [row["level"] for row in found["grade"]] == ["1", "2", "3"] * 2
     assert "The groups differ in age" in (tmp_path / "report.html").read_text()
+
+
+def test_a_subject_counts_once():
+    rng, groups, _ = planted(200, 0)
+    outcome, ids = rng.normal(groups), rng.permutation(np.repeat(np.arange(200), 4))
+    frame = pd.DataFrame({"id": ids, "x": rng.normal(size=800), "outcome": outcome[ids]})
+    frame["y"] = frame.x + 8 * groups[ids] + rng.normal(size=800)
+    frame.loc[frame.id.duplicated(keep="last"), "outcome"] = np.nan
+    frame.loc[3, "x"] = np.nan
+    fit = unmix.regress("y ~ x | id", frame, 2, family="gaussian")
+    for table in (fit.relate(frame.outcome), fit.relate(frame.outcome, data=frame)):
+        table = table.sort_values("estimate")
+        expected = [stats.sem(outcome[groups == j]) for j in range(2)]
+        assert table.se.tolist() == pytest.approx(expected, rel=1e-3)
+    with pytest.raises(unmix.InputError, match="one value for a subject"):
+        fit.relate(rng.normal(size=800))
+
+
+def test_a_regression_keeps_outcomes_to_their_rows_past_heaps_and_zero_weights():
+    rng, groups, noise = planted(1000, 0)
+    x, weights = rng.normal(size=(1000, 1)), np.arange(1000) % 10 > 0
+    y = np.where(rng.random(1000) < 0.15, 4.0, x[:, 0] + 12 * groups + noise)
+    fit = unmix.regress(x, y, 2, sample_weight=1.0 * weights, family="gaussian")
+    assert sorted(fit.relate(1.0 * groups).estimate) == pytest.approx([0, 1], abs=1e-3)

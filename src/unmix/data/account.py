@@ -17,7 +17,7 @@ class Account:
     data: Observations
     notes: tuple[str, ...] = ()
     set_aside: Ints = field(default_factory=lambda: np.empty(0, np.int64))
-    n_weightless: int = 0  # rows that are in neither
+    n_unlisted: int = 0  # rows that are in neither, such as those of weight zero
 
     @classmethod
     def weighted(cls, data: Observations, sample_weight: Any) -> Self:
@@ -26,13 +26,12 @@ class Account:
         if weights is None:
             return cls(data)
         account = cls(replace(data, weights=weights), tuple(notes))
-        weightless = np.flatnonzero(weights == 0)
-        return replace(account.without(weightless, listed=False), n_weightless=len(weightless))
+        return account.without(np.flatnonzero(weights == 0), listed=False)
 
     @property
     def n_given(self) -> int:
         """How many rows the user's data have."""
-        return len(self.data) + len(self.set_aside) + self.n_weightless
+        return len(self.data) + len(self.set_aside) + self.n_unlisted
 
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *notes)) if notes else self
@@ -45,8 +44,10 @@ class Account:
         """Return the account less these rows, which join `set_aside` if they are to be listed."""
         if not rows.size:
             return self
-        set_aside = np.union1d(self.set_aside, self.numbers_of(rows)) if listed else self.set_aside
-        return replace(self, data=self.data.numbered().without(rows), set_aside=set_aside)
+        rest = replace(self, data=self.data.numbered().without(rows))
+        if listed:
+            return replace(rest, set_aside=np.union1d(self.set_aside, self.numbers_of(rows)))
+        return replace(rest, n_unlisted=self.n_unlisted + len(rows))
 
     def setting_aside(self, rows: Ints, note: str) -> Self:
         """As `without`, with a note in which ``{}`` stands for how many rows went, and which."""

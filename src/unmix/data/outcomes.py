@@ -4,9 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from unmix.data.observations import Observations
 from unmix.data.points import as_points, check_finite
-from unmix.errors import InputError
-from unmix.numerics.arrays import Floats
+from unmix.data.subjects import by_row, first_rows
+from unmix.errors import InputError, RowError
+from unmix.numerics.arrays import Floats, Ints
 
 _MOST_LEVELS = 50
 
@@ -14,6 +16,26 @@ _MOST_LEVELS = 50
 class Outcome(NamedTuple):
     values: Floats  # (n, 1), or an indicator for each level; NaN is missing
     levels: tuple[Any, ...]  # of a category, or empty
+
+
+def outcome_of_rows(
+    outcome: Outcome, rows: Observations, n_given: int, places: Ints | None
+) -> Outcome:
+    """Return the outcome of each modelled row or subject. `places` are theirs among those given."""
+    values = outcome.values
+    if len(values) != n_given:
+        raise InputError(f"outcome has {len(values):,} values, but the data have {n_given:,} rows.")
+    if rows.spans is None:
+        return outcome if places is None else outcome._replace(values=values[places])
+    numbers: Any = by_row(rows).numbers
+    least, most = (own.reduceat(values[numbers], first_rows(rows)) for own in (np.fmin, np.fmax))
+    if (varies := (least < most).any(axis=1)).any():
+        raise RowError(
+            "The outcome must have one value for a subject, but it varies for that of ",
+            int(numbers[first_rows(rows)[varies.argmax()]]),
+            ".",
+        )
+    return outcome._replace(values=most)
 
 
 def read_outcome(outcome: Any) -> Outcome:

@@ -73,6 +73,7 @@ def read_regression(
     layout = layout_of({name: own.reader for name, own in parts.items()}, spec, parts["X"], frame)
     notes += [_unportable_note(own.reader) for own in parts.values() if _runs_code(own.reader)]
     account = Account(rows if len(numbers) == n else rows.numbered().take(numbers), tuple(notes))
+    account = replace(account, n_unlisted=n - len(numbers))
     account = without_gaps(account, layout.design) if has_gaps else account
     return _checked_subjects(account, layout.design), layout
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from unmix.data.arguments import check_choice, check_count, check_probability, check_rng
 from unmix.data.observations import Observations, Recording
-from unmix.data.outcomes import read_outcome
+from unmix.data.outcomes import outcome_of_rows, read_outcome
 from unmix.errors import InputError
 from unmix.families.family import Request
 from unmix.families.fitted import FittedModel, Sketch
@@ -312,11 +312,7 @@ class Fit(Solution, Result):
         if self.n_components == 1:
             raise InputError("This fit has one component, so there are no groups to compare.")
         rows, n_given, places = self._rows_to_relate(data)
-        if len(given.values) != n_given:
-            raise InputError(
-                f"outcome has {len(given.values):,} values, but the data have {n_given:,} rows."
-            )
-        given = given if places is None else given._replace(values=given.values[places])
+        given = outcome_of_rows(given, rows, n_given, places)
         model, rows = self._essential(self.model), self._essential_rows(rows)
         with reporting(None, "Relating"):
             found = tabulate_relation(model, rows, given, self._estimator(), level, check_rng(rng))
