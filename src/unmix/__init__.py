@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from unmix.queries.mazumdar_pal.two_means import means_by_quartiles as means_by_quartiles
     from unmix.queries.oracles import SimulatedOracle as SimulatedOracle
     from unmix.results.basis_pursuit import SparseSolution as SparseSolution
+    from unmix.results.classes import LatentClassFit as LatentClassFit
     from unmix.results.many import ManyFits as ManyFits
     from unmix.results.mixture import GaussianFit as GaussianFit
     from unmix.results.mixture import MixtureFit as MixtureFit
@@ -54,6 +55,7 @@ _HOMES = {
     "FitWarning": "errors",
     "GaussianFit": "results.mixture",
     "InputError": "errors",
+    "LatentClassFit": "results.classes",
     "ManyFits": "results.many",
     "Mixture": "mixtures.mixture",
     "MixtureFit": "results.mixture",

@@ -149,7 +149,7 @@ def test_typed_columns_are_not_guessed_again():
     unmix.regress("y ~ C(day)", frame.assign(day=days[LEVEL]), 1).save("fit.json")
     assert run("predict", "fit.json", "t.parquet").code == 0
     assert "holds datetime" in run("regress", "t.parquet", "y ~ day").err
-    assert "Using 'x', 'y'." in run("fit", "t.parquet", "-k", 1, "--labels", "out.csv").err
+    assert "'g' as categorical" in run("fit", "t.parquet", "-k", 1, "--labels", "out.csv").err
     assert run("fit", "t.parquet", "-k", 1, "--by", "blob").code == 0
 
 

@@ -110,7 +110,7 @@ READ_AT_ONCE = {
 def test_file_is_read_with_its_names(form):
     done = fit_file(READ_AT_ONCE[form])
     assert_clean(done)
-    assert "Using 'a', 'b'." in done.err
+    assert "Using 'a', 'b'" in done.err
 
 
 def test_names_that_are_numbers_and_one_column_with_row_names():

@@ -17,7 +17,7 @@ B = two_groups()
         ([[1, 2], [3]], {}, "differ in length"),
         (np.zeros((2, 2, 2)), {}, "3 dimensions"),
         ([1.0, "tall", 3.0], {}, "row 1 of column 0 holds 'tall'"),
-        (pd.DataFrame({"a": B, "b": "x"}), {}, "row 0 of column 'b' holds 'x'"),
+        (pd.DataFrame({"a": B, "b": ["x", *map(str, B[1:])]}), {}, "row 0 of column 'b' holds 'x'"),
         (np.array([1j, 2]), {}, "real numbers"),
         (np.c_[B, np.append(B[1:], np.inf)], {}, "row 999 of column 1 is infinite"),
         ([np.nan, np.nan], {}, "is empty"),

@@ -31,6 +31,15 @@ class Findings:
     test: Annotated[
         str | None, option("--test", "K,M", "Test K components against M, such as 1,2.")
     ] = None
+    enumerate_to: Annotated[
+        int | None,
+        option(
+            "--enumerate", "K", "Tabulate and test 1 to K groups, each searched in full.", min=1
+        ),
+    ] = None
+    independence: Annotated[
+        bool, flag("--independence", "Test each pair of columns for dependence within groups.")
+    ] = False
     relate: Annotated[
         list[str] | None,
         option("--relate", "COLUMN", "Compare a column that is not fitted across the groups."),
@@ -79,6 +88,14 @@ class Findings:
             with working("Testing") as progress:
                 test = unmix.test_components(result, progress=progress, **hypotheses, **how)
             evidence = replace(evidence, test=test)
+        if self.enumerate_to:
+            with working("Enumerating") as progress:
+                table = result.enumeration(self.enumerate_to, progress=progress, **how)
+            evidence = replace(evidence, enumeration=table)
+        if self.independence:
+            if not hasattr(result, "local_independence"):
+                raise InputError("--independence is for the columns of `unmix fit`.")
+            evidence = replace(evidence, independence=result.local_independence(rng=rng))
         evidence = evidence.relating(result, self.outcomes(source), self.level, rng)
         extras = {"selection": result.selection, **evidence.tables()}
         output.deliver(result, extras=extras, sections=evidence.sections(), evidence=evidence)

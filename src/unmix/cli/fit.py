@@ -1,5 +1,6 @@
 """`unmix fit`."""
 
+import functools
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
@@ -11,7 +12,7 @@ from unmix.cli.options import Columns, in_use, option, two_limits
 from unmix.cli.output import Output
 from unmix.cli.reading import Paths, Reading
 from unmix.cli.search import Search
-from unmix.errors import naming_rows
+from unmix.errors import InputError, naming_rows
 
 Counts = Annotated[
     str | None, option("--counts", "COLUMN", "The rows are bins, and this column counts them.")
@@ -31,7 +32,16 @@ Errors = Annotated[
 class Components:
     """The keywords that only `unmix.fit` takes."""
 
-    family: Annotated[str | None, option("--family", "NAME", "gaussian, gamma or poisson.")] = None
+    family: Annotated[
+        list[str] | None,
+        option("--family", "NAME", "Such as gaussian, poisson or categorical; or COLUMN=NAME."),
+    ] = None
+    gate: Annotated[
+        str | None, option("--gate", "COLUMNS", 'What the weights depend on: age,sex or "~ age".')
+    ] = None
+    known: Annotated[
+        str | None, option("--known", "COLUMN", "Each row's group, where that is known.")
+    ] = None
     trials: Annotated[
         int | None, option("--trials", "N", "For the binomial: each value's number of trials.")
     ] = None
@@ -64,7 +74,10 @@ class Components:
 
     def keywords(self) -> dict[str, Any]:
         structures = [name for names in self.covariance or () for name in names.split(",")]
-        return vars(self) | {
+        keywords = {"labels" if name == "known" else name: own for name, own in vars(self).items()}
+        return keywords | {
+            "family": _family(self.family or []),
+            "gate": self.gate.split(",") if self.gate and "~" not in self.gate else self.gate,
             "covariance": structures[0] if len(structures) == 1 else structures or None,
             "truncated": two_limits("--truncated", self.truncated),
             "censored": two_limits("--censored", self.censored),
@@ -87,7 +100,7 @@ def fit(
     labels: Labels = None,
     reading: Reading,
 ) -> None:
-    """Find the groups in measurements or in a histogram."""
+    """Find the groups in measurements, categories or a histogram."""
     from unmix.tables.sample import Sample
     from unmix.tables.table import Table
 
@@ -99,20 +112,32 @@ def fit(
     keywords |= search.keywords()
     whole_for = in_use(
         output.context,
-        ("--counts", "--total", "--window", "--method", "--test", "--errors", "--relate"),
+        (
+            "--counts",
+            "--total",
+            "--window",
+            "--method",
+            "--test",
+            "--errors",
+            "--relate",
+            "--enumerate",
+            "--independence",
+        ),
     )
     source = reading.open(files, named, on_cluster=bool(search.scheduler), whole_for=whole_for)
     histogram, fitted = None, source
     if isinstance(source, Table):
         outcomes = findings.outcomes(source)
-        sample = Sample.of(source, named, search.weights, counts, total, errors or (), outcomes)
-        keywords["errors"] = sample.errors or None
+        plan = _planner(keywords, has_one_kind=bool(window or errors))
+        sample = Sample.of(
+            source, named, search.weights, counts, total, errors or (), outcomes, plan=plan
+        )
         if limits := two_limits("--window", window):
             sample, keywords["truncated"] = sample.within(limits, keywords["truncated"])
         sample.check_recorded(keywords["truncated"])
         keywords["censored"] = sample.censored(keywords["censored"])
         with naming_rows(sample.table.name_row):
-            result = search.run(unmix.fit, sample.data, sample_weight=sample.weights, **keywords)
+            result = search.run(unmix.fit, sample.data, **keywords | sample.arguments())
         if (histogram := sample.histogram) and len(histogram.places) == 1:
             # Bins carry no name, but pictures and `unmix predict` can use their column's.
             result = replace(result, columns=replace(result.columns, names=(histogram.places[0],)))
@@ -123,3 +148,26 @@ def fit(
     if labels:
         add = bin_columns(result, histogram) if histogram else mixture_columns(result)
         write_back(extended(source, add), labels)
+
+
+def _planner(keywords: dict[str, Any], has_one_kind: bool) -> Any:
+    """Return `plan_reading` for these options, as `unmix.fit` itself would choose columns."""
+    from unmix.tables.classes import plan_reading
+    from unmix.verbs.fit_input import implies_gaussian, needs_measurements
+
+    return functools.partial(
+        plan_reading,
+        **{name: keywords[name] for name in ("family", "gate", "labels")},
+        numbers_are_gaussian=implies_gaussian(keywords),
+        needs_measurements=has_one_kind or needs_measurements(keywords),
+    )
+
+
+def _family(given: list[str]) -> Any:
+    """Read one name, or pairs such as age=gaussian,visits=poisson."""
+    parts = [part for text in given for part in text.split(",")]
+    if not any("=" in part for part in parts):
+        return parts[0] if len(parts) == 1 else parts or None
+    if not all("=" in part for part in parts):
+        raise InputError("--family takes a name for all the columns, or else pairs COLUMN=NAME.")
+    return dict(part.rsplit("=", 1) for part in parts)

@@ -62,9 +62,14 @@ def extended(source: "Table | Files", add: Add) -> Iterator[tuple["Table", Added
 
 def mixture_columns(fit: "MixtureFit", names: Sequence[str] = ()) -> Add:
     """By default, the columns have the names that they had in the fit."""
+    from unmix.tables.variables import frame_for_variables
+
     names = names or fit.columns.labels
 
     def add(table: "Table") -> Added:
+        variables, formula, text = fit._variables()
+        if formula is not None:
+            return mixture_groups(fit, frame_for_variables(table, variables, formula, text), False)
         columns = table.same_columns(names)
         if errors := [*filter(None, map(table.match, fit.columns.error_names or ()))]:
             flagged = _contradicted(fit, table)
@@ -97,12 +102,14 @@ def _contradicted(fit: "MixtureFit", table: "Table") -> Any:
 
 def mixture_groups(
     fit: "MixtureFit",
-    points: "Floats",
+    points: Any,
     flagged: Any,
     sides: "Ints | None" = None,
     errors: Any = None,
 ) -> Added:
-    labels = fit.predict(points, errors=errors, flag_outliers=fit.outliers != "keep")
+    from unmix.data.membership import name_groups
+
+    labels = fit._components(points, None, errors, flag_outliers=fit.outliers != "keep")
     probabilities = fit.predict_proba(points, errors=errors)
     if sides is not None:
         rows = sides != 0
@@ -110,7 +117,8 @@ def mixture_groups(
         labels[rows] = own.argmax(axis=1)
         labels[rows & (probabilities.sum(axis=1) == 0)] = -1
     labels[flagged] = -1
-    return _groups(labels, probabilities)
+    added = _groups(labels, probabilities)
+    return added | {"label": name_groups(labels, fit.labels)} if fit.labels else added
 
 
 def regression_blocks(

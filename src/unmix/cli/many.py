@@ -25,7 +25,8 @@ _SHARED_OPTIONS = ("family", "trials", "covariance", "resolution", "truncated", 
 _FOR_ONE_FIT = (
     *("--method", "--variance", "--form", "--counts", "--total"),
     *("--window", "--errors", "--fixed", "--init", "--scheduler", "--intervals", "--test"),
-    *("--relate", "--quantiles", "--plot", "--report"),
+    *("--relate", "--quantiles", "--plot", "--report", "--gate", "--known"),
+    *("--enumerate", "--independence"),
 )
 
 

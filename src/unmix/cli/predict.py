@@ -61,6 +61,10 @@ def predict(
     blocks: Iterable[tuple[Table, Added]]
     if isinstance(fit, RegressionFit):
         blocks = regression_blocks(source, fit, level)
+    elif fit.columns.levels or fit.gate_names:
+        if columns:
+            raise InputError("A fit with categories or a gate finds its columns by name, not -c.")
+        blocks = extended(source, mixture_columns(fit))
     elif isinstance(source, Table) and not columns and (histogram := _histogram(fit, source)):
         blocks = extended(source, bin_columns(fit, histogram))
     else:

@@ -1,10 +1,14 @@
 """Which columns a fit uses: none that is empty, constant, or determined by the others."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from unmix.data.cells import as_cells, columns_in
+from unmix.data.formulas.recipe import as_frame
+from unmix.data.levels import Level, encode
 from unmix.data.points import (
     Points,
     as_points,
@@ -12,6 +16,7 @@ from unmix.data.points import (
     column_names,
     describe_column,
     keep_named,
+    parse_cells,
     pick_columns,
 )
 from unmix.data.relations import Relation, penalties
@@ -33,6 +38,11 @@ class Columns:
     used: tuple[int, ...]
     relations: tuple[Relation, ...] = ()  # that the others kept
     error_names: tuple[str, ...] | None = None  # of those that held stated errors
+    levels: tuple[tuple[Level, ...], ...] = ()  # for each column, if any is categorical
+
+    @property
+    def used_levels(self) -> list[tuple[Level, ...]]:
+        return [self.levels[column] if self.levels else () for column in self.used]
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -41,6 +51,8 @@ class Columns:
 
     def select(self, x: Any) -> Floats:
         """Return the used columns of new rows, which may come with the unused ones or without."""
+        if self.levels:
+            return self.as_numbers(self._used_cells(x), "x")
         x = keep_named(x, self.labels) if self.names else x
         points = as_points(x, "x")
         check_finite(points, "x")
@@ -52,11 +64,38 @@ class Columns:
             return pick_columns(points, self.labels if by_name else None, len(self.used))
         return pick_columns(points, None, self.count)[:, self.used]
 
+    def as_numbers(self, cells: Sequence[Any], argument: str) -> Floats:
+        """Return the used columns side by side, with each category as the place of its level."""
+        values = np.empty((len(cells[0]), len(cells)), order="F")
+        for place, (column, levels) in enumerate(zip(self.used, self.used_levels, strict=True)):
+            own, name = cells[place], describe_column(self.names, column)
+            if levels:
+                values[:, place] = encode(f"In {argument}, {name}", own, levels)
+            else:
+                numbers = parse_cells(np.asarray(own)[:, None], self.labels[place:], argument)
+                values[:, place] = numbers[:, 0]
+        check_finite(Points(values, self.labels), argument)
+        return values
+
+    def _used_cells(self, x: Any) -> list[Any]:
+        x = as_frame(x) if isinstance(x, Mapping) else x
+        names, given = column_names(x), columns_in(x)
+        if self.names and names and self.count > 1:
+            if absent := [name for name in self.labels if name not in names]:
+                raise InputError(f"x has no column {absent[0]!r}, which the fit needs.")
+            return [as_cells(given[names.index(name)]) for name in self.labels]
+        if np.ndim(x) == 1 and len(self.used) > 1:  # one row
+            given = list(np.array(x, dtype=object)[:, None])
+        if len(given) not in (len(self.used), self.count):
+            raise InputError(f"x has {len(given)} columns, but the fit had {self.count}.")
+        places = range(len(given)) if len(given) == len(self.used) else self.used
+        return [as_cells(given[place]) for place in places]
+
     def penalties(self, x: Any) -> Floats | float:
         """Return what new rows lose in log-density, for contradicting a left-out column."""
         if not self.relations:
             return 0.0
-        given = x.names if isinstance(x, Points) else column_names(x)
+        given = column_names(x)
         if not (self.names and given):
             values = as_points(x, "x").values
             values = values.T if np.ndim(x) == 1 and len(self.used) > 1 else values
@@ -69,15 +108,20 @@ class Columns:
         return penalties(self.relations, rows)
 
 
-def usable_columns(points: Points, *, for_gaussians: bool = True) -> tuple[list[int], list[str]]:
-    """Return the columns to fit, and notes that name the others and the doubtful."""
+def usable_columns(
+    points: Points, *, for_gaussians: bool = True, correlated: Sequence[int] | None = None
+) -> tuple[list[int], list[str]]:
+    """Return the columns to fit, and notes that name the others and the doubtful.
+
+    Only the `correlated` columns, by default all, may not determine each other.
+    """
     values, names = points
     seen = values[evenly_spaced(len(values))]
     distinct = 1 + (np.diff(in_order(seen)) > 0).sum(axis=1)
     used: list[int] = []
     notes = []
     for column, count in enumerate(distinct.tolist()):
-        if count <= _HANDFUL:
+        if count <= (_HANDFUL if for_gaussians else 1):
             own = values[:, column]
             count = len(levels := np.unique(own[~np.isnan(own)]))
         label = describe_column(names, column).replace("c", "C", 1)
@@ -93,10 +137,11 @@ def usable_columns(points: Points, *, for_gaussians: bool = True) -> tuple[list[
             notes.append(
                 f"{label} has only {count} distinct values, and is unsuited to a Gaussian."
             )
-    if len(used) > 1:
-        varying = values if len(used) == values.shape[1] else values[:, used]
+    among = used.copy() if correlated is None else [a for a in correlated if a in used]
+    if len(among) > 1:
+        varying = values if len(among) == values.shape[1] else values[:, among]
         redundant = dependent_columns(varying, within_rounding=True)
-        for column in [used[place] for place in redundant]:
+        for column in [among[place] for place in redundant]:
             used.remove(column)
             label = describe_column(names, column).replace("c", "C", 1)
             notes.append(f"{label} is linearly dependent on those before it, and was left out.")

@@ -1,6 +1,6 @@
 """What is known of rows' groups beside their values: covariates of a gate, and labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any, NamedTuple
@@ -64,20 +64,20 @@ class Membership:
     def group_names(self, owners: Sequence[int]) -> tuple[Level, ...]:
         """Return each component's label. Further groups get the next numbers, or "new 1" and on."""
         labels: Any = self.labels
-        further = (max(labels) + n if _are_numbers(labels) else f"new {n}" for n in count(1))
+        further = (max(labels) + n if are_numbers(labels) else f"new {n}" for n in count(1))
         return tuple(labels[owner] if owner >= 0 else next(further) for owner in owners)
 
 
 def name_groups(components: Ints, names: Sequence[Level]) -> Any:
     """Return the components' names. No component, -1, stays so among numbers and is else None."""
-    if _are_numbers(names):
+    if are_numbers(names):
         return np.array([*names, -1])[components]
     if components.min(initial=0) >= 0 and all(isinstance(name, bool) for name in names):
         return np.array(names)[components]
     return np.array([*names, None], dtype=object)[components]
 
 
-def _are_numbers(labels: Sequence[Level]) -> bool:
+def are_numbers(labels: Sequence[Level]) -> bool:
     return not any(isinstance(label, str | bool) for label in labels)
 
 
@@ -159,12 +159,18 @@ def _label_names(cells: Any) -> tuple[Level, ...]:
     return names
 
 
+def gate_formula(gate: str | Sequence[str], columns: Collection[Any]) -> str:
+    """Return a gate as a formula, if it is the name of a column or a list of such."""
+    if isinstance(gate, str) and gate not in columns:
+        return gate
+    return "~ " + " + ".join(f"`{name}`" for name in ([gate] if isinstance(gate, str) else gate))
+
+
 def _gate_source(data: Any, gate: Any) -> tuple[Any, Any]:
     """Return a gate as an array, or as a formula with the frame that it reads."""
-    if isinstance(gate, list | tuple) and gate and all(isinstance(name, str) for name in gate):
-        return "~ " + " + ".join(f"`{name}`" for name in gate), as_frame(data)
-    if isinstance(gate, str):
-        return f"~ `{gate}`" if gate in getattr(data, "columns", ()) else gate, as_frame(data)
+    is_listed = isinstance(gate, list | tuple) and gate and all(isinstance(n, str) for n in gate)
+    if is_listed or isinstance(gate, str):
+        return gate_formula(gate, getattr(data, "columns", ())), as_frame(data)
     if column_names(gate):
         frame = as_frame(gate if hasattr(gate, "columns") else {gate.name: gate})
         if any(kind.kind not in "fiub" for kind in frame.dtypes):

@@ -37,9 +37,7 @@ def as_points(data: Any, name: str = "data") -> Points:
         array = array[:, None]
     if not array.size:
         raise InputError(f"{name} has no {'columns' if len(array) else 'rows'}.")
-    if array.dtype.kind not in "fiub":
-        array = _parse_cells(array, names, name)
-    return Points(np.asarray(array, dtype=np.float64), names)
+    return Points(parse_cells(array, names, name), names)
 
 
 def describe_column(names: Sequence[str] | None, column: int) -> str:
@@ -96,6 +94,8 @@ def pick_columns(points: Points, names: Sequence[str] | None, n_columns: int) ->
 
 
 def column_names(data: Any) -> tuple[str, ...] | None:
+    if isinstance(data, Points):
+        return data.names
     names: list[Any] = (
         list(data.columns) if hasattr(data, "columns") else [getattr(data, "name", None)]
     )
@@ -103,8 +103,10 @@ def column_names(data: Any) -> tuple[str, ...] | None:
     return tuple(names) if is_named and len(set(names)) == len(names) else None
 
 
-def _parse_cells(array: Any, names: tuple[str, ...] | None, name: str) -> Floats:
-    """Numbers held as objects, with None or pandas' NA for a missing value."""
+def parse_cells(array: Any, names: tuple[str, ...] | None, name: str) -> Floats:
+    """Return a table as floats. Among objects, None or pandas' NA is a missing value."""
+    if array.dtype.kind in "fiub":
+        return np.asarray(array, dtype=np.float64)
     import pandas as pd
 
     if array.dtype.kind in "cmM":

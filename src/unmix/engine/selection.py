@@ -60,6 +60,17 @@ def select(
     return best
 
 
+def search_every_count(
+    problem: Problem, candidates: list[Candidate], rng: np.random.Generator
+) -> Candidate:
+    """Search the best candidate of each number of components in full. Return the best of all."""
+    for count in sorted({each.model.n_components for each in candidates}):
+        peers = [each for each in candidates if each.model.n_components == count]
+        while not (leader := best_of(peers)).finished:
+            _search_in_full(problem, leader, candidates, rng)
+    return best_of(candidates)
+
+
 def _search_leaders(
     problem: Problem, candidates: list[Candidate], rng: np.random.Generator
 ) -> Candidate:

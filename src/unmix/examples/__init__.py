@@ -3,6 +3,9 @@
 ``faithful``: eruptions of the Old Faithful geyser, in minutes. Azzalini and Bowman (1990) and
 Härdle (1991), as distributed in R's ``datasets`` package.
 
+``penguins``: the island, four measurements and sex of 344 penguins of three species. Gorman,
+Williams and Fraser (2014), as distributed in the R package ``palmerpenguins`` (CC0).
+
 ``tone``: a musician's tuning of stretched octaves. Cohen (1980), as distributed in the R package
 ``mixtools``.
 """
@@ -13,7 +16,7 @@ from unmix.errors import InputError
 
 
 def example_path(name: str) -> Path:
-    """Return the path of an example CSV file: ``"faithful"`` or ``"tone"``."""
+    """Return the path of an example CSV file: ``"faithful"``, ``"penguins"`` or ``"tone"``."""
     files = {path.stem: path for path in Path(__file__).parent.glob("*.csv")}
     if name not in files:
         raise InputError(f"There is no example {name!r}. Choose from: {', '.join(sorted(files))}.")

@@ -63,6 +63,20 @@ class Family(ABC):
         """Whether repeated values are read as `unmix.fitting.rounding` describes."""
         return False
 
+    @property
+    def has_outliers(self) -> bool:
+        """Whether a row can be far from every component."""
+        return True
+
+    def rounded_columns(self, n_columns: int) -> Bools:
+        """Return the columns whose repeated values are read so."""
+        return np.ones(n_columns, dtype=bool)
+
+    @property
+    def searches_every_count(self) -> bool:
+        """Whether each of several stated numbers of components gets a full search."""
+        return False
+
     def with_any_spread(self) -> Self:
         """Return the family of one column whose components may share their spread, or not."""
         return replace(self, variants=("tied", "full"))
@@ -177,6 +191,7 @@ class Units(ABC):
     """A family in the standard units of some data. It holds no rows, and may go to a worker."""
 
     first_value_column: int = 0  # of the packed rows
+    packs_values: bool = True  # as columns of their own, which a simulation can overwrite
     expects_ties: bool = False  # so that even a short column is searched as its distinct values
     start_finder: StartFinder | None = None  # a way to a good start, where passes are costly
 
@@ -214,6 +229,14 @@ class Units(ABC):
     def rows_needed(self, components: Any) -> int:
         """Return how many rows just pin one component down. A sample has many times more."""
         return components.theta_shape[1]
+
+    def merged(self, data: Observations) -> Observations:
+        """Return the rows with equal ones as one, where that saves a search much work."""
+        return data
+
+    def is_identified(self, components: Any) -> bool:
+        """Return whether enough rows would determine the parameters."""
+        return True
 
     def are_exact(self, components: Any, theta: Floats) -> Bools:
         """Return which components fit their rows without error, so that no likelihood applies."""

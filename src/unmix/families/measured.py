@@ -48,6 +48,10 @@ class MeasuredModel(FittedModel):
         return self.sds
 
     @property
+    def n_columns(self) -> int:
+        return self.sds.shape[1]
+
+    @property
     def is_discrete(self) -> bool:
         """Whether the components give only whole numbers."""
         return False
@@ -155,7 +159,7 @@ class MeasuredModel(FittedModel):
                 "These intervals need the fit's own covariates or labels, which a saved fit lacks. "
                 "Fit the data again."
             )
-        rng, d, window = np.random.default_rng(0), self.sds.shape[1], recording.truncated
+        rng, d, window = np.random.default_rng(0), self.n_columns, recording.truncated
         if "edges" in sketch:
             edges = self.cell_edges(sketch["edges"], window)
             bins = Bins.from_edges(edges, n_samples * self.cell_shares(edges), n_samples)

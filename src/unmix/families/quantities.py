@@ -1,15 +1,16 @@
 """The parameters that a fit reports, and the scales on which their errors are nearly normal."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from unmix.numerics.arrays import Bools, Floats, Ints
 
-# Kinds of parameter. Their transformed scales are logit, plain, log, artanh, log and plain. The
-# errors of the second to fourth allow for few rows, as a normal mean's, sd's and correlation's do.
-SHARE, LOCATION, SPREAD, CORRELATION, POSITIVE, REAL = range(6)
+# Kinds of parameter. Their transformed scales are logit, plain, log, artanh, log, plain, and the
+# arcsine of the root: a probability, unlike a share, may be 0 or 1. The errors of the second to
+# fourth allow for few rows, as a normal mean's, sd's and correlation's do.
+SHARE, LOCATION, SPREAD, CORRELATION, POSITIVE, REAL, PROBABILITY = range(7)
 NO_COMPONENT = -1  # owns the parameters of the whole mixture
 KNOWN_SPREAD = 1e9  # counts as so many rows, which leaves a mean's error normal
 
@@ -85,13 +86,15 @@ class Quantities:
                 correlation,
                 at * growth,
                 at + deviations,
+                np.sin(np.clip(_angle(at) + deviations, 0, np.pi / 2)) ** 2,
             ]
         return np.where(deviations == 0, at, np.choose(self.kinds, by_kind))
 
     def plain_errors(self, errors: Floats) -> Floats:
         """Return the standard errors that these transformed ones amount to."""
         at, seen = self.estimates, np.hypot(self.estimates, self.noise)
-        plain = errors * np.choose(self.kinds, [at * (1 - at), 1.0, at, 1 - at**2, at, 1.0])
+        slopes: Any = [at * (1 - at), 1.0, at, 1 - at**2, at, 1.0, np.sin(2 * _angle(at))]
+        plain = errors * np.choose(self.kinds, slopes)
         # Near zero, a spread is known only to the square root of its variance's error.
         with np.errstate(all="ignore"):
             beside_noise = seen * np.fmin(errors * seen / at, np.sqrt(2 * errors))
@@ -110,7 +113,24 @@ class Quantities:
         student = stdtrit(freedom, tails) * np.sqrt(counts / freedom)
         chi = np.log(counts / chdtri(freedom, tails)) * np.sqrt(counts / 2)
         fisher = normal * np.sqrt(counts / np.maximum(freedom - 2, _LEAST_FREEDOM))
-        return errors * np.choose(self.kinds, [normal, student, chi, fisher, normal, normal])
+        reach = errors * np.choose(self.kinds, [normal, student, chi, fisher, normal, normal, 0.0])
+        return np.where(self.kinds == PROBABILITY, self._probability_reach(errors, normal), reach)
+
+    def _probability_reach(self, errors: Floats, scores: Floats) -> Floats:
+        """Return Wilson's interval for a component's own rows, widened for their being unknown.
+
+        So an estimate that is stuck at 0 or 1 has an interval too.
+        """
+        at, spread = np.clip(self.estimates, 0, 1), 1 / self.counts
+        pull = scores**2 * spread
+        ends = at + pull / 2 + scores * np.sqrt(spread * (at * (1 - at) + pull / 4))
+        wilson = _angle(ends / (1 + pull)) - _angle(at)
+        excess = np.maximum(errors**2 - spread / 4, 0)
+        return np.copysign(np.sqrt(wilson**2 + scores**2 * excess), scores)
+
+
+def _angle(probabilities: Floats) -> Floats:
+    return np.arcsin(np.sqrt(np.clip(probabilities, 0, 1)))
 
 
 def logit(shares: Floats) -> Floats:

@@ -28,7 +28,7 @@ DISTRIBUTIONS = {
 }
 
 _SHAPES = {name: shape for shape, name in shaped.NAMES.items()}
-_RESERVED = (*_SHAPES, *DISTRIBUTIONS, binomial.NAME, "regression")
+_RESERVED = (*_SHAPES, *DISTRIBUTIONS, binomial.NAME, "regression", "independent", "categorical")
 
 
 def register_distribution(distribution: Distribution) -> None:
@@ -58,6 +58,19 @@ def known_names() -> list[str]:
 
 def is_known(name: str) -> bool:
     return name.lower() in known_names()
+
+
+def distribution_named(name: Any, trials: Any = None) -> Distribution | None:
+    """Return the distribution of one column that has this name, if there is one."""
+    if not (isinstance(name, str) and is_known(name)):
+        return None
+    own = family_named(name, "full", 1, trials=trials if name.lower() == binomial.NAME else None)
+    return getattr(own, "distribution", None)
+
+
+def is_for_one_column(name: Any) -> bool:
+    """Return whether a family has no form in which several columns are correlated."""
+    return isinstance(name, str) and is_known(name) and name.lower() not in _SHAPES
 
 
 def family_named(name: Any, covariance: Any, n_columns: int, **options: Any) -> MeasuredFamily:

@@ -62,6 +62,7 @@ def lay_out(
     data: Observations, standard: Standard, size: int, pilot: Pilot, rng: np.random.Generator
 ) -> Problem:
     """Return small data whole, one long column as fine groups, and others with a sample."""
+    data = standard.units.merged(data)
     if data.is_one_column:
         is_small = len(data) <= GROUP_ABOVE and data.is_exact and not standard.units.expects_ties
         return whole_problem(data, standard) if is_small else _grouped(data, standard)

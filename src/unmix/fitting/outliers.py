@@ -47,7 +47,7 @@ Fit = TypeVar("Fit", bound=Solved)
 
 def are_set_aside(data: Observations, request: Request) -> bool:
     """Return whether the rule applies to these data."""
-    return request.outliers == "aside" and data.bins is None
+    return request.outliers == "aside" and data.bins is None and request.family.has_outliers
 
 
 def note(family: Family) -> str:

@@ -40,7 +40,8 @@ def read_ties(account: Account, request: Request, rng: np.random.Generator) -> A
         counts = data.bins.counts
         is_coarse = Levels(np.arange(len(counts), dtype=float), counts, 1.0).is_coarse
         return replace(account, data=data.rounded(Rounding(None, is_coarse)))
-    if not (tied := np.flatnonzero(_have_ties(seen))).size:
+    may_be_rounded = request.family.rounded_columns(data.values.shape[1])
+    if not (tied := np.flatnonzero(_have_ties(seen) & may_be_rounded)).size:
         return account
     columns = {a: _levels(seen, a, data.scale.step[a]) for a in tied.tolist()}
     if data.values.shape[1] > 1:

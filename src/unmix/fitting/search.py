@@ -18,7 +18,7 @@ from unmix.engine.presets import TEXTBOOK
 from unmix.engine.problem import InMemory, Problem
 from unmix.engine.protocol import Chunk
 from unmix.engine.runs import converge
-from unmix.engine.selection import select
+from unmix.engine.selection import search_every_count, select
 from unmix.errors import InputError
 from unmix.families.family import Request
 from unmix.families.fitted import FittedModel
@@ -80,6 +80,8 @@ def search(
     add_label_starts(data, standard, problem, candidates, rng)
 
     best = select(problem, candidates, rng, None if request.counts else more, progress)
+    if request.counts and family.searches_every_count and not best.model.bounded:
+        best = search_every_count(problem, candidates, rng)
     standard.units.improve(problem, best)
     if request.degrees < math.inf:
         estimate_degrees(problem, best)

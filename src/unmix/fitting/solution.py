@@ -20,7 +20,7 @@ from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.numerics.matching import adjusted_rand_index
 from unmix.storage.plain import unsaved
 
-EXACT = "exact fit"
+EXACT, NOT_IDENTIFIED = "exact fit", "not identified"
 WARNINGS = {
     BOUNDARY: (
         "No admissible maximum was found with this many components: one would hold too few rows, "
@@ -30,6 +30,11 @@ WARNINGS = {
     NOT_CONVERGED: (
         "The likelihood was still rising when the search stopped. It is nearly flat here, so the "
         "data may not determine this many components."
+    ),
+    NOT_IDENTIFIED: (
+        "These items cannot identify so many classes: other weights and probabilities fit every "
+        "possible table exactly as well, so the estimates are arbitrary. Fit fewer classes, or add "
+        "items."
     ),
     EXACT: (
         "A law fits its rows exactly, or to within the rounding of the response. Its sigma is "
@@ -148,7 +153,7 @@ def solution_of(found: Search, loglik_shift: float | None = None) -> Solution:
     fitted = found.model.take(order)
     request = found.request.narrowed(model.n_components, best.name)
     are_exact = standard.units.are_exact(model.components, model.unwrap(top.theta))
-    status, notes = _judge(best.status, are_exact[order])
+    status, notes = _judge(_status(found, best), are_exact[order])
     rivals = [(standard.to_fitted(model, own.theta), own.loglik + shift) for own in best.maxima[1:]]
     return Solution(
         request=replace(request, fixed={name: own[order] for name, own in request.fixed.items()}),
@@ -158,7 +163,9 @@ def solution_of(found: Search, loglik_shift: float | None = None) -> Solution:
         n_parameters=int(model.n_parameters),
         status=status,
         notes=(*fitted.remarks(data), *_gate_remarks(fitted, data), *notes),
-        scores=tuple(Score.of(candidate, shift) for candidate in found.candidates),
+        scores=tuple(
+            replace(Score.of(own, shift), status=_status(found, own)) for own in found.candidates
+        ),
         alternatives=alternatives_to(fitted, rivals, data),
         trace=tuple(loglik + shift for loglik in found.trace),
         data=data,
@@ -181,6 +188,13 @@ def alternatives_to(
         )
         for rival, loglik in rivals
     )
+
+
+def _status(found: Search, candidate: Candidate) -> str:
+    """Return a candidate's status. Covariates or labels may identify what the values do not."""
+    units, components = found.standard.units, candidate.model.components
+    is_identified = found.data.have_own_weights or units.is_identified(components)
+    return candidate.status if is_identified else NOT_IDENTIFIED
 
 
 def _judge(status: str, are_exact: Bools) -> tuple[str, tuple[str, ...]]:

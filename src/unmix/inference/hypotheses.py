@@ -58,6 +58,8 @@ def hypotheses_of(
     if data.bins is not None:
         observed, simulate = _alone(standard.pack(data)), _binned(fitted, standard, data)
         cells = len(data.bins.counts)
+    elif not standard.units.packs_values:
+        observed, simulate = _merged(standard, data), _repacked(fitted, standard, data)
     elif not data.is_exact or data.spans is not None:
         observed, simulate = _merged(standard, data), _inexact(fitted, standard, data)
     elif data.is_one_column and is_plain and data.total_weight > GROUP_ABOVE:
@@ -76,7 +78,8 @@ def _alone(chunk: Chunk) -> Batch:
 
 
 def _merged(standard: Standard, data: Observations) -> Batch:
-    """Return the batch of one column, with equal values as one row."""
+    """Return the batch in which equal values of one column, or equal patterns, are one row."""
+    data = standard.units.merged(data)
     if data.is_one_column:
         values, which = np.unique(data.y.clip(*data.recording.censored), return_inverse=True)
         weights = np.bincount(which, data.weights).astype(float)
@@ -144,6 +147,18 @@ def _inexact(fitted: FittedModel, standard: Standard, data: Observations) -> Sim
     def one(rng: np.random.Generator) -> Batch:
         values = fitted.rounded(fitted.simulate(len(rows), rows, rng, window), step, origin)
         return _merged(standard, by_subject(replace(by_row(rows), values=np.clip(values, *window))))
+
+    return lambda count, rng: [one(rng) for _ in range(count)]
+
+
+def _repacked(fitted: FittedModel, standard: Standard, data: Observations) -> Simulator:
+    """Return a simulator of replicates that have the data's gaps, each packed from the start."""
+    rows, steps, origin = _repeated(data), data.scale.step, np.nanmax(data.values, axis=0)
+    is_missing = np.isnan(rows.values)
+
+    def one(rng: np.random.Generator) -> Batch:
+        values = fitted.rounded(fitted.simulate(len(rows), rows, rng), steps, origin)
+        return _merged(standard, replace(rows, values=np.where(is_missing, np.nan, values)))
 
     return lambda count, rng: [one(rng) for _ in range(count)]
 

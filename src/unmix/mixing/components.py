@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Protocol, Self
 from unmix.engine.protocol import Rows
 from unmix.numerics.arrays import Floats
 from unmix.numerics.draws import Stream
-from unmix.numerics.kernel import dispatched
+from unmix.numerics.kernel import dispatched, inner
+from unmix.numerics.matrices import copy
 
 
 class Workspace(NamedTuple):
@@ -40,7 +41,7 @@ class Components(Protocol):
     @property
     def summary_shape(self) -> tuple[int, int, int]: ...
     def pass_cost(self, n_rows: int) -> float: ...
-    def workspace(self) -> Workspace: ...
+    def workspace(self) -> Any: ...  # a `Workspace`, or a tuple with its offsets and scores
     def _replace(self, *args: Any, **changes: Any) -> Self: ...
 
     def convert(self, theta: Floats) -> Floats:
@@ -127,3 +128,16 @@ def propose(
 ) -> tuple[int, float]:
     """As the engine's `propose`, but the weights that it leaves need not sum to anything."""
     raise NotImplementedError
+
+
+@inner
+def unwrap_lines(theta: Floats, own: Floats) -> None:
+    """Copy the end of each component's line into a matrix of its own."""
+    for j in range(len(theta)):
+        copy(theta[j, 0, -own[j].size :], own[j])
+
+
+@inner
+def wrap_lines(own: Floats, theta: Floats) -> None:
+    for j in range(len(theta)):
+        copy(own[j], theta[j, 0, -own[j].size :])

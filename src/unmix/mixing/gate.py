@@ -15,14 +15,13 @@ from unmix.engine.layout import TOTAL_WEIGHT, WEIGHT, total_weight, weights_of
 from unmix.engine.protocol import Rows
 from unmix.mixing import components as family
 from unmix.mixing import constant, expectation
-from unmix.mixing.components import Components, Workspace
+from unmix.mixing.components import Components, Workspace, unwrap_lines, wrap_lines
 from unmix.mixing.labels import NO_OWNERS, bar_other_components
 from unmix.numerics import draws
 from unmix.numerics.arrays import Floats, Ints
 from unmix.numerics.blocks import BLOCK, add_scatter, copy_columns, linear
 from unmix.numerics.draws import Stream
 from unmix.numerics.elementary import exp, log
-from unmix.numerics.kernel import inner
 from unmix.numerics.least_squares import regression_cost, residual_product, solve_step
 from unmix.numerics.matrices import copy, dot, fill
 from unmix.numerics.packs import LANES, aligned_zeros, broadcast, if_less, load, store
@@ -115,21 +114,9 @@ class Gate(NamedTuple):
         return self._replace(components=self.components._replace(**changes))
 
 
-@inner
-def _unwrap(theta: Floats, own: Floats) -> None:
-    for j in range(len(theta)):
-        copy(theta[j, 0, -own[j].size :], own[j])
-
-
-@inner
-def _wrap(own: Floats, theta: Floats) -> None:
-    for j in range(len(theta)):
-        copy(own[j], theta[j, 0, -own[j].size :])
-
-
 def _prepare(model: Gate, theta: Floats, extrapolated: bool, work: GateWorkspace) -> bool:
     own, offsets = work.thetas[_POINT], work.own.offsets[0]
-    _unwrap(theta, own)
+    unwrap_lines(theta, own)
     if not constant.set_log_weights(own, model.background, offsets):
         return False
     fill(offsets[:-1], math.log(total_weight(own)))
@@ -138,7 +125,7 @@ def _prepare(model: Gate, theta: Floats, extrapolated: bool, work: GateWorkspace
             theta[j, 0, a] = theta[j, 0, a] if math.isnan(model.fixed_line[a]) else 0.0
         copy(theta[j, 0], work.lines[j])
     is_mixture = family.prepare(model.components, own, extrapolated, work.own)
-    _wrap(own, theta)
+    wrap_lines(own, theta)
     return is_mixture
 
 
@@ -198,12 +185,12 @@ def _update(
 ) -> bool:
     own, updated, size = work.thetas[_POINT], work.thetas[_OUT], len(model.fixed_line)
     own_summary, components = summary[-len(theta) - 1 :], model.components
-    _unwrap(theta, own)
+    unwrap_lines(theta, own)
     if not family.update(components, own, own_summary, warm_up, model.bounded, updated, work.own):
         return False
     least_count = components.least_count if model.bounded else 0.0
     constant.counts_to_weights(updated, summary, model.fixed_line[:0], least_count)
-    _wrap(updated, target)
+    wrap_lines(updated, target)
     copy(summary, work.sums)
     for j in range(len(theta)):
         line, step = theta[j, 0, :size], target[j, 0, :size]
@@ -222,10 +209,10 @@ def _gradient(
     model: Gate, theta: Floats, summary: Floats, move: Floats, out: Floats, work: GateWorkspace
 ) -> None:
     own, own_move, own_out = work.thetas[_POINT], work.thetas[_MOVE], work.thetas[_OUT]
-    _unwrap(theta, own)
-    _unwrap(move, own_move)
+    unwrap_lines(theta, own)
+    unwrap_lines(move, own_move)
     family.gradient(model.components, own, summary[-len(theta) - 1 :], own_move, own_out, work.own)
-    _wrap(own_out, out)
+    wrap_lines(own_out, out)
     copy(summary, work.sums)
     g = len(model.fixed_line) - 1
     background = constant.background_growth(own, move, model.background)
@@ -238,7 +225,7 @@ def _gradient(
 
 def _is_admissible(model: Gate, theta: Floats, summary: Floats, work: GateWorkspace) -> bool:
     own = work.thetas[_OUT]
-    _unwrap(theta, own)
+    unwrap_lines(theta, own)
     return family.is_admissible(model.components, own, summary[-len(theta) - 1 :], work.own)
 
 
@@ -260,7 +247,7 @@ def _propose(
 ) -> tuple[int, float]:
     """The components move as they would without a gate. One that has moved gets a new line."""
     own, g = work.thetas[_POINT], len(model.fixed_line) - 1
-    _unwrap(theta, own)
+    unwrap_lines(theta, own)
     warm_up = family.propose(model.components, x, weights, own, attempt, stream, work.own)
     tilt = draws.below(stream, 2) / math.sqrt(g)
     for j in range(len(theta)):
@@ -269,7 +256,7 @@ def _propose(
             line[a] = 0.5 * line[a] + (tilt * draws.normal(stream) if has_moved else 0.0)
         line[g] = math.log(own[j][WEIGHT])
     constant.set_first_weights(own, model.background)
-    _wrap(own, theta)
+    wrap_lines(own, theta)
     return warm_up
 
 

@@ -1,5 +1,7 @@
 """A Gaussian mixture with known parameters."""
 
+import copy
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -10,6 +12,7 @@ from numpy.typing import ArrayLike
 from unmix.data.arguments import check_count, check_rng
 from unmix.errors import InputError
 from unmix.limits import MAX_MOMENT_ORDER, MAX_SAMPLE_VALUES
+from unmix.mixtures.conditioning import condition, find_columns, read_given, updated_weights
 from unmix.mixtures.density import Density
 from unmix.mixtures.gaussian_moments import gaussian_moments
 from unmix.mixtures.parameters import (
@@ -45,6 +48,8 @@ class Mixture:
     weights: Floats
     means: Floats
     covariances: Floats
+
+    names = None  # of the columns, where the mixture is that of a fit to a data frame
 
     def __init__(self, weights: ArrayLike, means: ArrayLike, covariances: ArrayLike) -> None:
         weights = check_weights(weights)
@@ -166,15 +171,39 @@ class Mixture:
             raise InputError(f"With that variance added, {error}") from None
 
     def marginal(self, columns: ArrayLike) -> "Mixture":
-        """Return the mixture of one column, or of several, given by number from 0."""
+        """Return the mixture of one column, or of several, given by name or by number from 0."""
+        wanted = np.atleast_1d(columns)
+        if wanted.dtype.kind == "U":
+            wanted = np.array(find_columns(wanted.tolist(), self.names, self.n_features))
         try:
-            kept = np.arange(self.n_features)[np.atleast_1d(columns)]
+            kept = np.arange(self.n_features)[wanted]
         except IndexError:
             last = self.n_features - 1
             raise InputError(f"columns must be numbers 0 to {last}, not {columns!r}.") from None
         if len(set(kept)) < len(kept):
             raise InputError(f"columns names a column twice: {columns!r}.")
-        return Mixture(self.weights, self.means[:, kept], self.covariances[:, kept][:, :, kept])
+        marginal = Mixture(self.weights, self.means[:, kept], self.covariances[:, kept][:, :, kept])
+        return marginal.named(self.names and [self.names[column] for column in kept])
+
+    def given(self, values: Any) -> "Mixture":
+        """Return the mixture of the other columns, for a point that is known to have these values.
+
+        `values` is a dict by the columns' names or numbers, or one point with NaN where unknown.
+        """
+        given = read_given(values, self.names, self.n_features)
+        known, seen = self.marginal([*given]), as_finite("values", [*given.values()])
+        logs = [known._density.alone(j).log_density(seen[None])[0] for j in range(len(known.means))]
+        weights = updated_weights(self.weights, np.array(logs))
+        rest = Mixture(weights, *condition(self.means, self.covariances, [*given], seen))
+        return rest.named(self.names and [n for a, n in enumerate(self.names) if a not in given])
+
+    def named(self, names: Sequence[str] | None) -> "Mixture":
+        """Return the mixture with names for its columns, which `marginal` and `given` then take."""
+        if names is not None and len(names) != self.n_features:
+            raise InputError(f"There are {len(names)} names for {self.n_features} columns.")
+        named = copy.copy(self)
+        vars(named)["names"] = names and tuple(names)
+        return named
 
     def rescale(self, scale: ArrayLike, shift: ArrayLike = 0.0) -> "Mixture":
         """Return the mixture of ``scale * x + shift``; each is a number, or one a column."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from unmix.errors import InputError
+from unmix.report.classes import enumeration_grid, independence_grid, odds_grid
 from unmix.report.content import Grid, number, p_text
 from unmix.results.mixture import REFERENCE_INTERVAL, MixtureFit
 from unmix.results.text import aligned, printable
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 _WIDTH = 100
 
+_QUICK_TEST = 1e6  # rows times parameters times classes, up to which a report tests unasked
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -34,6 +37,9 @@ class Evidence:
     modes: "Floats | None" = None
     goodness_of_fit: "GoodnessOfFit | None" = None
     relations: "Mapping[str, pd.DataFrame] | None" = None  # by the outcome's name
+    odds_ratios: "pd.DataFrame | None" = None
+    enumeration: "pd.DataFrame | None" = None
+    independence: "pd.DataFrame | None" = None
 
     @classmethod
     def of(
@@ -46,6 +52,8 @@ class Evidence:
         except InputError as error:
             return cls(verdict=verdict, notes=(f"There are no intervals. {error}",))
         evidence = cls(intervals, verdict=verdict, notes=tuple(intervals.attrs["notes"]))
+        if fit.gate_names and fit.n_components > 1:
+            evidence = replace(evidence, odds_ratios=fit.odds_ratios(level, **how))
         if not isinstance(fit, MixtureFit) or not fit.model.is_one_column:
             return evidence
         cutoffs = fit.cutoffs(level, **how) if fit.n_components > 1 else None
@@ -55,6 +63,19 @@ class Evidence:
             evidence = replace(evidence, goodness_of_fit=fit.goodness_of_fit())
         quantiles = fit.quantiles(shares or REFERENCE_INTERVAL, level, **how)
         return replace(evidence, cutoffs=cutoffs, quantiles=quantiles, modes=fit.modes())
+
+    def with_class_checks(self, fit: Any) -> "Evidence":
+        """Return the evidence with whatever a report on latent classes has that it still lacks."""
+        evidence = self
+        if evidence.independence is None:
+            with suppress(InputError):  # a loaded fit has no rows to check
+                evidence = replace(evidence, independence=fit.local_independence())
+        if evidence.enumeration is None and fit.data is not None:
+            work = len(fit.data) * fit.n_parameters * fit.n_components
+            count = {} if work < _QUICK_TEST else {"n_replicates": 0}
+            with suppress(InputError):
+                evidence = replace(evidence, enumeration=fit.enumeration(**count))
+        return evidence
 
     def relating(
         self, fit: Any, outcomes: Mapping[str, Any], level: float = 0.95, rng: int = 0
@@ -111,6 +132,12 @@ class Evidence:
             ]
             header = [noun, "share below", "value", *ends]
             yield Grid(f"Quantiles with {self.level} intervals", header, rows)
+        if self.odds_ratios is not None:
+            yield odds_grid(self.odds_ratios, noun)
+        if self.enumeration is not None:
+            yield enumeration_grid(self.enumeration)
+        if self.independence is not None:
+            yield independence_grid(self.independence)
         for name, table in (self.relations or {}).items():
             keys = [key for key in ("component", "level") if key in table]
             rows = [

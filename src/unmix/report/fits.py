@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from unmix.data.scale import evenly_spaced
 from unmix.plots.canvas import percent
+from unmix.report.classes import independence_verdict, marks_of
 from unmix.report.content import Content, Grid, Picture, counted, number, p_text
 from unmix.report.evidence import Evidence
 from unmix.report.laws import describe_law, law_facts, law_pictures
+from unmix.results.classes import LatentClassFit
 from unmix.results.fit import Fit
 from unmix.results.mixture import MixtureFit
 from unmix.results.readings import describe_structure
@@ -41,6 +44,13 @@ def describe_mixture(fit: MixtureFit, evidence: Evidence) -> Content:
         caption += " Curves include the stated errors" + (
             ", and ellipses do not." if d > 1 else "."
         )
+    picture = Picture(caption, fit.plot)
+    if isinstance(fit, LatentClassFit):
+        evidence = evidence.with_class_checks(fit)
+        caption = f"Each group's profile, with {evidence.level or 'no'} intervals."
+        picture = Picture(caption, partial(fit.plot, intervals=evidence.intervals))
+    if evidence.independence is not None:
+        groups.append(independence_verdict(evidence.independence))
     family: Any = fit.request.family
     facts = [("Family", family.title), ("Method", fit.method)]
     if family.has_variants:
@@ -50,7 +60,7 @@ def describe_mixture(fit: MixtureFit, evidence: Evidence) -> Content:
         evidence,
         title=f"{counted(fit.n_components, 'group')} in {subject}",
         groups=[*groups, *_cutoffs(evidence)],
-        pictures=[Picture(caption, fit.plot)],
+        pictures=[picture],
         facts=[*facts, *_clarity(fit), *_shape(evidence)],
     )
 
@@ -136,14 +146,17 @@ def _share(fit: Fit, j: int, evidence: Evidence) -> str:
 
 def _centre(fit: MixtureFit, j: int) -> Iterator[str]:
     means, sds = fit.means[j], fit.mixture.sds[j]
-    if len(means) == 1:
+    names = fit.numeric_columns if isinstance(fit, LatentClassFit) else fit.columns.labels
+    if isinstance(fit, LatentClassFit):
+        yield from marks_of(fit, j)
+    if len(means) == fit.mixture.n_features == 1:
         spread = "standard deviation" if math.isinf(fit.degrees_of_freedom) else "scale"
         mean, sd = (
             number(value, max(sds[0], fit.model.finest_sd(0)) / 4) for value in (means[0], sds[0])
         )
         yield f"Its mean is {mean}, and its {spread} {sd}."
-    elif len(means) <= _TERMS_TOLD:
-        parts = zip(fit.columns.labels, means, sds, strict=True)
+    elif 0 < len(means) <= _TERMS_TOLD:
+        parts = zip(names, means, sds, strict=True)
         listed = "; ".join(f"{name}: {number(mean, sd / 4)}" for name, mean, sd in parts)
         yield f"Its means are {listed}."
 

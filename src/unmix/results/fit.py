@@ -19,6 +19,7 @@ from unmix.families.fitted import FittedModel, Sketch
 from unmix.families.quantities import Quantities
 from unmix.fitting.solution import Score, Solution
 from unmix.inference.by_moments import ByMoments
+from unmix.inference.enumeration import enumerate_counts
 from unmix.inference.estimator import Estimator
 from unmix.inference.maximum import AtMaximum
 from unmix.inference.relation import tabulate_relation
@@ -32,7 +33,7 @@ from unmix.inference.uncertainty import (
     assess,
     bounds,
 )
-from unmix.limits import MAX_REPLICATES
+from unmix.limits import MAX_COMPONENTS, MAX_REPLICATES
 from unmix.numerics.arrays import Floats, Ints, Seed
 from unmix.progress import Progress, reporting
 from unmix.results.base import Result
@@ -277,6 +278,58 @@ class Fit(Solution, Result):
         ratios["p_value"] = 2 * ndtr(-(table["estimate"] / table["se"]).abs())
         ratios.attrs.update(table.attrs, reference=reference)
         return ratios
+
+    def enumeration(
+        self,
+        max_components: int | None = None,
+        *,
+        n_replicates: int = 99,
+        rng: Seed = 0,
+        progress: bool | Progress | None = None,
+    ) -> "pd.DataFrame":
+        """Return the table that a study reports: 1 to k components, each searched in full.
+
+        Parameters
+        ----------
+        max_components : int, optional
+            By default, one more than this fit has. Every row has this fit's kind of model.
+        n_replicates : int
+            Of the bootstrap test of each number against one fewer. 0 leaves the test out.
+        rng : int, Generator or None
+        progress : bool, callable or None
+
+        Returns
+        -------
+        DataFrame
+            The columns of `selection`, and the test's statistic and p_value.
+        """
+        most = self.n_components + 1 if max_components is None else max_components
+        most = check_count("max_components", most, most=MAX_COMPONENTS)
+        count = check_count("n_replicates", n_replicates, least=0, most=MAX_REPLICATES)
+        request, found = self.request, []
+        if request.fixed or request.owners or self.estimator or self.inclusion is not None:
+            raise InputError(
+                "Enumeration is for plain likelihood fits, with no fixed values or labels."
+            )
+        with reporting(progress, "Enumerating") as report:
+            for row in enumerate_counts(self, self._whole_data(), most, count, check_rng(rng)):
+                found.append(row)
+                if report:
+                    report(len(found), most)
+        scores, statistics, p_values = zip(*found, strict=True)
+        table = replace(self, scores=scores).selection.assign(
+            statistic=statistics, p_value=p_values
+        )
+        table.attrs["n_replicates"] = count
+        return table
+
+    def _whole_data(self) -> Observations:
+        if self.data is None or self.data_is_sample:
+            raise InputError(
+                "This needs all the fit's rows in memory. Fit them, or a sample, there."
+            )
+        self.data.check_unchanged()
+        return self.data
 
     def _reordered(self, order: Ints) -> Self:
         """Return the fit with its components in another order, and no intervals yet."""

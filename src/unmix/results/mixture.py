@@ -1,6 +1,7 @@
 """The results of `unmix.fit`."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -10,20 +11,23 @@ import numpy as np
 from unmix.data.arguments import check_choice, check_count, check_probability, check_rng
 from unmix.data.bins import Bins
 from unmix.data.columns import Columns
-from unmix.data.membership import Membership, name_groups
+from unmix.data.membership import Membership, are_numbers, name_groups
 from unmix.data.observations import Observations
 from unmix.data.points import as_points
 from unmix.data.rowwise import rowwise
 from unmix.data.stated_errors import errors_of_new_rows
 from unmix.errors import InputError
+from unmix.families.family import Family
 from unmix.families.gaussian.deconvolved import Deconvolved
 from unmix.families.gaussian.fitted import FittedGaussians
 from unmix.families.gaussian.model import ALIASES
+from unmix.families.independent.fitted import FittedIndependent
 from unmix.families.measured import MeasuredModel
 from unmix.families.quantities import Quantities
 from unmix.families.registry import family_named
 from unmix.fitting.outliers import would_set_aside
 from unmix.inference.estimator import quantities_of
+from unmix.inference.independence import tabulate_dependence
 from unmix.inference.one_column import (
     count_peaks,
     cutoffs_of,
@@ -33,6 +37,8 @@ from unmix.inference.one_column import (
 )
 from unmix.inference.uncertainty import AUTO, REPLICATES
 from unmix.limits import MAX_SAMPLE_VALUES
+from unmix.mixtures.conditioning import find_columns
+from unmix.mixtures.mixture import Mixture
 from unmix.moments.estimate import ESTIMATED
 from unmix.numerics.arrays import Floats, Ints, Seed
 from unmix.progress import Progress
@@ -86,10 +92,10 @@ class MixtureFit(Fit):
 
     derived = (*_DERIVED, "parameters")
 
-    @staticmethod
-    def of(**fields: Any) -> "MixtureFit":
+    @classmethod
+    def of(cls, **fields: Any) -> "MixtureFit":
         """Return the fit with these fields, of the class that suits its model."""
-        kind = GaussianFit if isinstance(fields["model"], FittedGaussians) else MixtureFit
+        kind = GaussianFit if isinstance(fields["model"], FittedGaussians) else cls
         return kind(**fields)
 
     @property
@@ -137,6 +143,10 @@ class MixtureFit(Fit):
         After a fit with `errors`, pass those of x too, unless it has them under the same names.
         Without any, each value is taken to have the typical error of the data.
         """
+        labels = self._components(x, gate, errors, flag_outliers)
+        return name_groups(labels, self.labels) if self.labels else labels
+
+    def _components(self, x: Any, gate: Any, errors: Any, flag_outliers: bool) -> Ints:
         rows = self._rows(x, errors, gate)
         labels = self._most_probable(rows)
         if flag_outliers:
@@ -144,7 +154,7 @@ class MixtureFit(Fit):
             labels = np.where(self.columns.penalties(x) > 0, -1, labels)
         if rows.covariates is not None:
             labels[np.isnan(rows.covariates).any(axis=1)] = -1
-        return name_groups(labels, self.labels) if self.labels else labels
+        return labels
 
     @rowwise
     def predict_proba(self, x: Any, *, gate: Any = None, errors: Any = None) -> Floats:
@@ -181,24 +191,53 @@ class MixtureFit(Fit):
         columns: Any = None,
         data: Any = None,
         log: bool | None = None,
+        intervals: "pd.DataFrame | None" = None,
     ) -> Any:
-        """Draw the "fit" over its data, or the BIC curves of the "selection". Return the axes.
+        """Draw the "fit" over its data, the groups' "profile", or the "selection". Return the axes.
 
         One column is drawn over a histogram, two with ellipses that hold 95% of each component,
         and more as an array of axes, one for each pair. `columns` chooses them by name or number;
         `data` gives rows to draw, which a loaded fit lacks. An axis is logarithmic where a plain
-        one would squeeze a component, unless `log` says otherwise.
+        one would squeeze a component, unless `log` says otherwise. A profile has each group's means
+        and probabilities with `intervals`, by default at 95%. It is the "fit" of latent classes.
         """
         from unmix.plots.mixture import Scene, plot_mixture
 
-        if check_choice("kind", kind, ("fit", "selection")) == "selection":
+        if check_choice("kind", kind, ("fit", "profile", "selection")) == "selection":
             return self._plot_selection(ax)
+        if kind == "profile" or isinstance(self.model, FittedIndependent):
+            return self._plot_profile(ax, columns, intervals)
         rows = self.data if data is None else Observations(self.columns.select(data))
         is_cut = self.model.is_one_column and self.n_components > 1
         cutoffs = cutoffs_of(self.model, self._quantities).places if is_cut else np.empty(0)
         rows = rows if data is None or rows is None else self._as_recorded(rows)
         scene = Scene(self.model, self.columns, self.recording, rows, cutoffs, log)
         return plot_mixture(scene, ax, columns)
+
+    def _plot_profile(self, ax: "Axes | None", columns: Any, intervals: Any) -> Any:
+        from unmix.plots.canvas import literal
+        from unmix.plots.profile import plot_profile
+
+        names, shown = self.columns.labels, None
+        if columns is not None:
+            shown = find_columns([columns] if np.isscalar(columns) else columns, names, len(names))
+        if intervals is None:
+            with suppress(InputError):  # a fit that has none is still worth drawing
+                intervals = self.intervals()
+        groups = [*map(literal, self.labels)] or [f"group {j}" for j in range(self.n_components)]
+        return plot_profile(self.model, names, shown, intervals, groups, ax)
+
+    def local_independence(self, *, rng: Seed = 0) -> "pd.DataFrame":
+        """Return a test of each pair of columns that the model takes to be independent in a group.
+
+        The columns are first, second, statistic (chi-squared), degrees_of_freedom, p_value and
+        adjusted_p_value (Holm's). The most dependent pair comes first. One that hardly varies
+        within the groups has no degrees of freedom, and no p-value.
+        """
+        import pandas as pd
+
+        data, names = self._whole_data(), self.columns.labels
+        return pd.DataFrame(tabulate_dependence(self.model, data, names, check_rng(rng)))
 
     def cutoffs(
         self,
@@ -303,9 +342,21 @@ class MixtureFit(Fit):
     def _as_recorded(self, rows: Observations) -> Observations:
         return replace(rows, recording=self.recording)
 
-    def _variables(self) -> tuple[tuple[str, ...], None]:
-        """Return the columns to read from files, if they have names. There is no formula."""
-        return self.columns.labels if self.columns.names else (), None
+    def _variables(self) -> tuple[tuple[str, ...], str | None, set[str]]:
+        """Return the columns to read from files, any formula, and the columns that hold text."""
+        columns, gate = self.columns, self.membership.gate
+        names = columns.labels if columns.names else ()
+        if not (columns.levels or gate):
+            return names, None, set()
+        if not names:
+            raise InputError("This fit's columns have no names. Fit it on a data frame.")
+        each = zip(names, columns.used_levels, strict=True)
+        text = {name for name, levels in each if not are_numbers(levels)}
+        return (
+            (*names, *self.membership.gate_variables),
+            "",
+            text | getattr(gate, "label_columns", set()),
+        )
 
     @cached_property
     def _quantities(self) -> Quantities:  # type: ignore[override]
@@ -335,7 +386,7 @@ class MixtureFit(Fit):
     @property
     def _structure(self) -> str:
         """The covariance structure's name, with its meaning if it is one of mclust's codes."""
-        meaning = describe_structure(self.covariance, len(self.columns.used))
+        meaning = describe_structure(self.covariance, self.means.shape[1])
         is_code = meaning and self.covariance.lower() not in ALIASES
         return f"{self.covariance} ({meaning})" if is_code else self.covariance
 
@@ -368,15 +419,20 @@ class MixtureFit(Fit):
         return records.write_fit(self, self.request.family.options, inputs)  # type: ignore[attr-defined]
 
     @classmethod
-    def _from_record(cls, record: Record) -> Self:
-        columns, saved = records.read_input(record["inputs"]["values"]), record["family"]
+    def _read_family(cls, record: Record, columns: Columns) -> Family:
+        saved = record["family"]
         family = family_named(saved["name"], n_columns=len(columns.used), **saved["options"])
         if typical := record["inputs"].get("typical_errors"):
-            family = Deconvolved(variants=family.variants, typical_errors=typical)
-        fields = records.read_fit(record, family)
+            return Deconvolved(variants=family.variants, typical_errors=typical)
+        return family
+
+    @classmethod
+    def _from_record(cls, record: Record) -> Self:
+        columns = records.read_input(record["inputs"]["values"])
+        fields = records.read_fit(record, cls._read_family(record, columns))
         membership = records.read_membership(record["inputs"], fields["model"].mixing)
         fit: Any = cls.of(**fields, columns=columns, membership=membership)
-        records.check_sizes(fit, (len(columns.used), fit.means.shape[1]))
+        records.check_sizes(fit, (len(columns.used), fit.model.n_columns))
         return fit
 
 
@@ -387,6 +443,10 @@ class GaussianFit(MixtureFit):
     model: FittedGaussians = unsaved()
 
     derived = (*_DERIVED, "mixture")
+
+    @cached_property
+    def mixture(self) -> Mixture:  # type: ignore[override]
+        return self.model.mixture.named(self.columns.labels if self.columns.names else None)
 
     def impute(self, x: Any) -> Floats:
         """Return x with each missing value replaced by its mean, given the rest of its row."""

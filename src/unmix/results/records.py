@@ -144,7 +144,8 @@ def write_input(part: Columns | Recipe, left_out: tuple[int, ...] = ()) -> Recor
     record: Record = {"left_out": left_out or None}
     if isinstance(part, Columns):
         return record | {
-            "columns": vars(part) | {"relations": [*map(vars, part.relations)] or None}
+            "columns": vars(part)
+            | {"relations": [*map(vars, part.relations)] or None, "levels": part.levels or None}
         }
     terms = part.terms and [
         {"multiple": multiple, "factors": map(vars, factors)} for multiple, factors in part.terms
@@ -163,7 +164,8 @@ def read_input(record: Record) -> Any:
             ):
                 raise ValueError("a relation does not match the fit's columns")
         names, error_names = columns.get("names"), columns.get("error_names")
-        return Columns(columns["count"], names, columns["used"], relations, error_names)
+        levels = columns.get("levels", ())
+        return Columns(columns["count"], names, columns["used"], relations, error_names, levels)
     formula = record["formula"]
     terms = formula.get("terms") and tuple(
         (term["multiple"], tuple(Factor(**factor) for factor in term["factors"]))

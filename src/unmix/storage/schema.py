@@ -65,6 +65,7 @@ _INPUT = Object(
             names=Optional(_TEXTS),
             used=_INTEGERS,
             relations=Optional(List(_RELATION)),
+            levels=Optional(List(List(LITERAL))),
             error_names=Optional(_TEXTS),
         )
     ),

@@ -41,9 +41,9 @@ class Frames:
     read: Read
     notes: tuple[str, ...] = ()
 
-    def represent(self, seed: int) -> tuple[pd.DataFrame, Ints]:
-        """Complete rows with their numbers: a fair sample, every category and every extreme."""
-        shown = self.dataset.reduce(functools.partial(_show, self.read, seed), _merge)
+    def represent(self, seed: int, with_gaps: bool = False) -> tuple[pd.DataFrame, Ints]:
+        """Return rows with their numbers: a fair sample, every category and every extreme."""
+        shown = self.dataset.reduce(functools.partial(_show, self.read, seed, with_gaps), _merge)
         if shown is None or shown.rows.empty:
             raise InputError("No row is complete." if shown else "The data have no rows.")
         sizes = np.array([shown.sizes[part] for part in range(len(self.dataset.parts))])
@@ -129,10 +129,10 @@ class _Shown(NamedTuple):
     sizes: Counter[int]
 
 
-def _show(read: Read, seed: int, block: Block) -> _Shown:
+def _show(read: Read, seed: int, with_gaps: bool, block: Block) -> _Shown:
     frame, weights = read(block.raw)
     keys = block.keys(seed, len(frame), weights)
-    rows = complete_rows(frame, tuple(frame.columns))
+    rows = np.arange(len(frame)) if with_gaps else complete_rows(frame, tuple(frame.columns))
     rows = rows[np.isfinite(keys[rows])]
     sizes = Counter({part_of(block.address): len(frame)})
     return _thin(_Shown(frame.iloc[rows].set_axis(block.address + rows), keys[rows], sizes))
@@ -165,7 +165,7 @@ def _thin(shown: _Shown) -> _Shown:
         return shown
     kept = [shown.keys.argpartition(_SAMPLE_ROWS)[:_SAMPLE_ROWS]]
     for _, column in shown.rows.items():
-        if column.dtype.kind in "iuf":
+        if column.dtype.kind in "iuf" and column.notna().any():
             kept.append(np.array([column.argmin(), column.argmax()]))
         # One level past the limit is enough for the formula to refuse the column.
         if column.dtype.kind not in "iuf" or column.iloc[: 4 * MAX_LEVELS].nunique() <= MAX_LEVELS:

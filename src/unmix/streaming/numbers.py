@@ -1,7 +1,7 @@
 """Turn each block of a data set into numbers, checked as those in memory are."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -30,6 +30,22 @@ class Stream:
 
     def reporting(self, progress: Progress | None) -> "Stream":
         return replace(self, dataset=replace(self.dataset, progress=progress))
+
+
+@dataclass(frozen=True)
+class Asked:
+    """The arguments of `unmix.fit` that say what the columns are for."""
+
+    family: Any
+    gate: Any
+    labels: Any
+    numbers_are_gaussian: bool
+    context: Mapping[str, Any]
+
+    def check(self) -> None:
+        names = self.gate if isinstance(self.gate, list | tuple) else [self.gate]
+        if not all(isinstance(name, str | None) for name in (*names, self.labels)):
+            raise InputError("For streamed data, gate and labels must name columns of the data.")
 
 
 def open_rows(data: Any, sample_weight: Any) -> Stream:

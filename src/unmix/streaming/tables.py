@@ -15,21 +15,22 @@ from unmix.streaming.numbers import Stream
 from unmix.streaming.passes import Dataset
 from unmix.streaming.pieces import Piece
 from unmix.tables.censoring import limits_of, read_censored
-from unmix.tables.columns import choose_columns
 from unmix.tables.histogram import Histogram
 from unmix.tables.table import Table
 
 
-def open_files(data: Any, sample_weight: Any) -> Stream:
-    """Rows of measurements. `sample_weight` names a column."""
-    files = Files.of(data)
-    weights = weight_column(files, sample_weight)
+def refuse_histogram(files: Files, weights: str | None) -> None:
     if not weights and (histogram := Histogram.find(files.head, files.named, None)):
         raise InputError(
             f"{files.head.name} holds a histogram, with counts in {histogram.count!r}. Give "
             "`unmix fit` that one file, or `unmix.fit` its Bins; or name columns of measurements."
         )
-    columns, notes = choose_columns(files.head, files.named, [weights])
+
+
+def open_files(
+    files: Files, weights: str | None, columns: list[str], notes: Sequence[str]
+) -> Stream:
+    """Return the rows of these columns of measurements."""
     if read_censored(files.head, columns)[1] is not None:
         notes = [*notes, f"In column {columns[0]!r}, cells with < or > are read as censored."]
     read = functools.partial(_read_numbers, columns, weights)

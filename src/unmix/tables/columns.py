@@ -7,57 +7,63 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from unmix.advice import spell_reading
+from unmix.data.kinds import (
+    CODES,
+    GAUSSIAN,
+    LEAST_ITEMS,
+    MEASUREMENTS,
+    Choice,
+    is_identifier,
+    kind_of,
+)
 from unmix.errors import InputError
-from unmix.numerics.arrays import Floats
 from unmix.tables.cells import is_number
 from unmix.tables.summaries import is_summary_word
-from unmix.tables.table import Table, quoted
+from unmix.tables.table import Table
 
-_IDENTIFIER = re.compile(
-    r"(?i:(.*[\s_.-])?(id|uuid|barcode)|index|idx|row|row_?names?|no\.|nr\.?|#|unnamed: 0)"
-    r"|.*[a-z](ID|Id)"
-)
-_MOST_CODES = 6  # whole numbers with this few values label groups; they do not measure
-_ROWS_PER_CODE = 5
+_LEAST_NUMBERED = 5  # rows
 _MOST_SUMMARIES = 20  # cells in a column beside the table
-_FIRST_VALUES = 1000  # they settle most columns, without a pass over the rest
+_FIRST_VALUES = 1000
 
 
 def choose_columns(
     table: Table, named: Sequence[str] = (), taken: Collection[str | None] = ()
 ) -> tuple[list[str], list[str]]:
-    """Return the columns to fit, and notes that say what was left out and why.
+    """Return the columns of measurements, and notes that say what was left out and why.
 
-    Columns in `taken` have another part to play, such as weights.
+    Columns in `taken` have another part to play, such as weights. A few columns of codes label
+    groups, but more are the items of a questionnaire, and are kept.
     """
-    if named:
-        # a,b stands for two columns, unless one is called that.
-        named = [
-            one for name in named for one in ([name] if table.match(name) else name.split(","))
-        ]
-        columns = [table.find(name) for name in named]
-        for column in columns:
-            if column in taken or columns.count(column) > 1:
-                raise InputError(f"Column {column!r} is named twice.")
+    if columns := named_columns(table, named, taken):
         return columns, unit_notes(table, columns)
     reasons = {name: why_unsuited(table, name) for name in table.columns if name not in taken}
-    columns = [name for name, reason in reasons.items() if reason is None]
-    for last_resort in ("codes", "labels"):
+    kept = (None, CODES) if [*reasons.values()].count(CODES) >= LEAST_ITEMS else (None,)
+    columns = [name for name, reason in reasons.items() if reason in kept]
+    for last_resort in (CODES, "labels"):
         columns = columns or [name for name, reason in reasons.items() if reason == last_resort]
-    left_out = "; ".join(
-        f"{quoted(names)} ({reason})"
-        for reason in dict.fromkeys(reasons.values())
-        if (names := [name for name in reasons if reasons[name] == reason and name not in columns])
-    )
-    if not columns:
-        raise InputError(
-            f"{table.name} has no column of measurements: {left_out or 'none is left'}. "
-            f"Name one with {spell_reading(columns=...)} to use it anyway."
-        )
-    choosing = f"Choose columns with {spell_reading(columns=...)}"
-    refuse_summaries_beside(table, columns, choosing)
-    note = f"Using {quoted(columns)}." + f" Left out: {left_out}. {choosing}." * bool(left_out)
-    return columns, [note, *unit_notes(table, columns)]
+    left_out = {name: why for name, why in reasons.items() if why and name not in columns}
+    choice = Choice(dict.fromkeys(columns, GAUSSIAN), left_out)
+    choice.check(table.name, naming_remedy())
+    refuse_summaries_beside(table, columns, choosing_remedy())
+    return columns, [choice.note(choosing_remedy()), *unit_notes(table, columns)]
+
+
+def named_columns(table: Table, named: Sequence[str], taken: Collection[str | None]) -> list[str]:
+    """Return the columns that the user named. a,b stands for two, unless one is called that."""
+    named = [one for name in named for one in ([name] if table.match(name) else name.split(","))]
+    columns = [table.find(name) for name in named]
+    for column in columns:
+        if column in taken or columns.count(column) > 1:
+            raise InputError(f"Column {column!r} is named twice.")
+    return columns
+
+
+def choosing_remedy() -> str:
+    return f"Choose columns with {spell_reading(columns=...)}"
+
+
+def naming_remedy() -> str:
+    return f"Name one with {spell_reading(columns=...)}"
 
 
 def unit_notes(table: Table, columns: Sequence[str]) -> list[str]:
@@ -95,28 +101,13 @@ def why_unsuited(table: Table, column: str) -> str | None:
         return "dates"
     if not table.is_numeric(column):
         return "empty" if table.frame[column].isna().all() else "text"
-    if _IDENTIFIER.fullmatch(column):
+    if is_identifier(column):
         return "identifiers"
     is_unnamed_first = table.has_header and column == "column1" and len(table.columns) > 1
     if column in table.label_columns:
         return "row numbers" if is_unnamed_first else "labels"
     values = table.measurements(column).values
-    first = values[:_FIRST_VALUES]
-    if (np.floor(first) < first).any():
-        return None
-    values = values[np.isfinite(values)]
-    if len(values) < _ROWS_PER_CODE or (values != np.rint(values)).any():
-        return None
-    if is_unnamed_first or _counts_rows(values):
+    kind = kind_of(column, values, len(values))
+    if is_unnamed_first and len(values) >= _LEAST_NUMBERED and not np.any(values % 1 > 0):
         return "row numbers"
-    few = min(_MOST_CODES, len(values) // _ROWS_PER_CODE)
-    if len(np.unique(values[:_FIRST_VALUES])) <= few and len(np.unique(values)) <= few:
-        return "codes"
-    return None
-
-
-def _counts_rows(values: Floats) -> bool:
-    """Whether the values are consecutive whole numbers, in any order."""
-    if np.ptp(values) != len(values) - 1:
-        return False
-    return bool(np.bincount((values - values.min()).astype(np.int64)).all())
+    return None if kind == MEASUREMENTS else kind

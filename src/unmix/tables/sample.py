@@ -1,6 +1,6 @@
-"""What a table gives a Gaussian fit: measurements with their weights, or bins."""
+"""What a table gives a fit: columns with their weights, or bins."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,10 +9,11 @@ import pandas as pd
 
 from unmix.advice import spell
 from unmix.data.bins import Bins
+from unmix.data.kinds import is_by_column
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats, Ints
 from unmix.tables.censoring import censored_argument, censoring_note, read_censored
-from unmix.tables.columns import choose_columns
+from unmix.tables.classes import Reading, plan_reading
 from unmix.tables.histogram import Histogram
 from unmix.tables.table import Table, quoted
 
@@ -28,6 +29,7 @@ class Sample:
     histogram: Histogram | None = None
     sides: Ints | None = None  # of the values that are only limits
     errors: Sequence[str] = ()  # the data's columns that hold standard errors
+    reading: Reading | None = None  # unless it is a histogram
 
     @classmethod
     def of(
@@ -39,8 +41,10 @@ class Sample:
         total: float | None = None,
         errors: Sequence[str] = (),
         outcomes: Collection[str] = (),
+        *,
+        plan: Callable[..., Reading] = plan_reading,
     ) -> "Sample":
-        """Take the columns that the user named, and work out the rest."""
+        """Take the columns that the user named, and work out the rest by `plan_reading`."""
         if weights and counts:
             raise InputError("Give --weights for exact values or --counts for bins, not both.")
         if not (weights or errors or outcomes) and (
@@ -51,8 +55,11 @@ class Sample:
             raise InputError("--total is for a histogram. Name its column of shares with --counts.")
         weights = table.find_optional(weights)
         errors = [table.find(name) for name in errors]
-        columns, notes = choose_columns(table, named, [weights, *errors, *outcomes])
+        reading = plan(table, named, weights, taken=[*errors, *outcomes])
+        columns, notes = [*reading.choice.families], [*reading.notes]
         frequencies = table.frequencies(weights) if weights else None
+        if not reading.choice.is_plain:
+            return cls(table, reading.frame(table), frequencies, notes, reading=reading)
         values, sides = read_censored(table, columns)
         for column in columns:
             table.check_finite(column)
@@ -60,7 +67,19 @@ class Sample:
         frame = pd.DataFrame(values, columns=columns, copy=False)
         for name in errors:
             frame[name] = table.matrix([name])[:, 0]
-        return cls(table, frame, frequencies, notes, sides=sides, errors=errors)
+        if others := reading.variables[len(columns) :]:
+            frame = frame.join(reading.frame(table, others).reset_index(drop=True))
+        return cls(table, frame, frequencies, notes, sides=sides, errors=errors, reading=reading)
+
+    def arguments(self) -> dict[str, Any]:
+        """Return the keywords with which `unmix.fit` reads the data as they were meant."""
+        shared = {"sample_weight": self.weights, "errors": self.errors or None}
+        if not (reading := self.reading):
+            return shared
+        shared |= {"gate": reading.gate, "labels": reading.labels}
+        if reading.family and not is_by_column(reading.family):
+            return shared
+        return shared | {"family": reading.choice._replace(left_out={})}
 
     def censored(self, stated: Limits | None) -> Any:
         """Return a fit's `censored`: the stated limits, with those that the cells give."""
@@ -131,10 +150,8 @@ class Sample:
 
     def _only_column(self, option: str) -> Floats:
         assert isinstance(self.data, pd.DataFrame)
-        if self.data.shape[1] > 1:
-            raise InputError(
-                f"{option} is for one column, not {quoted(self.data)}. Choose with -c."
-            )
+        if len(columns := self.reading.choice.families if self.reading else self.data.columns) > 1:
+            raise InputError(f"{option} is for one column, not {quoted(columns)}. Choose with -c.")
         return self.data.iloc[:, 0].to_numpy()
 
     @classmethod

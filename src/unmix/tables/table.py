@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from unmix.advice import spell_reading
+from unmix.data.kinds import quoted as quoted
 from unmix.errors import InputError
 from unmix.limits import MAX_TABLE_COLUMNS
 from unmix.numerics.arrays import Floats
@@ -246,13 +247,6 @@ def column_names(header: Iterable[object]) -> list[str]:
         names.append(name)
     check_width(len(names))
     return names
-
-
-def quoted(names: Iterable[str], most: int = 12) -> str:
-    """List names for a message."""
-    names = list(names)
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + rest
 
 
 def _fold(name: str) -> str:

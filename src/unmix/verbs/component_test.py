@@ -19,6 +19,7 @@ from unmix.inference.likelihood_ratio import default_starts, run_test
 from unmix.limits import MAX_COMPONENTS, MAX_REPLICATES, MAX_STARTS
 from unmix.numerics.arrays import Floats, Seed
 from unmix.progress import Progress, reporting
+from unmix.results.classes import LatentClassFit
 from unmix.results.component_test import ComponentTest
 from unmix.results.fit import Fit
 from unmix.results.mixture import MixtureFit
@@ -122,6 +123,7 @@ def _fit_null(data: Any, y: Any, null: int, options: dict[str, Any]) -> tuple[Fi
     options = options | {"covariance": covariance}
     fitted = fit(data, null, **options)
     words = [] if fitted.family == "gaussian" else [f"family {fitted.family}"]
+    words = ["latent classes"] if isinstance(fitted, LatentClassFit) else words
     words += [f"covariance {fitted.covariance}"] if fitted.request.family.has_variants else []
     return fitted, ", ".join(words)
 
@@ -177,6 +179,8 @@ def _unpack(fitted: MixtureFit | RegressionFit) -> tuple[Any, Any, dict[str, Any
     options |= vars(fitted.recording) | {"family": fitted.family, "covariance": fitted.covariance}
     options["trials"] = fitted.request.family.options.get("trials")  # type: ignore[attr-defined]
     options |= {"gate": data.covariates, "labels": data.labels}
+    if isinstance(fitted, LatentClassFit):
+        options["family"] = dict(enumerate(own.family for own in fitted.model.schema.columns))
     options["resolution"] = options["resolution"] or None
     if data.errors is not None:
         options["errors"] = np.nan_to_num(data.errors, posinf=0.0)

@@ -11,22 +11,19 @@ import numpy as np
 from unmix.advice import spell
 from unmix.data.account import Account
 from unmix.data.arguments import check_choice, check_rng
-from unmix.data.elsewhere import is_files, is_streamed
+from unmix.data.elsewhere import is_streamed
 from unmix.data.measurements import (
-    check_measurements,
     check_recording,
-    check_width,
-    keep_usable_columns,
 )
-from unmix.data.membership import Known, Membership, read_known
+from unmix.data.membership import Membership
 from unmix.data.observations import OPEN, Observations
 from unmix.data.regression import unusable_covariates
-from unmix.data.stated_errors import StatedErrors
 from unmix.errors import FitWarning, InputError
-from unmix.families.family import OUTLIER_RULES, Request
+from unmix.families.family import OUTLIER_RULES, Family, Request
 from unmix.families.gaussian.deconvolved import Deconvolved
 from unmix.families.gaussian.family import Gaussian
-from unmix.families.registry import family_named
+from unmix.families.independent.family import IndependentColumns
+from unmix.families.registry import family_named, is_for_one_column
 from unmix.fitting.moment_methods import fit_by_moments
 from unmix.fitting.pipeline import fit_rows, with_account, without_empty_rows
 from unmix.fitting.search import textbook_em
@@ -35,9 +32,9 @@ from unmix.moments.estimate import ESTIMATED
 from unmix.moments.methods import METHODS
 from unmix.numerics.arrays import Seed
 from unmix.progress import Progress, reporting
+from unmix.results.classes import LatentClassFit
 from unmix.results.mixture import MixtureFit
-from unmix.streaming.fit import Surveyed
-from unmix.streaming.numbers import Stream, open_rows
+from unmix.verbs.fit_input import Input, Reader, implies_gaussian, needs_measurements
 
 Limits = tuple[float | None, float | None]
 
@@ -46,7 +43,7 @@ def fit(
     data: Any,
     n_components: int | Sequence[int] | Mapping[Any, int] | None = None,
     *,
-    family: str | None = None,
+    family: str | Mapping[Any, str] | None = None,
     covariance: str | Sequence[str] | None = None,
     sample_weight: Any = None,
     gate: Any = None,
@@ -75,7 +72,10 @@ def fit(
     n_components : int, range or None
         None tries 1 to 9, and goes on while the best is among the last. With `labels` it is
         one for each label; a larger number adds unlabelled groups, and a dict gives each label's.
-    family : str, optional
+    family : str or dict, optional
+        Text, Booleans, categories and questionnaire items are "categorical", and make the fit one
+        of latent classes; identifiers and free text are left out. A dict names some columns'.
+        Otherwise it is
         "gaussian", the default; or for one column "gamma", "poisson", or a `Distribution` that you
         have registered.
     covariance : str, list of str or None
@@ -150,31 +150,33 @@ def fit(
         raise InputError(f"{spell(method=method)} takes no {spell(errors=...)}.")
     caller = sys._getframe(1)  # a formula may name the caller's functions and constants
     context = {**caller.f_globals, **caller.f_locals} if isinstance(gate, str) else {}
+    options = {
+        "method": method,
+        "outliers": outliers,
+        "errors": errors,
+        "resolution": resolution,
+        "censored": censored,
+        "truncated": truncated,
+        "covariance": covariance,
+        "fixed": fixed,
+        "init": init,
+    }
+    reader = Reader(
+        *(family, sample_weight, gate, labels, errors, recording, limits, context),
+        *(needs_measurements(options), implies_gaussian(options)),
+    )
     with reporting(progress, "Fitting") as report:
-        surveyed, stated, known = None, None, Known(data, sample_weight, Membership())
-        is_plain = all(own is None for own in (limits, errors, gate, labels))
-        if is_streamed(data, is_supported=method == "likelihood" and is_plain):
-            surveyed = Surveyed.of(_open(data, sample_weight).reporting(report), generator)
-            account = surveyed.account(recording)
-            check_width(account.data.n_columns)
+        can_stream = method == "likelihood" and limits is None and errors is None
+        if is_streamed(data, is_supported=can_stream):
+            given = reader.streamed(data, generator, report)
         else:
-            known = read_known(data, sample_weight, gate, labels, context)
-            data = known.data
-            if errors is not None:
-                data, stated = StatedErrors.split_from(data, errors)
-            account = check_measurements(data, known.sample_weight, recording, limits)
-            account = known.added_to(account)
-        counts, owners = known.membership.counts_and_owners(n_components)
-        account, columns = keep_usable_columns(account, family)
-        if stated:
-            account, columns = stated.attach(account, columns)
-        request = _check_request(
-            account.data, family, covariance, trials, counts, outliers, fixed, init
-        )
-        _check_mixing(account.data, request, method)
-        account, request = _with_mixing(account, request, known.membership, owners)
-        if surveyed:
-            solution = surveyed.fit(account, request, generator, columns.used)
+            given = reader.in_memory(data)
+        counts, owners = given.membership.counts_and_owners(n_components)
+        request = _check_request(given, covariance, trials, counts, outliers, fixed, init)
+        _check_mixing(given.account.data, request, method)
+        account, request = _with_mixing(given.account, request, given.membership, owners)
+        if given.surveyed:
+            solution = given.surveyed.fit(account, request, generator, given.streamed_columns)
         elif method == "likelihood":
             solution = fit_rows(account, request, generator, report)
         elif method == "em":
@@ -185,25 +187,17 @@ def fit(
         warnings.warn(" ".join(solution.notes), FitWarning, stacklevel=2)
     solution.warn_of_status(stacklevel=2)
     assert solution.data is not None
-    return MixtureFit.of(
+    kind = LatentClassFit if isinstance(request.family, IndependentColumns) else MixtureFit
+    return kind.of(
         **vars(solution),
-        columns=columns,
+        columns=given.columns,
         recording=solution.data.recording,
-        membership=known.membership,
+        membership=given.membership,
     )
 
 
-def _open(data: Any, sample_weight: Any) -> Stream:
-    if not is_files(data):
-        return open_rows(data, sample_weight)
-    from unmix.streaming.tables import open_files  # only files need pandas
-
-    return open_files(data, sample_weight)
-
-
 def _check_request(
-    data: Observations,
-    name: Any,
+    given: Input,
     covariance: Any,
     trials: Any,
     counts: Any,
@@ -211,15 +205,20 @@ def _check_request(
     fixed: Any,
     init: Any,
 ) -> Request:
+    data, name = given.account.data, given.family
     if outliers == "background" and not data.is_exact:
         raise InputError(f"{spell(outliers=outliers)} needs exact values, not bins or intervals.")
     if covariance is None and Gaussian.fixes_spread(fixed):
         covariance = "full"
     d = data.values.shape[1]
-    if data.errors is None:
+    family: Family
+    families = (name.lower(),) * d if d > 1 and is_for_one_column(name) else given.families
+    if families and data.errors is None:
+        family = IndependentColumns.of(given.columns, families, covariance, trials)
+    elif data.errors is None:
         family = family_named(name, covariance, d, trials=trials)
     else:
-        family = Deconvolved.of_rows(data, name, covariance)
+        family = Deconvolved.of_rows(data, name or families or None, covariance)
     family.check_values(data)
     return family.request(counts and tuple(counts), outliers, fixed, init, d)
 

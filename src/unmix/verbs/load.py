@@ -7,6 +7,7 @@ from unmix.errors import InputError
 from unmix.families.registry import is_known
 from unmix.results.base import Result
 from unmix.results.basis_pursuit import SparseSolution
+from unmix.results.classes import LatentClassFit
 from unmix.results.comparison import Comparison
 from unmix.results.component_test import ComponentTest
 from unmix.results.goodness_of_fit import GoodnessOfFit
@@ -25,6 +26,7 @@ _CLASSES: dict[str, type[Result]] = {
         *(GoodnessOfFit, Comparison, SamplePlan, SparseSolution),
     )
 }
+_FITS: dict[Any, type[Result]] = {"regression": RegressionFit, "independent": LatentClassFit}
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -47,14 +49,14 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     kind, record = read_document(path)
     family = record["family"]["name"] if "family" in record else None
-    is_regression = kind == "fit" and family == "regression"
-    if not (family is None or is_regression or is_known(family)):
+    own_class = _FITS.get(family) if kind == "fit" else None
+    if not (family is None or own_class or is_known(family)):
         raise InputError(
             f"{path} is a fit of the family {family!r}, which this unmix lacks. If it is a "
             "distribution of your own, register it first."
         )
     try:
-        result = (RegressionFit if is_regression else _CLASSES[kind])._from_record(record)
+        result = (own_class or _CLASSES[kind])._from_record(record)
         # These read the fields together, so fail if they do not belong together.
         result.summary()
         for name in result.derived:

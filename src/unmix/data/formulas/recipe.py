@@ -106,7 +106,7 @@ def as_frame(data: Any) -> Any:
             f"A formula needs a data frame or a dict of columns, not {type(data).__name__}."
         )
     if hasattr(data, "columns") and not isinstance(data, pd.DataFrame):
-        data = {name: _pandas_values(data[name]) for name in data.columns}
+        data = {name: pandas_values(data[name]) for name in data.columns}
     elif isinstance(data, Mapping) and all(map(np.isscalar, data.values())):
         data = [data]
     try:
@@ -131,7 +131,7 @@ def complete_rows(frame: Any, variables: tuple[str, ...]) -> Ints:
     return np.flatnonzero(frame[list(variables)].notna().all(axis=1).to_numpy())
 
 
-def _pandas_values(column: Any) -> Any:
+def pandas_values(column: Any) -> Any:
     """The values of a polars column, in the types that a NumPy array would lose."""
     import pandas as pd
 

@@ -23,6 +23,11 @@ from unmix.numerics.kernel import inner
 def is_admissible(model: Gaussians, theta: Floats, summary: Floats, work: Workspace) -> bool:
     if not are_populated_and_distinct(model, theta, summary):
         return False
+    return are_wide_enough(model, theta, summary, work)
+
+
+@inner
+def are_wide_enough(model: Gaussians, theta: Floats, summary: Floats, work: Workspace) -> bool:
     floor = work.matrices[2]
     for j in range(len(theta)):
         if has_fixed_covariance(model, j):

@@ -1,0 +1,1 @@
+"""Columns that are independent within a component: categories, counts and measurements."""
