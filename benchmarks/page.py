@@ -19,6 +19,7 @@ COMMANDS = {
     "ablation": [],
     "inference": [DATA, "--trials", "1000"],
     "relating": [],
+    "latent_classes": [DATA],
     "regression": [DATA],
     "laws": [DATA],
     "law_choice": [],

@@ -16,7 +16,7 @@ from unmix.data.kinds import (
     kind_of,
 )
 from unmix.data.membership import gate_formula
-from unmix.data.regression import formula_sides
+from unmix.data.regression import Specification
 from unmix.tables.columns import (
     choose_columns,
     choosing_remedy,
@@ -78,7 +78,7 @@ def plan_reading(
     if gate is not None:
         gate = gate_formula(gate, [*table.columns])
         frame = frame_for_formulas(table, gate, [*taken, weights, labels])[0]
-        variables = formula_sides(None, gate, frame, {})["gate"].variables
+        variables = Specification(None, {}, gate).sides(frame)["gate"].variables
         text = {name for name in variables if frame[name].dtype == "category"}
     others = [*taken, weights, labels, *map(table.find, variables)]
     if isinstance(family, Mapping):

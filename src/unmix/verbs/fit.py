@@ -11,7 +11,7 @@ import numpy as np
 from unmix.advice import spell
 from unmix.data.account import Account
 from unmix.data.arguments import check_choice, check_rng
-from unmix.data.elsewhere import is_streamed
+from unmix.data.elsewhere import is_streamed, mapping_of
 from unmix.data.measurements import (
     check_recording,
 )
@@ -167,6 +167,8 @@ def fit(
     )
     with reporting(progress, "Fitting") as report:
         can_stream = method == "likelihood" and limits is None and errors is None
+        # A mapped array has no named columns for a gate or labels, so is read like any other.
+        can_stream &= mapping_of(data) is None or (gate is None and labels is None)
         if is_streamed(data, is_supported=can_stream):
             given = reader.streamed(data, generator, report)
         else:
