@@ -45,7 +45,9 @@ def test_local_independence_has_uniform_p_values_under_the_model():
 def test_a_copied_answer_and_an_unmodelled_correlation_are_found(rng):
     frame = questionnaire()[0]
     frame["q4"] = frame.q4.mask(rng.random(len(frame)) < 0.25, frame.q1)
-    worst, next_worst = unmix.fit(frame, 3).local_independence()[:2].itertuples()
+    fit = unmix.fit(frame, 3)
+    worst, next_worst = fit.local_independence()[:2].itertuples()
+    assert "most of all q1 and q4" in repr(fit.verdict())
     assert (worst.first, worst.second) == ("q1", "q4")
     assert worst.adjusted_p_value < 1e-4 < next_worst.adjusted_p_value
     fit = unmix.fit(mixed_table()[0], 3, family={"visits": "poisson"}, covariance="diag")

@@ -84,6 +84,7 @@ def test_a_table_of_frequencies_equals_its_rows():
         ((2, 2, 2, 2, 2), 5, True),
         ((3, 3, 3), 4, False),
         ((9, 9), 2, False),
+        ((2,) * 12, 100, True),
     ],
 )
 def test_identification(sizes, k, expected):

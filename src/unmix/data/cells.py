@@ -32,7 +32,7 @@ def columns_in(data: Any) -> list[Any]:
 
 def as_cells(column: Any) -> Any:
     """Return a column as floats if it holds numbers, or else as a pandas series."""
-    if isinstance(column, np.ndarray) and column.dtype.kind in "fiu":
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiu":
         return np.asarray(column, dtype=np.float64)
     import pandas as pd
 

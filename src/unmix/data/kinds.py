@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from unmix.data.levels import distinct_numbers
 from unmix.data.scale import evenly_spaced
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats
@@ -181,12 +182,16 @@ def _kind_of_numbers(values: Floats, n_rows: float, is_named: bool) -> str:
     may_count_rows = is_named and count == len(first)
     if count > few and not may_count_rows:
         return MEASUREMENTS
-    values = _known(values)
-    if not len(values) or (values != np.rint(values)).any():
+    distinct = distinct_numbers(values)
+    if not len(distinct) or (distinct != np.rint(distinct)).any():
         return MEASUREMENTS
-    if may_count_rows and len(values) >= max(n_rows / 2, _ROWS_A_LEVEL) and _count_rows(values):
+    if (
+        may_count_rows
+        and len(distinct) >= max(n_rows / 2, _ROWS_A_LEVEL)
+        and _count_rows(values, distinct)
+    ):
         return "row numbers"
-    return CODES if count <= few and 1 < len(np.unique(values)) <= few else MEASUREMENTS
+    return CODES if 1 < len(distinct) <= few else MEASUREMENTS
 
 
 def _known(values: Floats) -> Floats:
@@ -194,11 +199,9 @@ def _known(values: Floats) -> Floats:
     return values if is_known.all() else values[is_known]
 
 
-def _count_rows(values: Floats) -> bool:
-    """Return whether the values are consecutive whole numbers, in any order."""
-    if np.ptp(values) != len(values) - 1:
-        return False
-    return bool(np.bincount((values - values.min()).astype(np.int64)).all())
+def _count_rows(values: Floats, distinct: Floats) -> bool:
+    """Return whether whole numbers are consecutive, in any order."""
+    return bool(np.ptp(distinct) + 1 == len(distinct) == len(_known(values)))
 
 
 def _spell_measurements(cells: Any) -> bool:

@@ -11,9 +11,13 @@ from unmix.numerics.arrays import Floats
 
 Level = int | float | str
 
+_FEW_LEVELS = 12
+
 
 def find_levels(name: str, cells: Any) -> tuple[Level, ...]:
     """Return the values that occur in a column: in the order of a categorical, or else sorted."""
+    if isinstance(cells, np.ndarray) and cells.dtype == float:
+        return tidy_levels(distinct_numbers(cells))
     import pandas as pd
 
     cells = pd.Series(cells)
@@ -23,6 +27,17 @@ def find_levels(name: str, cells: Any) -> tuple[Level, ...]:
         return sorted_levels(tidy_levels(cells.dropna().unique()))
     except TypeError:
         raise InputError(f"{name} holds lists or other objects, which are no categories.") from None
+
+
+def distinct_numbers(values: Floats) -> Floats:
+    """Return the values that occur, in order. A few whole ones are found without sorting."""
+    low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+    if 0 <= high - low < _FEW_LEVELS:
+        steps = low + np.arange(high - low + 1)
+        counts = np.array([np.count_nonzero(values == step) for step in steps])
+        if counts.sum() + np.count_nonzero(np.isnan(values)) == len(values):
+            return steps[counts > 0]
+    return np.unique(values[~np.isnan(values)])
 
 
 def tidy_levels(levels: Any) -> tuple[Level, ...]:
@@ -39,6 +54,10 @@ def sorted_levels(levels: Sequence[Level]) -> tuple[Level, ...]:
 
 def encode(name: str, cells: Any, levels: Sequence[Level]) -> Floats:
     """Return each cell's place among the levels, or NaN if it is missing."""
+    if isinstance(cells, np.ndarray) and cells.dtype == float and _are_consecutive(levels):
+        places = cells - levels[0]  # type: ignore[operator]
+        if not ((places < 0) | (places >= len(levels)) | (np.floor(places) < places)).any():
+            return places
     import pandas as pd
 
     cells = pd.Series(cells)
@@ -46,3 +65,8 @@ def encode(name: str, cells: Any, levels: Sequence[Level]) -> Floats:
     if is_missing.all():
         return np.full(len(cells), np.nan)
     return np.where(is_missing, np.nan, level_numbers(name, cells, levels))
+
+
+def _are_consecutive(levels: Sequence[Level]) -> bool:
+    first = levels[0]
+    return isinstance(first, int) and list(levels) == list(range(first, first + len(levels)))

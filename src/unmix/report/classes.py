@@ -8,10 +8,8 @@ import numpy as np
 
 from unmix.report.content import Grid, counted, number, p_text
 from unmix.results.classes import LatentClassFit
-from unmix.results.text import printable
 
 _PAIRS_LISTED, _LEVELS_TOLD = 10, 3
-_SIGNIFICANCE = 0.05
 _HEADINGS = {
     "n_components": ("groups", "d"),
     "n_parameters": ("parameters", "d"),
@@ -56,19 +54,6 @@ def _p(p_value: float) -> str:
     if math.isnan(p_value):
         return number(p_value)
     return p_text(p_value).removeprefix("p ").removeprefix("= ")
-
-
-def independence_verdict(table: Any) -> str:
-    """Return a sentence on whether the groups account for how the columns go together."""
-    dependent = table[table["adjusted_p_value"] < _SIGNIFICANCE]
-    if dependent.empty:
-        return "No pair of columns is clearly dependent within the groups, as the model assumes."
-    first, second = map(printable, dependent.iloc[0, :2])
-    return (
-        f"Within the groups, {len(dependent):,} of {counted(len(table), 'pair')} of columns remain "
-        f"dependent, most of all {first} and {second}. The model assumes that none do, so some "
-        "groups may stand only for that dependence."
-    )
 
 
 def marks_of(fit: LatentClassFit, j: int) -> Iterator[str]:

@@ -9,11 +9,11 @@ import numpy as np
 
 from unmix.data.scale import evenly_spaced
 from unmix.plots.canvas import percent
-from unmix.report.classes import independence_verdict, marks_of
+from unmix.report.classes import marks_of
 from unmix.report.content import Content, Grid, Picture, counted, number, p_text
 from unmix.report.evidence import Evidence
 from unmix.report.laws import describe_law, law_facts, law_pictures
-from unmix.results.classes import LatentClassFit
+from unmix.results.classes import LatentClassFit, describe_dependence
 from unmix.results.fit import Fit
 from unmix.results.mixture import MixtureFit
 from unmix.results.readings import describe_structure
@@ -49,8 +49,8 @@ def describe_mixture(fit: MixtureFit, evidence: Evidence) -> Content:
         evidence = evidence.with_class_checks(fit)
         caption = f"Each group's profile, with {evidence.level or 'no'} intervals."
         picture = Picture(caption, partial(fit.plot, intervals=evidence.intervals))
-    if evidence.independence is not None:
-        groups.append(independence_verdict(evidence.independence))
+    if evidence.independence is not None and not describe_dependence(evidence.independence):
+        groups.append("No pair of columns is clearly dependent within the groups.")
     family: Any = fit.request.family
     facts = [("Family", family.title), ("Method", fit.method)]
     if family.has_variants:

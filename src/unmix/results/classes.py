@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from unmix.data.columns import Columns
+from unmix.errors import InputError
 from unmix.families.independent.family import IndependentColumns
 from unmix.families.independent.fitted import FittedIndependent
 from unmix.families.independent.schema import Schema
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _COLUMNS_SHOWN = 40
+_SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -52,6 +54,12 @@ class LatentClassFit(MixtureFit):
     def _schema(self) -> Schema:
         return self.model.schema
 
+    def _own_doubts(self) -> list[str]:
+        try:
+            return [*filter(None, [describe_dependence(self.local_independence())])]
+        except InputError:  # there are no rows to check, or no pairs
+            return []
+
     def _title(self) -> str:
         k = self.n_components
         variant = f", covariance {self._structure}" if self._schema.gaussians else ""
@@ -81,3 +89,15 @@ class LatentClassFit(MixtureFit):
     @classmethod
     def _read_family(cls, record: Record, columns: Columns) -> IndependentColumns:
         return IndependentColumns.of(columns, **record["family"]["options"])
+
+
+def describe_dependence(pairs: "pd.DataFrame") -> str:
+    """Return a sentence on the pairs that `local_independence` rejects, if there are any."""
+    dependent = pairs[pairs["adjusted_p_value"] < _SIGNIFICANCE]
+    if dependent.empty:
+        return ""
+    first, second = map(printable, dependent.iloc[0, :2])
+    return (
+        f"Columns remain dependent within the groups ({len(dependent):,} of {len(pairs):,} pairs), "
+        f"most of all {first} and {second}, so some groups may stand only for that dependence."
+    )

@@ -214,6 +214,10 @@ class Fit(Solution, Result):
         """The part of BIC that is due to rows which `data` does not hold."""
         return 0.0
 
+    def _own_doubts(self) -> list[str]:
+        """Return the reasons, of those that only its family has, to doubt the number of groups."""
+        return []
+
     def _request_for(self, score: Score) -> Request:
         """Return the request for one model of the selection."""
         return self.request.narrowed(score.n_components, score.model)
@@ -260,9 +264,10 @@ class Fit(Solution, Result):
         """Return what one unit of each covariate of the gate multiplies a component's odds by.
 
         The odds are against the component `reference`. Other keywords are those of `intervals`.
-        The columns are component, covariate, odds_ratio, lower, upper and p_value (Wald's).
+        The columns are component, covariate, odds_ratio, lower, upper and p_value: Wald's, with
+        the standard error that the interval implies on the side of no effect.
         """
-        from scipy.special import ndtr
+        from scipy.special import ndtr, ndtri
 
         if not self.gate_names:
             raise InputError("This fit has no gate. Fit it with gate= to get odds ratios.")
@@ -275,7 +280,9 @@ class Fit(Solution, Result):
         ratios = ratios.rename(columns={"estimate": "odds_ratio"})
         ratios.insert(0, "component", order[table["component"]])
         ratios.insert(1, "covariate", table["parameter"].str[len("gate_coef[") : -1])
-        ratios["p_value"] = 2 * ndtr(-(table["estimate"] / table["se"]).abs())
+        inner = table["lower"].where(table["estimate"] > 0, table["upper"])
+        score = ndtri((1 + level) / 2) * table["estimate"] / (table["estimate"] - inner)
+        ratios["p_value"] = 2 * ndtr(-score.abs())
         ratios.attrs.update(table.attrs, reference=reference)
         return ratios
 

@@ -59,6 +59,7 @@ def judge(fit: Any) -> Verdict:
             "The model does not follow the data closely: the share of values below some point is "
             f"off by {100 * misfit:.1f} percentage points. The groups may have another shape."
         )
+    doubts += fit._own_doubts()
     if fit.status not in (CONVERGED, "estimated"):
         doubts.append(f"The fit has the status “{fit.status}”: read its notes.")
     scores, k = list(fit.scores), fit.n_components

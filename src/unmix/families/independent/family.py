@@ -15,7 +15,7 @@ from unmix.families.distributions import binomial
 from unmix.families.family import Family, Request
 from unmix.families.gaussian.family import Gaussian
 from unmix.families.independent.fitted import FittedIndependent
-from unmix.families.independent.identification import is_identified
+from unmix.families.independent.identification import most_identified
 from unmix.families.independent.schema import Column, Schema, columns_of
 from unmix.families.independent.units import IndependentUnits
 from unmix.families.options import check_start_counts, listed, read_fixed
@@ -131,10 +131,7 @@ class IndependentColumns(Family):
         most = most if most >= enough else super().check_room(data, request, least, enough)
         if request.counts or self.schema.numeric or data.have_own_weights:
             return most
-        sizes, count = tuple(self.schema.sizes.tolist()), 1
-        while count < most and is_identified(sizes, count + 1):
-            count += 1
-        return count
+        return most_identified(tuple(self.schema.sizes.tolist()), most)
 
     def request(self, counts: Any, outliers: str, fixed: Any, init: Any, d: int) -> Request:
         if outliers not in ("aside", "keep"):

@@ -5,9 +5,13 @@ import math
 
 import numpy as np
 
-from unmix.limits import MAX_INFORMATION_PARAMETERS
+_MOST_RANKED = 400  # parameters; with more, counting them has to do
+_PATTERNS_A_PARAMETER = 4
 
-_PATTERNS_A_PARAMETER = 8
+
+def most_identified(sizes: tuple[int, ...], at_most: int) -> int:
+    """Return the largest number of classes, up to a limit, that items of these sizes identify."""
+    return next(count for count in range(at_most, 0, -1) if is_identified(sizes, count))
 
 
 @functools.lru_cache(256)
@@ -22,7 +26,7 @@ def is_identified(sizes: tuple[int, ...], n_classes: int) -> bool:
         return True
     if len(sizes) < 3 or n_parameters > math.prod(sizes):
         return False
-    if n_parameters > MAX_INFORMATION_PARAMETERS:
+    if n_parameters > _MOST_RANKED:
         return True
     return _jacobian_rank(sizes, n_classes, n_parameters) == n_parameters
 

@@ -56,11 +56,8 @@ class Items(NamedTuple):
     def codes(self, answers: Floats) -> Floats:
         """Return each row's cell in each bundle, from the numbers of its levels or NaN."""
         codes = np.tile(self.cell_starts[:-1, None].astype(float), len(answers))
-        digits = np.fmin(answers, np.diff(self.starts))
-        for bundle, firsts in enumerate(
-            np.split(self.strides, np.flatnonzero(self.strides == 1))[1:]
-        ):
-            codes[bundle] += digits[:, self.bundles == bundle] @ firsts
+        for item, size in enumerate(np.diff(self.starts).tolist()):
+            codes[self.bundles[item]] += self.strides[item] * np.fmin(answers[:, item], size)
         return codes.T
 
     def totals(self, values: Floats) -> Floats:
