@@ -141,6 +141,12 @@ def test_one_wild_row_goes_and_its_subject_stays(fit):
     assert_allclose(damaged.coef, fit.coef, atol=0.03)
 
 
+def test_a_slope_can_be_held():
+    held = unmix.regress("y ~ t | id", FRAME, 2, random="~ t", fixed={"coef": [0, None]})
+    assert (held.coef[0, 0], held.n_parameters) == (0, 9)
+    assert_allclose(held.loglik, special.logsumexp(joint_logs(FRAME, *parts_of(held)), 1).sum())
+
+
 def test_a_weight_repeats_a_whole_subject():
     is_early = FRAME.id < "s030"
     doubled = pd.concat([FRAME, FRAME[is_early].assign(id=lambda own: own.id + "b")])

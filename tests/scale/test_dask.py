@@ -90,3 +90,16 @@ def test_a_worker_killed_in_the_middle_changes_nothing(client, rng, tmp_path):
     fit = unmix.fit(array.map_blocks(die_once, meta=values[:0]), 3, **FULL)
     assert marker.exists()
     assert fit.mixture == unmix.fit(array, 3, **FULL).mixture
+
+
+def test_counts_and_subjects(client, rng, monkeypatch):
+    monkeypatch.setattr("unmix.streaming.sample._MOST_ROWS", 2000)
+    x, subjects = rng.uniform(0, 2, 10_000), rng.integers(1000, size=10_000)
+    y = rng.poisson(np.exp(x + 2 * (subjects < 300)))
+    frame = pd.DataFrame({"x": x, "y": y, "id": subjects})
+    for formula in ("y ~ x", "y ~ x | id"):
+        fits = (
+            unmix.regress(formula, rows, 2, family="poisson")
+            for rows in (dd.from_pandas(frame, npartitions=3), frame)
+        )
+        np.testing.assert_allclose(*(fit.loglik for fit in fits), atol=0.01)

@@ -57,4 +57,4 @@ def quantiles_among(components: Any, weights: Floats, share: float, is_discrete:
         middle = np.ceil((low + high) / 2) if is_discrete else (low + high) / 2
         is_enough = (components.cdf(middle[:, None]) * weights).sum(axis=1) >= share
         low, high = np.where(is_enough, low, middle), np.where(is_enough, middle, high)
-    return high
+    return high + 0.0  # which drops the sign of a zero

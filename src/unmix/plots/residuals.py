@@ -85,12 +85,11 @@ def _points(laws: FittedLaws, design: Design, data: Observations) -> _Points:
 def _trend(x: Floats, heights: Floats) -> tuple[Floats, Floats, float]:
     """Return the mean point in each of some even bins, and how far they stray beyond chance."""
     count = min(max(len(x) // _ROWS_A_BIN, 2), _MOST_BINS)
-    edges = np.quantile(x, np.arange(1, count) / count)
-    _, bins, sizes = np.unique(
-        edges.searchsorted(x) + edges.searchsorted(x, "right"),
-        return_inverse=True,
-        return_counts=True,
-    )
+    ordered = np.sort(x)
+    ranks = (
+        ordered.searchsorted(x) + ordered.searchsorted(x, "right")
+    ) / 2  # equal values stay together
+    _, bins, sizes = np.unique(ranks * count // len(x), return_inverse=True, return_counts=True)
     centres, means = (np.bincount(bins, own) / sizes for own in (x, heights))
     excess = sizes @ (means - heights.mean()) ** 2 - len(sizes) * heights.var()
     return centres, means, float(excess)

@@ -17,6 +17,7 @@ from unmix.families.family import Request
 from unmix.families.quantities import Quantities
 from unmix.families.regression.family import Regression, on_supports
 from unmix.families.regression.fitted import FittedLaws, Leverage
+from unmix.families.regression.general.remarks import SEPARATION
 from unmix.families.regression.general.response import IDENTITY
 from unmix.families.regression.heaps import Heaps
 from unmix.fitting.solution import Score
@@ -209,7 +210,9 @@ class RegressionFit(Predicting):
     @property
     def _caveats(self) -> tuple[str, ...]:
         given = "The intervals take the chosen predictors as given. See `inclusion` for the rest."
-        return (given,) if self._family.is_sparse else ()
+        endless = "Under separation some coefficients have no bound, whatever their intervals say."
+        is_separated = any(note.startswith(SEPARATION) for note in self.notes)
+        return (given,) * self._family.is_sparse + (endless,) * is_separated
 
     def _title(self) -> str:
         k, degrees, response = (

@@ -92,7 +92,8 @@ class Regression(Family):
         sizes = visit_counts(data)
         if self.has_subjects and data.total_weight < 2 * least:
             raise InputError(
-                f"There are only {data.total_weight:g} subjects, too few for k={least} components."
+                f"Each of k={least} components needs two subjects, and the data have only "
+                f"{data.total_weight:g}."
             )
         if min(sizes.sum() + 1, sizes @ data.frequencies) <= least * max(size, 1):
             is_wide = self.is_plain and data.x.shape[1] > 3

@@ -71,6 +71,12 @@ class RegressionUnits(Units):
     def value_scale(self) -> tuple[Floats, Floats]:
         return self.centre[-1:], self.spread[-1:]
 
+    @property
+    def least_sd(self) -> float:
+        """That a law may have, in the user's units."""
+        of_arithmetic = max(1e-14 * abs(self.centre[-1]), _LEAST_SD * self.spread[-1])
+        return float(max(self.rounding.step / 2, of_arithmetic))
+
     def value_steps(self, data: Observations) -> Floats:
         return np.array([rounding_step(data.y)])
 
@@ -95,13 +101,12 @@ class RegressionUnits(Units):
             lines[:, p] = 0.0
         sharing = sharing_of(p, request.family.shared)
         size = int(np.isnan(lines[:, sharing.order[: sharing.n_own]]).sum(axis=1).min())
-        least_sd = max(self.rounding.step / 2, 1e-14 * abs(self.centre[-1]), _LEAST_SD * unit)
         return Regressions(
             n_components=count,
             n_predictors=p,
             least_count=size + 1.5,
             few_rows=self.rounding.few_rows(size),
-            floor=float(least_sd / unit) ** 2,
+            floor=float(self.least_sd / unit) ** 2,
             has_ties=self.rounding.has_ties,
             shared=variant == "shared",
             moments=self.moments,

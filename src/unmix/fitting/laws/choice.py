@@ -128,7 +128,10 @@ def _with_count(request: Request, count: int) -> Request:
 
 
 def _note(rival: Rival, k: int, lead: float) -> str:
-    count, changes = rival.score.n_components, " and ".join(rival.model.words)
+    count, (*earlier, last) = rival.score.n_components, rival.model.words
+    changes = (
+        f"{'; '.join(earlier)}; and {last}" if len(earlier) > 1 else " and ".join(rival.model.words)
+    )
     if count == k:
         return f"The fit would be better, by {lead:,.1f} in BIC, with {changes}."
     laws = "One law fits" if count == 1 else f"{count} laws fit"

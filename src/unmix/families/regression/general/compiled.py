@@ -9,6 +9,7 @@ from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from unmix.families.distributions.compiled import call
 from unmix.families.regression.general.response import Response
+from unmix.families.regression.general.responses import RESPONSES
 from unmix.numerics.arrays import Floats
 from unmix.numerics.blocks import BLOCK
 from unmix.numerics.kernel import callback, inline, kernel
@@ -24,6 +25,8 @@ LAYERS = CURVATURES + _MOST_PARAMETERS
 
 _SIGNATURE = types.float64(types.intp, *[types.CPointer(types.float64)] * 4, types.intp)
 
+_names: dict[int, str] = {}
+
 
 @inline
 def ask(address: int, request: int, tail: Floats, block: Floats, n_packs: int) -> None:
@@ -31,9 +34,20 @@ def ask(address: int, request: int, tail: Floats, block: Floats, n_packs: int) -
     call(address, request, tail, block, block, block, n_packs)
 
 
+def address_of(name: str) -> int:
+    """Return the address of the response with this name, which holds in this process only."""
+    address = _compile(RESPONSES[name]).address
+    _names[address] = name
+    return address
+
+
+def name_at(address: int) -> str:
+    """Return the name to which `address_of` gave this address."""
+    return _names[address]
+
+
 @functools.cache
-def compiled(response: Response) -> Any:
-    """Return the callback, whose address holds in this process only."""
+def _compile(response: Response) -> Any:
     size, is_even = len(response.shapes) + 1, response.is_even
     log_density, slopes, curvatures = response.log_density, response.slopes, response.curvatures
 
@@ -72,7 +86,7 @@ def log_densities(
     out = np.array(eta.T, order="C")
     tails = np.ascontiguousarray(np.column_stack([np.zeros(len(shapes)), shapes]))
     given = np.array([y, extra], dtype=np.float64)
-    _evaluate(compiled(response).address, given, tails, np.ones((LAYERS, BLOCK, LANES)), out)
+    _evaluate(address_of(response.name), given, tails, np.ones((LAYERS, BLOCK, LANES)), out)
     return out.T
 
 

@@ -9,11 +9,11 @@ slope in the random effects' covariance.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from unmix.families.regression.general.compiled import LAYERS
+from unmix.families.regression.general.compiled import LAYERS, address_of, name_at
 from unmix.families.regression.sharing import Sharing, count_coefficients
 from unmix.mixing.components import Workspace
 from unmix.numerics import matrices
@@ -92,6 +92,14 @@ class Laws(NamedTuple):
 
     def convert(self, theta: Floats) -> Floats:
         return theta
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process has its own address for the response."""
+        return _rebuild, (self.address and name_at(self.address), self._asdict())
+
+
+def _rebuild(response: str | int, fields: dict[str, Any]) -> Laws:
+    return Laws(**fields)._replace(address=address_of(response) if isinstance(response, str) else 0)
 
 
 @inner

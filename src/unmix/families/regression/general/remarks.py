@@ -12,6 +12,7 @@ from unmix.families.regression.general.reading import is_single_trials
 from unmix.families.regression.general.response import LOGIT
 
 ZEROS_INTERCEPT = -100.0  # at which a law of excess zeros is held
+SEPARATION = "Separation"  # begins the note on it
 
 _ROWS_SEEN = 20_000
 _LEAST_INFORMATION = 1e-4  # in some direction of a law's coefficients, for predictors of size 1
@@ -33,7 +34,7 @@ def remarks_on(laws: Any, data: Observations) -> list[str]:
         )
     if laws.response.support.is_discrete and (separated := _separated(laws, seen, ~are_zeros)):
         remarks.append(
-            f"Separation in component {', '.join(map(str, separated))}: its predictors tell "
+            f"{SEPARATION} in component {', '.join(map(str, separated))}: its predictors tell "
             "without error where its response is at an end of its range. Some of its coefficients "
             "have no finite maximum, so their size is arbitrary."
         )

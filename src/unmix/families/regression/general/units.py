@@ -20,7 +20,7 @@ from unmix.families.quantities import transformed
 from unmix.families.regression import informed_starts
 from unmix.families.regression.fitted import FittedLaws, least_squares
 from unmix.families.regression.general import packing, rows, starts, update
-from unmix.families.regression.general.compiled import compiled
+from unmix.families.regression.general.compiled import address_of
 from unmix.families.regression.general.coordinates import LawCoordinates
 from unmix.families.regression.general.fitted import GeneralLaws
 from unmix.families.regression.general.model import Laws
@@ -117,7 +117,7 @@ class GeneralUnits(Units):
             n_components=count,
             n_predictors=like.n_predictors,
             n_effects=len(self.effect_root),
-            address=0 if has_own_kernel else compiled(response).address,
+            address=0 if has_own_kernel else address_of(response.name),
             cost=0.0 if has_own_kernel else response.cost,
             has_subjects=self.has_subjects,
             visits=self.visits,
@@ -141,7 +141,7 @@ class GeneralUnits(Units):
         ends = [np.clip(own.limits, own.low, own.high) for own in response.shapes]
         limits = np.reshape(ends, (-1, 2))
         if response.link == IDENTITY:
-            least_sd = math.sqrt(self.plain.components(1, "separate").floor) * self.plain.spread[-1]
+            least_sd = self.plain.least_sd
             steepest = max(math.sqrt(self.spread) / least_sd, 1.0)
             limits[0, 0], is_skew = least_sd, limits[:, 0] < 0
             limits[is_skew] = limits[is_skew].clip(-steepest, steepest)
