@@ -30,6 +30,7 @@ SINGLE = {
     "1 + x + (0.3 + 0.5x) e": ("y ~ x", lambda d: 1 + d.x + (0.3 + 0.5 * d.x) * d.e),
     "x + exp(e / 2)": ("y ~ x", lambda d: d.x + np.exp(d.e / 2)),
     "x + t(4)": ("y ~ x", lambda d: d.x + d.rng.standard_t(4, ROWS)),
+    "x + uniform(-1, 1)": ("y ~ x", lambda d: d.x + d.rng.uniform(-1, 1, ROWS)),
     "Poisson of exp(0.4x - 0.5)": ("y ~ x", lambda d: d.rng.poisson(np.exp(0.4 * d.x - 0.5))),
     "1 + x + 0.3x² + e / 2": ("y ~ x", lambda d: 1 + d.x + 0.3 * d.x**2 + d.e / 2),
     "x (1 + g) + e / 2, as x + g": ("y ~ x + g", lambda d: d.x * (1 + d.g) + d.e / 2),
@@ -37,10 +38,10 @@ SINGLE = {
 }
 MIXED = {
     "x or 4 - x, + e / 2": ("y ~ x", lambda d: np.where(d.z, d.x, 4 - d.x) + d.e / 2),
-    "x or 2x, + 0.8 e": ("y ~ x", lambda d: d.x * (1 + d.z) + 0.8 * d.e),
     "x or 2x, + e": ("y ~ x", lambda d: d.x * (1 + d.z) + d.e),
+    "x or 2x, + 1.4 e": ("y ~ x", lambda d: d.x * (1 + d.z) + 1.4 * d.e),
+    "x or x + 2.5, + e": ("y ~ x", lambda d: d.x + 2.5 * d.z + d.e),
     "x or x + 3, + e": ("y ~ x", lambda d: d.x + 3 * d.z + d.e),
-    "x or x + 4, + e": ("y ~ x", lambda d: d.x + 4 * d.z + d.e),
     "0 or x by subject, + e": ("y ~ x | id", lambda d: d.x * d.own_z + d.e),
 }
 

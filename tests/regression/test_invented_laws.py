@@ -25,12 +25,13 @@ def frame_of(respond, seed=0, n=N):
         ("y ~ x", lambda d, rng: 1 + d.x + (0.3 + 0.5 * d.x) * d.e, "changes with x"),
         ("y ~ x", lambda d, rng: d.x + np.exp(d.e / 2), "family='skew"),
         ("y ~ x", lambda d, rng: d.x + rng.standard_t(3, N), "family='t'"),
+        ("y ~ x", lambda d, rng: d.x + rng.uniform(-1, 1, N), "family='flat-topped'"),
         ("y ~ x", lambda d, rng: rng.poisson(np.exp(0.4 * d.x - 0.5)), "family='poisson'"),
         ("y ~ x", lambda d, rng: 1 + d.x + 0.3 * d.x**2 + d.e / 2, "I(x**2)"),
         ("y ~ x + g", lambda d, rng: d.x * (1 + d.g) + d.e / 2, "x:g"),
         ("y ~ x | id", lambda d, rng: d.x + d.e + rng.normal(size=N)[d.id], "random='~ 1'"),
     ],
-    ids=["uneven", "skewed", "heavy", "counts", "curve", "interaction", "levels"],
+    ids=["uneven", "skewed", "heavy", "uniform", "counts", "curve", "interaction", "levels"],
 )
 def test_one_law_stays_one_and_the_note_names_its_fault(formula, respond, advice):
     for seed in range(3):
@@ -52,6 +53,11 @@ def test_one_law_stays_one_and_the_note_names_its_fault(formula, respond, advice
 )
 def test_two_laws_are_still_two(respond):
     assert [unmix.regress("y ~ x", frame_of(respond, s)).n_components for s in range(3)] == [2] * 3
+
+
+def test_close_parallel_laws_do_not_lose_for_slopes_that_they_share():
+    frames = [frame_of(lambda d, rng: d.x + 2.6 * (d.id % 4 == 0) + d.e, s, 700) for s in range(5)]
+    assert [unmix.regress("y ~ x", frame).n_components for frame in frames] == [2] * 5
 
 
 def test_naming_the_family_leaves_the_count_to_bic():

@@ -26,6 +26,7 @@ FAMILIES = {
     "binomial": ((), lambda eta: stats.binom(20, special.expit(eta))),
     "gaussian": ((0.4,), stats.norm),
     "t": ((0.3, 4.0), lambda eta, sigma, degrees: stats.t(degrees, eta, sigma)),
+    "flat-topped": ((0.7, 12.0), lambda eta, scale, power: stats.gennorm(power, eta, scale)),
     "skew-normal": ((0.6, 3.0), lambda eta, scale, shape: stats.skewnorm(shape, eta, scale)),
 }
 
@@ -74,7 +75,9 @@ def test_each_family_reaches_the_maximum_near_the_truth(family):
     frame = planted(family)
     fit = fit_of(family, frame, None)
     assert (fit.family, fit.n_components, fit.status) == (family, 2, "converged")
-    assert_is_maximum(fit, lambda own: scipy_loglik(family, frame, own), [4] * (family == "t"))
+    assert_is_maximum(
+        fit, lambda own: scipy_loglik(family, frame, own), [4] * (family in ("t", "flat-topped"))
+    )
     assert_allclose(fit.intercept, INTERCEPTS, atol=0.35)
     assert_allclose(fit.score_samples(frame).sum(), fit.loglik)
 

@@ -33,7 +33,8 @@ class Laws:
         option(
             "--family",
             "NAME",
-            "gaussian, t, skew-normal, skew-t, poisson, negative-binomial, gamma or binomial.",
+            "gaussian, t, skew-normal, skew-t, flat-topped, poisson, negative-binomial, gamma or "
+            "binomial.",
         ),
     ] = None
     sparse: Annotated[bool, flag("--sparse", "Let each law choose a few predictors.")] = False

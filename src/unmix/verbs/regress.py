@@ -73,9 +73,9 @@ def regress(
     n_components : int, range or None
         Chosen by BIC if left open. None tries 1 to 5, and goes on while the best is among the last.
     family : str, optional
-        "gaussian", "t", "skew-normal" or "skew-t" (identity link); "poisson", "negative-binomial"
-        or "gamma" (log link); or "binomial" (logit link). If None, a yes/no response is binomial
-        and any other is Gaussian, and a further law must also beat fewer, better ones.
+        "gaussian", "t", "skew-normal", "skew-t" or "flat-topped" (identity link); "poisson",
+        "negative-binomial" or "gamma" (log link); or "binomial" (logit link). If None, a yes/no
+        response is binomial and any other Gaussian, and a further law must beat fewer, better ones.
     shared : str, optional
         Terms with one coefficient for all laws, as ``"~ z"``; with arrays, a list of columns.
         Laws also share a category in which they do not differ, unless this is ``"~ 0"``.

@@ -11,7 +11,7 @@ from unmix.data.observations import Observations
 from unmix.families.family import Request
 from unmix.families.regression.general.random_effects import renumbered
 from unmix.fitting import outliers
-from unmix.fitting.laws.levels import fit_whole_laws
+from unmix.fitting.laws.levels import fit_whole_laws, sharing_notes
 from unmix.fitting.laws.rivals import Contest, Rival
 from unmix.fitting.laws.zeros import may_have_excess_zeros, with_excess_zeros
 from unmix.fitting.solution import EXACT, Solution
@@ -23,6 +23,7 @@ _WORTH_A_NOTE = 6.0  # in BIC: what Kass and Raftery (1995) call strong evidence
 
 class _Decision(NamedTuple):
     solution: Solution
+    notes: tuple[str, ...] = ()  # on any rival
     is_lowered: bool = False  # a rival has taken the place of some laws
 
     @property
@@ -46,7 +47,9 @@ class LawSolver:
         rng: np.random.Generator,
         progress: Progress | None,
     ) -> Solution:
-        return self._decide(data, request, rng, progress).solution
+        solution, notes, _ = self._decide(data, request, rng, progress)
+        shared = sharing_notes(solution, request, self.categories)
+        return replace(solution, notes=(*solution.notes, *shared, *notes))
 
     def settle(
         self, sample: Observations, request: Request, seed: int
@@ -61,18 +64,13 @@ class LawSolver:
             return self._decide(rows, request, np.random.default_rng(seed), None)
 
         if outliers.are_set_aside(sample, request):
-            solution, is_lowered = outliers.solve_without_outliers(sample, decide)[0]
+            solution, on_rivals, is_lowered = outliers.solve_without_outliers(sample, decide)[0]
         else:
-            solution, is_lowered = decide(sample)
-        settled = solution.request
-        has_zeros = settled.fixed and not request.fixed
-        remarks = solution.model.remarks(solution.data or sample)
-        notes = [
-            note for note in solution.notes if note not in remarks and solution.status not in note
-        ]
-        if is_lowered or has_zeros:
-            return settled, notes
-        return replace(request, family=settled.family), notes
+            solution, on_rivals, is_lowered = decide(sample)
+        notes = [*sharing_notes(solution, request, self.categories), *on_rivals]
+        if is_lowered or (solution.request.fixed and not request.fixed):  # or it has excess zeros
+            return solution.request, notes
+        return replace(request, family=solution.request.family), notes
 
     def _decide(
         self,
@@ -95,8 +93,8 @@ class LawSolver:
             return _Decision(best)
         chosen = best if count == k else self._fit(data, _with_count(request, count), rng, None)
         score = replace(rival.score, model="changed as the note says")
-        notes = (*chosen.notes, _note(rival, k, lead))
-        return _Decision(replace(chosen, scores=(*best.scores, score), notes=notes), count < k)
+        chosen = replace(chosen, scores=(*best.scores, score))
+        return _Decision(chosen, (_note(rival, k, lead),), count < k)
 
     def _fit(
         self,
@@ -128,10 +126,9 @@ def _with_count(request: Request, count: int) -> Request:
 
 
 def _note(rival: Rival, k: int, lead: float) -> str:
-    count, (*earlier, last) = rival.score.n_components, rival.model.words
-    changes = (
-        f"{'; '.join(earlier)}; and {last}" if len(earlier) > 1 else " and ".join(rival.model.words)
-    )
+    words = rival.model.words
+    count, (*earlier, last) = rival.score.n_components, words
+    changes = f"{'; '.join(earlier)}; and {last}" if len(earlier) > 1 else " and ".join(words)
     if count == k:
         return f"The fit would be better, by {lead:,.1f} in BIC, with {changes}."
     laws = "One law fits" if count == 1 else f"{count} laws fit"

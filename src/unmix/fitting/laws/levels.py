@@ -61,14 +61,19 @@ def fit_whole_laws(
             is_better = free.best.bic < best.best.bic + 1e-6
         if (free.best.model.bounded, not is_better) < (best.best.model.bounded, True):
             return solution_of(free)
-    solution = solution_of(best)
-    if not shared or best.model.n_components == 1:
-        return solution
-    note = (
-        f"The laws share their coefficients for {', '.join(term.label for term in shared)}, which "
-        f"the data do not show to differ. {spell(shared='~ 0')} gives each law its own."
-    )
-    return replace(solution, notes=(*solution.notes, note))
+    return solution_of(best)
+
+
+def sharing_notes(solution: Solution, request: Request, categories: Sequence[Term]) -> list[str]:
+    """Return a note on the categories that the laws share, though the request did not say so."""
+    chosen = set(solution.request.family.shared) - set(request.family.shared)  # type: ignore[attr-defined]
+    labels = [term.label for term in categories if chosen & set(term.columns)]
+    if not labels or solution.model.n_components == 1:
+        return []
+    return [
+        f"The laws share their coefficients for {', '.join(labels)}, which the data do not show "
+        f"to differ. {spell(shared='~ 0')} gives each law its own."
+    ]
 
 
 def _sharing(request: Request, terms: Sequence[Term]) -> Request:

@@ -68,7 +68,27 @@ class Contest:
             if not (fewer and fewer.standing < leader.standing):
                 break
             leader = fewer
-        return leader
+        return None if leader is None or self._is_won_back(leader, best) else leader
+
+    def _is_won_back(self, rival: Rival, best: Score) -> bool:
+        """Return whether the user's laws lose to fewer only for parameters that they do not need.
+
+        Both sides may then have one noise level, and be parallel too.
+        """
+        k, p, rows = best.n_components, self.data.x.shape[1], by_row(self.data)
+        most_saved = bic_penalty((k - 1) * (p + 1), self.data.total_weight)
+        if rival.score.n_components == k or rival.score.bic < best.bic - most_saved:
+            return False
+
+        def leanest(model: Changed, count: int) -> float:
+            even = replace(model.family, variants=("shared",))
+            families = even, replace(even, shared=tuple(range(p)))
+            fits = (self._fit(replace(model, family=own), rows, count, None) for own in families)
+            return min((fit.standing for fit in fits if fit), default=math.inf)
+
+        count = rival.score.n_components
+        lowest = min(rival.standing, leanest(rival.model, count) if count > 1 else math.inf)
+        return leanest(Changed(self.request.family), k) < lowest
 
     def _improved(self, count: int, deficit: float) -> Rival | None:
         """Return so many laws with their best changes, unless those cannot make up the deficit."""

@@ -206,11 +206,13 @@ def _other_families(model: Changed, found: Residuals) -> Iterator[Changed]:
     scaled = found.standardised / np.sqrt((weights * found.standardised**2).sum() + 1e-300)
     n = found.weights.sum()
     is_skewed = abs((weights * scaled**3).sum()) > _NOTICEABLE * np.sqrt(6 / n)
-    is_heavy = (weights * scaled**4).sum() - 3 > _NOTICEABLE * np.sqrt(24 / n)
+    excess = ((weights * scaled**4).sum() - 3) / np.sqrt(24 / n)
+    is_heavy = excess > _NOTICEABLE
     wanted: dict[str, Any] = {
         "t": ("heavy-tailed noise", is_heavy),
         "skew-normal": ("skewed noise", is_skewed),
         "skew-t": ("skewed, heavy-tailed noise", is_skewed and is_heavy),
+        "flat-topped": ("nearly uniform noise", excess < -_NOTICEABLE),
     }
     if model.log_scale is None and rows.offsets is None:
         is_uneven = is_skewed or is_heavy

@@ -33,6 +33,7 @@ class Response:
     helpers: tuple[Callable[..., Any], ...] = ()  # that those call
     is_even: bool = False  # the curvatures are the same for every row
     spread_power: int = 0  # of the first shape, that is the variance on the link's scale; or 0
+    edge: int | None = None  # the shape by which the scale is divided at its steepest edge
     cost: float = 1.0  # as a `Distribution` has it
     first_shapes: Callable[[float, float, float], tuple[float, ...]]  # of mean, variance and skew
     shift: Callable[..., float] = lambda *shapes: 0.0  # from a location to the mean

@@ -9,6 +9,7 @@ from unmix.families.distributions import binomial, gamma, negative_binomial, poi
 from unmix.families.distributions.distribution import Distribution, Support
 from unmix.families.distributions.skew_normal import SKEW_NORMAL
 from unmix.families.distributions.skew_t import SKEW_T
+from unmix.families.regression.general.flat_topped import FLAT_TOPPED
 from unmix.families.regression.general.noise import GAUSSIAN, STUDENT
 from unmix.families.regression.general.response import FARTHEST, IDENTITY, LOG, LOGIT, Response
 from unmix.numerics.kernel import inline
@@ -42,6 +43,7 @@ def _with_identity_link(own: Distribution) -> Response:
         helpers=(log_kernel, log_normaliser, statistics, information),
         is_even=True,
         spread_power=2,
+        edge=1,
         first_shapes=first_shapes,
         shift=lambda *shapes: own.moments(0.0, *shapes)[0],
     )
@@ -134,6 +136,6 @@ RESPONSES = {
     response.name: response
     for response in (
         *(GAUSSIAN, STUDENT, _with_identity_link(SKEW_NORMAL), _with_identity_link(SKEW_T)),
-        *(POISSON, NEGATIVE_BINOMIAL, GAMMA, BINOMIAL),
+        *(FLAT_TOPPED, POISSON, NEGATIVE_BINOMIAL, GAMMA, BINOMIAL),
     )
 }

@@ -137,14 +137,14 @@ class GeneralUnits(Units):
         )
 
     def _limits(self, response: Response) -> Floats:
-        """Return the shapes' limits. No law, nor a skewed one's edge, is finer than rounding."""
+        """Return the shapes' limits. No law, nor its steepest edge, is finer than rounding."""
         ends = [np.clip(own.limits, own.low, own.high) for own in response.shapes]
         limits = np.reshape(ends, (-1, 2))
         if response.link == IDENTITY:
-            least_sd = self.plain.least_sd
-            steepest = max(math.sqrt(self.spread) / least_sd, 1.0)
-            limits[0, 0], is_skew = least_sd, limits[:, 0] < 0
-            limits[is_skew] = limits[is_skew].clip(-steepest, steepest)
+            limits[0, 0] = self.plain.least_sd
+            if response.edge is not None:
+                steepest = max(math.sqrt(self.spread) / limits[0, 0], 1.0, limits[response.edge, 0])
+                limits[response.edge] = limits[response.edge].clip(-steepest, steepest)
         elif response.spread_power:
             limits[0] = _GAMMA_SHAPES
         return np.ascontiguousarray(limits.T)
