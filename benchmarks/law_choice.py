@@ -99,7 +99,7 @@ def coverage_row(name: str, options: dict, respond, trials: int) -> list:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=40)
+    parser.add_argument("--trials", type=int, default=20)
     parser.add_argument("--coverage-trials", type=int, default=200)
     options = parser.parse_args()
     trials = options.trials
