@@ -44,7 +44,7 @@ def by_sampling(
     data: Observations, request: Request, rng: np.random.Generator, progress: Progress | None
 ) -> Solution:
     """Return the sparse laws with the lowest extended BIC."""
-    distinct, seed = _merge_copies(data), int(rng.integers(2**63))
+    distinct, seed = merge_copies(data), int(rng.integers(2**63))
     counts = _feasible_counts(request, distinct, len(data))
     family: Any = replace(request.family, least_step=_real_step(distinct))  # type: ignore[call-arg]
     trusted = distinct.frequencies.copy()
@@ -124,7 +124,7 @@ def _real_step(data: Observations) -> float:
     return rounding.step if rounding.has_ties and len(np.unique(data.y)) > _FEW_LEVELS else 0.0
 
 
-def _merge_copies(data: Observations) -> Observations:
+def merge_copies(data: Observations) -> Observations:
     """Return the rows with copies turned into weights, lest they pass for evidence.
 
     Where responses tie and most predictors recur with other responses, rows are equal by chance.

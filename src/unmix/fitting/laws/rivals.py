@@ -21,6 +21,7 @@ from unmix.fitting.laws.changes import Changed
 from unmix.fitting.laws.suggestions import Residuals, suggestions
 from unmix.fitting.search import Search, climb_from, search
 from unmix.fitting.solution import Score
+from unmix.fitting.sparse import merge_copies
 
 _ROWS_SEEN = 5000
 _MOST_CHANGES = 6
@@ -93,8 +94,9 @@ class Contest:
     def _improved(self, count: int, deficit: float) -> Rival | None:
         """Return so many laws with their best changes, unless those cannot make up the deficit."""
         seen = self.data.handful(max(_ROWS_SEEN // int(visit_counts(self.data).mean()), 300))
-        ratio, rows = self.data.total_weight / seen.total_weight, by_row(seen)
-        price = math.log(seen.total_weight) if len(seen) == len(self.data) else _SAMPLED_PRICE
+        ratio, is_whole = self.data.total_weight / seen.total_weight, len(seen) == len(self.data)
+        price = math.log(seen.total_weight) if is_whole else _SAMPLED_PRICE
+        rows = merge_copies(seen) if self.request.family.is_plain else by_row(seen)  # type: ignore[attr-defined]
 
         def bic(rival: Rival) -> float:
             return price * rival.score.n_parameters + rival.model.charge - 2 * rival.score.loglik
@@ -109,7 +111,7 @@ class Contest:
             if (leader := min(filter(None, [best, *fitted]), key=bic)) is best:
                 break
             best = leader
-        if best is first or len(seen) == len(self.data):
+        if best is first or is_whole:
             return None if best is first else best
         if _OPTIMISM * ratio * 2 * (best.score.loglik - first.score.loglik) < deficit:
             return None
@@ -133,7 +135,8 @@ class Contest:
         """Return the model's admissible fit. A costly family only climbs from the earlier one."""
         fitted_rows, family, shift = model.as_fitted(rows)
         data, width = by_subject(fitted_rows), fitted_rows.x.shape[1]
-        if family.are_impossible(fitted_rows).any() or 2 * count * (width + 1) > len(rows):
+        has_room = 2 * count * (width + 1) <= len(rows)
+        if not has_room or family.are_impossible(fitted_rows).any():
             return None
         family = replace(family, has_rivals=True)
         request = replace(self.request, family=family, counts=(count,), starts=())
