@@ -91,6 +91,7 @@ def test_streams_equal_memory_though_sorted_with_a_level_in_the_last_row():
         fit = unmix.fit(source, **options)
         assert (fit.data_is_sample, fit.family) == (True, whole.family)
         assert fit.loglik == pytest.approx(whole.loglik, abs=0.01)
+    assert np.mean(fit.predict(source).compute() == whole.predict(frame)) > 0.999
 
 
 @pytest.mark.usefixtures("small_blocks")

@@ -24,7 +24,7 @@ def test_every_row_of_the_table_is_a_full_fit_and_the_test_stops_at_the_truth(fi
     assert [*unmix.fit(frame, range(1, 5)).selection.loglik] == pytest.approx(expected, abs=0.01)
     assert [*table.p_value[1:3]] == [1 / 40, 1 / 40]
     assert table.p_value[3] > 0.05
-    assert unmix.test_components(fit, 2, n_replicates=20).statistic == pytest.approx(
+    assert unmix.test_components(frame, 2, n_replicates=20).statistic == pytest.approx(
         table.statistic[2], abs=0.02
     )
 

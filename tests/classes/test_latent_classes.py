@@ -96,6 +96,21 @@ def test_too_many_classes_are_named_so_and_never_chosen():
     with pytest.warns(unmix.FitWarning, match="cannot identify"):
         assert unmix.fit(frame, 3).status == "not identified"
     assert unmix.fit(frame).selection["n_components"].max() == 2
+    assert "identify no more than 1 class" in unmix.fit(frame.astype(str).iloc[:, :2]).notes[-1]
+
+
+def test_counts_are_fitted_with_their_own_dispersion(rng):
+    classes = rng.integers(2, size=1500)
+    means = np.array([[1.0, 12, 3], [9, 2, 20]])
+    counts = rng.negative_binomial(4, 4 / (4 + means[classes]))
+    fit = unmix.fit(counts, 2, family="negative-binomial")
+    table = fit.intervals(0.999, method="bootstrap", n_replicates=40).set_index("parameter")
+    assert fit.means == pytest.approx(means, rel=0.1)
+    assert (table.lower["dispersion[1]"] < 0.25).all()
+    assert (table.upper["dispersion[1]"] > 0.25).all()
+    sizes = fit.means**2 / (fit.mixture.sds**2 - fit.means)
+    logs = stats.nbinom.logpmf(counts[:, None], sizes, sizes / (sizes + fit.means)).sum(axis=2)
+    assert fit.loglik == pytest.approx(np.log(np.exp(logs) @ fit.weights).sum())
 
 
 def test_a_mixed_table_keeps_its_correlations(mixed):
@@ -165,12 +180,13 @@ def test_given_is_the_ratio_of_two_densities(mixed):
     assert given.marginal("mass").cdf(given.marginal("mass").ppf(0.3)) == pytest.approx(0.3)
 
 
-def test_a_gaussian_mixture_is_conditioned_by_name_or_by_gaps():
-    mixture = unmix.fit(pd.read_csv(unmix.example_path("faithful")), 2).mixture
+@pytest.mark.parametrize("family", ["gaussian", "t", "lognormal"])
+def test_measurements_are_conditioned_by_name_or_by_gaps(family):
+    mixture = unmix.fit(pd.read_csv(unmix.example_path("faithful")), 2, family=family).mixture
     given = mixture.given({"waiting": 68})
-    total = integrate.quad(lambda x: mixture.pdf([x, 68]), 0, 7)[0]
+    total = integrate.quad(lambda x: mixture.pdf([x, 68]), -3, 10, points=[2, 4])[0]
     assert given.pdf(3.5) == pytest.approx(mixture.pdf([3.5, 68]) / total)
-    assert given == mixture.given([np.nan, 68])
+    assert mixture.given([np.nan, 68]).ppf(0.4) == given.ppf(0.4)
     with pytest.raises(unmix.InputError, match="no column 'wait'"):
         mixture.given({"wait": 68})
 

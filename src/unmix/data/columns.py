@@ -66,6 +66,8 @@ class Columns:
 
     def as_numbers(self, cells: Sequence[Any], argument: str) -> Floats:
         """Return the used columns side by side, with each category as the place of its level."""
+        if not len(cells[0]):
+            raise InputError(f"{argument} has no rows.")
         values = np.empty((len(cells[0]), len(cells)), order="F")
         for place, (column, levels) in enumerate(zip(self.used, self.used_levels, strict=True)):
             own, name = cells[place], describe_column(self.names, column)

@@ -121,6 +121,7 @@ def choose_families(
 ) -> Choice:
     """Return the family of each usable column. `family` is None, "categorical" or a dict."""
     if family == CATEGORICAL:
+        n_rows = max(n_rows, 2 * MOST_CODES)  # however short the table, a few values are levels
         kinds = {
             name: _kind_of_categories(cells[name], n_rows, "too many values")
             if kind == MEASUREMENTS

@@ -38,7 +38,6 @@ from unmix.inference.one_column import (
 from unmix.inference.uncertainty import AUTO, REPLICATES
 from unmix.limits import MAX_SAMPLE_VALUES
 from unmix.mixtures.conditioning import find_columns
-from unmix.mixtures.mixture import Mixture
 from unmix.moments.estimate import ESTIMATED
 from unmix.numerics.arrays import Floats, Ints, Seed
 from unmix.progress import Progress
@@ -105,9 +104,12 @@ class MixtureFit(Fit):
         keys = self.columns.labels if self.columns.names else self.columns.used
         return names[0] if len(set(names)) == 1 else dict(zip(keys, names, strict=True))
 
-    @property
+    @cached_property
     def mixture(self) -> Any:
-        return self.model.mixture
+        mixture = self.model.mixture
+        if self.columns.names and hasattr(mixture, "named"):
+            return mixture.named(self.columns.labels)
+        return mixture
 
     @property
     def means(self) -> Floats:
@@ -443,10 +445,6 @@ class GaussianFit(MixtureFit):
     model: FittedGaussians = unsaved()
 
     derived = (*_DERIVED, "mixture")
-
-    @cached_property
-    def mixture(self) -> Mixture:  # type: ignore[override]
-        return self.model.mixture.named(self.columns.labels if self.columns.names else None)
 
     def impute(self, x: Any) -> Floats:
         """Return x with each missing value replaced by its mean, given the rest of its row."""

@@ -25,6 +25,7 @@ from unmix.results.fit import Fit
 from unmix.results.mixture import MixtureFit
 from unmix.results.regression import RegressionFit
 from unmix.verbs.fit import fit
+from unmix.verbs.fit_input import implies_gaussian, needs_measurements
 from unmix.verbs.regress import regress
 
 _NOTICEABLE = 0.1
@@ -120,6 +121,9 @@ def _fit_null(data: Any, y: Any, null: int, options: dict[str, Any]) -> tuple[Fi
     covariance = options.get("covariance") or "full"
     if not isinstance(covariance, str) or covariance.lower() == "all":
         raise InputError(f"The test needs one covariance structure, not {covariance!r}.")
+    is_open = options.get("family") is None and not implies_gaussian(options)
+    if is_open and not needs_measurements(options):
+        options = options | {"family": {}}  # or the covariance below would make items Gaussian
     options = options | {"covariance": covariance}
     fitted = fit(data, null, **options)
     words = [] if fitted.family == "gaussian" else [f"family {fitted.family}"]

@@ -29,7 +29,7 @@ def needs_measurements(options: Mapping[str, Any]) -> bool:
     names = "errors", "resolution", "censored", "truncated"
     if any(options.get(name) is not None for name in names):
         return True
-    return options["method"] in METHODS or options["outliers"] in ("background", "heavy")
+    return options.get("method") in METHODS or options.get("outliers") in ("background", "heavy")
 
 
 def implies_gaussian(options: Mapping[str, Any]) -> bool:
@@ -37,7 +37,7 @@ def implies_gaussian(options: Mapping[str, Any]) -> bool:
     if any(isinstance(start, LatentClassFit) for start in listed(options.get("init"))):
         return False
     names = "covariance", "fixed", "init"
-    return options["method"] == "em" or any(options.get(name) is not None for name in names)
+    return options.get("method") == "em" or any(options.get(name) is not None for name in names)
 
 
 class Input(NamedTuple):

@@ -24,8 +24,11 @@ from unmix.families.measured import RARE, StandaloneModel, reported_order
 from unmix.families.options import listed
 from unmix.families.quantities import POSITIVE, Quantity
 from unmix.mixing.fitted import Mixing
+from unmix.mixtures.conditioning import condition, read_given, updated_weights
+from unmix.mixtures.parameters import as_finite
 from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.numerics.student import LocationScale, OnLogScale
+from unmix.storage.plain import unsaved
 
 # By whether a column has t tails, and whether it is on a log scale.
 NAMES = {
@@ -117,6 +120,7 @@ class FittedShaped(StandaloneModel):
     locations: Floats
     scales: Floats
     logs: tuple[int, ...]
+    names: tuple[str, ...] | None = unsaved(default=None)  # of the columns, for `given`
 
     by_component = ("locations", "scales")
 
@@ -196,6 +200,31 @@ class FittedShaped(StandaloneModel):
         own_steps = steps * (self.core.sds / self.widths).min(axis=0)
         core = self.core.refitted(self._own(rows), responsibilities, own_steps)
         return replace(self, locations=core.means, scales=core.covariances)
+
+    def named(self, names: tuple[str, ...] | None) -> Self:
+        return replace(self, names=names)
+
+    def given(self, values: Any) -> Self:
+        """Return the mixture of the other columns, as `Mixture.given` does."""
+        d, degrees = self.locations.shape[1], self.degrees_of_freedom
+        given, row = read_given(values, self.names, d), np.full((1, d), np.nan)
+        known, rest = [*given], [a for a in range(d) if a not in given]
+        row[0, known] = as_finite("values", [*given.values()])
+        weights = updated_weights(self.weights, self.log_densities(Observations(row))[0])
+        seen = _logarithms(row, self.logs)[0, known]
+        locations, scales = condition(self.locations, self.scales, known, seen)
+        if degrees < math.inf:  # a far value shows that the row is one of the widely spread
+            gaps = (seen - self.locations[:, known])[..., None]
+            distances = gaps.mT @ np.linalg.solve(self.scales[:, known][:, :, known], gaps)
+            scales *= (degrees + distances) / (degrees + len(known))
+        return type(self)(
+            mixing=Mixing(weights),
+            locations=locations,
+            scales=scales,
+            logs=tuple(place for place, a in enumerate(rest) if a in self.logs),
+            degrees_of_freedom=degrees + len(known),
+            names=self.names and tuple(self.names[a] for a in rest),
+        )
 
     def impute(self, values: Floats) -> Floats:
         """Return the values, with each gap filled by its mean on the column's own scale."""

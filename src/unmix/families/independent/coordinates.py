@@ -76,7 +76,7 @@ class IndependentCoordinates:
         each = [part.signature(own) for part, own in self._with_thetas(theta)]
         return Signature(
             np.hstack([*(own.locations for own in each), roots / _STRIDE]),
-            np.hstack([*(own.log_spreads for own in each), roots[:, :0]]),
+            np.column_stack([*(own.log_spreads for own in each), roots[:, :0]]),
         )
 
     def reported(self, theta: Floats) -> Floats:

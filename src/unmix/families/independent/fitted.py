@@ -14,6 +14,7 @@ from unmix.families.distributions.fitted import FittedDistributions
 from unmix.families.family import Request
 from unmix.families.fitted import Sketch
 from unmix.families.gaussian.fitted import FittedGaussians
+from unmix.families.independent.identification import most_identified
 from unmix.families.independent.mixture import TableMixture
 from unmix.families.independent.schema import Schema, columns_of
 from unmix.families.measured import MeasuredModel, reported_order
@@ -202,6 +203,12 @@ class FittedIndependent(MeasuredModel):
 
     def spread_evidence(self, counts: Floats, request: Any) -> tuple[Floats, Floats]:
         return counts, np.ones(len(counts))
+
+    def remarks(self, data: Observations) -> list[str]:
+        sizes, k = tuple(self.schema.sizes.tolist()), self.n_components
+        if self.parts or data.have_own_weights or most_identified(sizes, k + 1) != k:
+            return []
+        return [f"These items identify no more than {k} class{'es' * (k > 1)}. There may be more."]
 
     def arrays(self) -> dict[str, Floats]:
         return {name: array for name, array in super().arrays().items() if array.size}
