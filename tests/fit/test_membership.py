@@ -96,6 +96,14 @@ def test_two_labels_a_group_name_them_and_a_further_group_is_found(seed):
     assert [*fit.predict(CENTRES)] == ["wren", "owl", "new 1"]
 
 
+def test_a_small_far_label_is_a_group_and_a_far_row_of_another_is_an_outlier():
+    x, groups = three_groups()
+    x[:4], groups[:3] = [[60, 60], [80, 50], [50, 90], [-1e4, 0]], 3
+    fit = unmix.fit(x, covariance="tied", labels=groups)
+    assert [*fit.set_aside] == [3]
+    assert fit.means[3] == pytest.approx(x[:3].mean(axis=0))
+
+
 def test_a_label_may_have_several_components():
     x, groups = three_groups()
     fit = unmix.fit(x, {0: 1, 1: 2}, covariance="full", labels=np.minimum(groups, 1))

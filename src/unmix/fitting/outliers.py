@@ -87,11 +87,12 @@ def solve_without_outliers(
             models[key] = adjusted or fit_without(rows).model
         return models[key]
 
-    suspects = extreme_rows(data)
+    suspects = _less_known_groups(data, extreme_rows(data))
     # The worst outliers can hide the others, so look again without them.
     for look in range(_LOOKS):
         model = model_without(suspects)
         found = _scattered(data, np.union1d(suspects, _find_suspects(data, suspects, model)), model)
+        found = _less_known_groups(data, found)
         if look and (found.size <= suspects.size or not _are_few(data, found)):
             break
         suspects = found
@@ -105,6 +106,16 @@ def solve_without_outliers(
         suspects = suspects[far]
     outliers = suspects if _are_few(data, suspects) else _NO_ROWS
     return fit_without(outliers), outliers
+
+
+def _less_known_groups(data: Observations, rows: Ints) -> Ints:
+    """Return the rows but for those that are most of a label's: they are a group, however far."""
+    if data.labels is None:
+        return rows
+    places = data.labels + 1
+    totals = np.bincount(places, data.weights)
+    is_group = 2 * np.bincount(places[rows], data.frequencies[rows], len(totals)) > totals
+    return rows[(places[rows] == 0) | ~is_group[places[rows]]]
 
 
 def extreme_rows(data: Observations) -> Ints:
