@@ -18,7 +18,7 @@ def survey(tmp_path, monkeypatch, rng):
     frame, classes = questionnaire(400)
     frame = frame.assign(
         respondent_id=rng.integers(10**6, size=400),
-        order=rng.permutation(400),
+        order=rng.permutation(900)[:400],
         age=np.rint(40 + 5 * classes + rng.normal(0, 9, 400)),
         region=rng.choice(["north", "south", "east"], 400),
         day=rng.choice(["2024-01-02", "2024-01-03"], 400),

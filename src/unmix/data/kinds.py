@@ -22,6 +22,7 @@ LEAST_ITEMS = 3  # with fewer, no latent classes are identified
 _MOST_LONE_CODES = 5  # a column with more is taken for an item only among others like it
 _MOST_CATEGORIES, _ROWS_A_LEVEL = 100, 5
 _NEARLY_ALL = 0.9
+_MANY_REPEATS = 10  # expected by chance, of which measurements would show at least one
 _FIRST_VALUES = 1000  # they settle most columns, without a pass over the rest
 _IDENTIFIER = re.compile(
     r"(?i:(.*[\s_.-])?(id|uuid|barcode)|index|idx|row|row_?names?|no\.|nr\.?|#|unnamed: 0)"
@@ -186,11 +187,8 @@ def _kind_of_numbers(values: Floats, n_rows: float, is_named: bool) -> str:
     distinct = distinct_numbers(values)
     if not len(distinct) or (distinct != np.rint(distinct)).any():
         return MEASUREMENTS
-    if (
-        may_count_rows
-        and len(distinct) >= max(n_rows / 2, _ROWS_A_LEVEL)
-        and _count_rows(values, distinct)
-    ):
+    is_long = len(distinct) >= max(n_rows / 2, _ROWS_A_LEVEL)
+    if may_count_rows and is_long and _count_rows(values, distinct):
         return "row numbers"
     return CODES if 1 < len(distinct) <= few else MEASUREMENTS
 
@@ -201,8 +199,10 @@ def _known(values: Floats) -> Floats:
 
 
 def _count_rows(values: Floats, distinct: Floats) -> bool:
-    """Return whether whole numbers are consecutive, in any order."""
-    return bool(np.ptp(distinct) + 1 == len(distinct) == len(_known(values)))
+    """Return whether whole numbers never repeat, though consecutive or too dense for chance."""
+    count, span = len(distinct), np.ptp(distinct) + 1
+    is_dense = span == count or count**2 / (2 * span) > _MANY_REPEATS
+    return bool(is_dense and count == len(_known(values)))
 
 
 def _spell_measurements(cells: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -40,7 +41,7 @@ def open_typed_files(
         return stream, Chosen(None, reading.choice.plain_family), Membership()
     dataset = open_tables(files, files.head.same_columns(reading.variables), weights)
     frames = Frames(dataset, functools.partial(_read_table, reading, weights), files.head.notes)
-    asked = Asked(reading.family, reading.gate, reading.labels, False, asked.context)
+    asked = replace(asked, family=reading.family, gate=reading.gate, labels=reading.labels)
     return _open(frames, asked, reading.choice.left_out, choosing_remedy(), seed)
 
 
