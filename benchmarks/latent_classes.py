@@ -95,7 +95,7 @@ def speed_rows() -> Iterator[list[str]]:
                     peer,
                     *map(duration, times),
                     f"{times[1] / times[0]:.1f}x",
-                    f"{lead:.3f}",
+                    f"{lead:z.3f}",
                 ]
 
 

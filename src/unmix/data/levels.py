@@ -32,7 +32,7 @@ def find_levels(name: str, cells: Any) -> tuple[Level, ...]:
 def distinct_numbers(values: Floats) -> Floats:
     """Return the values that occur, in order. A few whole ones are found without sorting."""
     low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
-    if 0 <= high - low < _FEW_LEVELS:
+    if 0 <= float(high) - float(low) < _FEW_LEVELS:
         steps = low + np.arange(high - low + 1)
         counts = np.array([np.count_nonzero(values == step) for step in steps])
         if counts.sum() + np.count_nonzero(np.isnan(values)) == len(values):
