@@ -18,7 +18,7 @@ _HEADINGS = {
     "bic": ("BIC", ",.1f"),
     "adjusted_bic": ("adjusted BIC", ",.1f"),
     "entropy": ("entropy", ".3f"),
-    "smallest_group": ("smallest group", ".1%"),
+    "smallest_weight": ("smallest group", ".1%"),
     "p_value": ("bootstrap p", ".2g"),
     "status": ("status", "s"),
 }
