@@ -15,6 +15,7 @@ COMMANDS = {
     "em_pass": [],
     "large_fits": [],
     "selection": [DATA],
+    "groups": [DATA],
     "open_choice": ["--problems", "200"],
     "ablation": [],
     "inference": [DATA, "--trials", "1000"],

@@ -270,7 +270,8 @@ PEOPLE = CLEAN.assign(
 def test_where_chooses_rows_whole_or_streamed(where, rows):
     PEOPLE.to_csv("t.csv", index=False)
     PEOPLE.to_parquet("t.parquet")
-    done = run("fit", "t.csv", "-c", "a", "-k", 1, "--outliers", "keep", "--where", where, "--json")
+    options = "-k", 1, "--family", "gaussian", "--outliers", "keep", "--where", where, "--json"
+    done = run("fit", "t.csv", "-c", "a", *options)
     assert done.json["means"][0][0] == pytest.approx(CLEAN.a[rows].mean())
     assert f"{rows.sum()} of 200" in done.err
     assert (

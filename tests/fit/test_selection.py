@@ -30,7 +30,8 @@ def test_makes_mclusts_choice(data, choice, bic):
 
 def test_the_chosen_structure_finds_the_wine_cultivars():
     wine = load_wine()
-    assert adjusted_rand_score(wine.target, unmix.fit(wine.data, 3).predict(wine.data)) > 0.9
+    fit = unmix.fit(wine.data, 3, family="gaussian")
+    assert adjusted_rand_score(wine.target, fit.predict(wine.data)) > 0.9
 
 
 # The number of covariance parameters for 3 components in 4 columns (Celeux and Govaert, 1995).
@@ -61,7 +62,7 @@ def test_a_structure_means_what_its_letters_say(code):
 def test_a_default_range_that_ends_at_its_best_is_extended():
     x = rows_of(planted(1, 13, 0, apart=9), 2000)
     assert unmix.fit(x).n_components == 13
-    assert unmix.fit(x, range(1, 5)).n_components == 4
+    assert unmix.fit(x, range(1, 5), family="gaussian").n_components == 4
 
 
 @pytest.mark.parametrize("d", [1, 3])

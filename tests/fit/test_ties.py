@@ -58,7 +58,7 @@ def test_a_heavy_weight_is_no_pile_up():
     for seed in range(10):
         rng = np.random.default_rng(seed)
         x, weights = rng.normal(size=100), rng.lognormal(5, 1.5, 100)
-        fit = unmix.fit(x, 1, sample_weight=weights)
+        fit = unmix.fit(x, 1, family="gaussian", sample_weight=weights)
         assert fit.means[0, 0] == pytest.approx(np.average(x, weights=weights))
         assert not fit.notes
 

@@ -26,7 +26,9 @@ def test_a_file_that_changes_between_passes(rng):
 
     with pytest.raises(unmix.InputError, match=r"t\.csv: The file changed"):
         unmix.fit(files, 1, progress=rewrite)
-    np.testing.assert_allclose(unmix.fit(files, 1).means[0], frame.mean() + 5, atol=0.01)
+    np.testing.assert_allclose(
+        unmix.fit(files, 1, covariance="full").means[0], frame.mean() + 5, atol=0.01
+    )
 
 
 @pytest.mark.parametrize("encoding", [None, "utf-8"])

@@ -34,7 +34,10 @@ class Components:
 
     family: Annotated[
         list[str] | None,
-        option("--family", "NAME", "Such as gaussian, poisson or categorical; or COLUMN=NAME."),
+        option("--family", "NAME", "Such as gaussian, t, lognormal or poisson; or COLUMN=NAME."),
+    ] = None
+    criterion: Annotated[
+        str | None, option("--criterion", "NAME", "Choose by bic, aic, adjusted-bic or icl alone.")
     ] = None
     gate: Annotated[
         str | None, option("--gate", "COLUMNS", 'What the weights depend on: age,sex or "~ age".')

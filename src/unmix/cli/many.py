@@ -21,7 +21,15 @@ if TYPE_CHECKING:
     from unmix.tables.series import NamedSeries
     from unmix.tables.table import Table
 
-_SHARED_OPTIONS = ("family", "trials", "covariance", "resolution", "truncated", "censored")
+_SHARED_OPTIONS = (
+    "family",
+    "criterion",
+    "trials",
+    "covariance",
+    "resolution",
+    "truncated",
+    "censored",
+)
 _FOR_ONE_FIT = (
     *("--method", "--variance", "--form", "--counts", "--total"),
     *("--window", "--errors", "--fixed", "--init", "--scheduler", "--intervals", "--test"),

@@ -46,6 +46,10 @@ class Rounding:
     steps: Floats | None = None  # of each column, unless bins or a stated resolution give them
     is_coarse: bool = False  # some group may be as narrow as a step
     piles: tuple[float, ...] = ()  # values of one column that may be groups of zero width
+    cells: tuple[
+        float, ...
+    ] = ()  # values of one column that stand for their steps, unlike the rest
+    coarse: tuple[int, ...] = ()  # which of several columns are
 
 
 @dataclass(frozen=True)
@@ -119,11 +123,15 @@ class Observations:
         kept[rows] = False
         return self.take(kept)
 
+    def evenly_taken(self, size: int) -> Self:
+        """Return at most so many rows, evenly spread."""
+        return self.take(evenly_spaced(len(self), size))
+
     def handful(self, size: int) -> Self:
         """Return evenly spread rows: complete ones if they are plentiful, as they score faster."""
         if len(self) <= size and not self.has_gaps:
             return self
-        seen = self.take(evenly_spaced(len(self), size))
+        seen = self.evenly_taken(size)
         if not self.has_gaps:
             return seen
         complete = np.flatnonzero(~np.isnan(seen.values).any(axis=1))
@@ -185,7 +193,15 @@ class Observations:
     @property
     def is_exact(self) -> bool:
         """Whether every value stands for itself, and any value could have been recorded."""
-        return self.bounds is None and self.limits is None and self.recording.is_exact
+        has_ends = self.bounds is not None or self.limits is not None or bool(self.rounding.cells)
+        return not has_ends and self.recording.is_exact
+
+    @property
+    def lattice_step(self) -> float:
+        """The step between the values of the first column; zero for bins."""
+        if self.bins is not None or self.recording.resolution:
+            return self.recording.resolution
+        return float((self.scale.step if self.rounding.steps is None else self.rounding.steps)[0])
 
     @property
     def is_one_column(self) -> bool:
@@ -215,7 +231,10 @@ class Observations:
         if self.bounds is not None:
             return np.clip(self.bounds, *window)
         low, high = self.censoring
-        values, half = np.clip(self.y, low, high), self.recording.resolution / 2
+        values = np.clip(self.y, low, high)
+        half: Any = self.recording.resolution / 2
+        if self.rounding.cells:
+            half = np.isin(values, self.rounding.cells) * self.lattice_step / 2
         lower = np.where(values <= low, -np.inf, values - half)
         upper = np.where(values >= high, np.inf, values + half)
         return np.clip(np.column_stack([lower, upper]), *window)

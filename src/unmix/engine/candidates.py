@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from unmix.engine import criteria
 from unmix.engine.layout import weights_of
 from unmix.engine.pool import Maximum
 from unmix.engine.presets import CONVERGED_GAP
@@ -33,10 +34,24 @@ class Candidate:
     is_informed: bool = False  # its best came from the family's own kind of start
     penalty: float = math.nan  # BIC's, and the caution
     caution: float = 0.0  # counts in the choice, but is no part of the BIC that is reported
+    pays_for_ambiguity: bool = False  # as under ICL
 
     @property
     def bic(self) -> float:
-        return self.penalty - 2 * self.maxima[0].loglik if self.maxima else math.inf
+        """What the choice goes by: BIC, unless the user named another criterion."""
+        if not self.maxima:
+            return math.inf
+        top = self.maxima[0]
+        return self.penalty - 2 * (top.loglik - self.pays_for_ambiguity * top.ambiguity)
+
+    def charge(self, bic_penalty: float, criterion: str | None, n_samples: float) -> None:
+        """Set what the model pays in the choice."""
+        sizes = self.model.n_components, self.model.n_parameters
+        self.caution = criteria.beyond_bic(criterion, *sizes, n_samples)
+        self.penalty, self.pays_for_ambiguity = (
+            bic_penalty + self.caution,
+            criterion == criteria.ICL,
+        )
 
     @property
     def status(self) -> str:

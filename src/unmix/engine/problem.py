@@ -1,6 +1,5 @@
 """What a search is given: the data, in small form and whole."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -8,15 +7,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from unmix.engine import protocol
+from unmix.engine.criteria import bic_penalty
 from unmix.engine.layout import LOGLIK
 from unmix.engine.protocol import Chunk, Model
 from unmix.engine.race import Sample
 from unmix.numerics.arrays import Floats
 from unmix.numerics.kernel import kernel
 from unmix.numerics.threads import map_in_threads
-
-# BIC rests on large samples. Plain, it splits one Gaussian's 8 values in half of all trials.
-_SMALL_SAMPLE, _CAUTION = 60, 6.5
 
 Trial = tuple[Model, Floats]  # a model, and the theta to summarise it at
 
@@ -72,6 +69,7 @@ class Problem:
     n_rows: int  # that a pass over the whole visits
     total_weight: float
     surcharge: float = 0.0  # added to BIC's price of a parameter, if the whole is itself a sample
+    criterion: str | None = None  # that the user named
     start_finder: StartFinder | None = None
     wider: Callable[[], "Problem"] | None = None  # the same data, with a larger sample
 
@@ -83,16 +81,6 @@ class Problem:
     def informed_start(self, model: Model, rng: np.random.Generator) -> InformedStart | None:
         """Return the family's own start, if it has a way to one."""
         return self.start_finder(self.sample, model, rng) if self.start_finder else None
-
-
-def bic_penalty(n_parameters: Any, n_samples: Any) -> Any:
-    """Return BIC plus twice the log-likelihood, for numbers or for arrays of them."""
-    return n_parameters * (np.log if isinstance(n_samples, np.ndarray) else math.log)(n_samples)
-
-
-def caution(n_components: int, n_samples: Any) -> Any:
-    """Return the lead in BIC that further components need in a small sample, or in each."""
-    return _CAUTION * np.maximum(1 - n_samples / _SMALL_SAMPLE, 0.0) * (n_components - 1)
 
 
 def whole_sample(chunk: Chunk) -> Sample:

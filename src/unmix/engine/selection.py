@@ -7,7 +7,7 @@ import numpy as np
 
 from unmix.engine.candidates import Candidate, best_of, is_one_fewer, is_worth_trying, warm_starts
 from unmix.engine.finish import finish
-from unmix.engine.problem import Problem, caution
+from unmix.engine.problem import Problem
 from unmix.engine.search import find_maxima
 from unmix.engine.shortlist import descend, leading_names, look_again, screen, start_neighbours
 from unmix.errors import InputError
@@ -40,10 +40,7 @@ def select(
     fresh, is_first = list(candidates), True
     while fresh:
         while fresh:
-            for candidate in fresh:
-                count = candidate.model.n_components
-                candidate.caution = float(caution(count, problem.total_weight))
-                candidate.penalty = problem.penalty(candidate.model) + candidate.caution
+            _charge(problem, fresh)
             if len(candidates) > 1:
                 screen(problem, fresh, candidates, rng, report)
             if is_first:
@@ -69,6 +66,20 @@ def search_every_count(
         while not (leader := best_of(peers)).finished:
             _search_in_full(problem, leader, candidates, rng)
     return best_of(candidates)
+
+
+def screen_only(
+    problem: Problem, candidates: list[Candidate], rng: np.random.Generator
+) -> Candidate:
+    """Give each candidate a short search, in place, and return the one with the lowest BIC."""
+    _charge(problem, candidates)
+    screen(problem, list(candidates), candidates, rng, lambda *_: None)
+    return best_of(candidates)
+
+
+def _charge(problem: Problem, candidates: list[Candidate]) -> None:
+    for candidate in candidates:
+        candidate.charge(problem.penalty(candidate.model), problem.criterion, problem.total_weight)
 
 
 def _search_leaders(

@@ -59,6 +59,11 @@ class Family(ABC):
         return False
 
     @property
+    def has_edges(self) -> bool:
+        """Whether a component's density may end abruptly."""
+        return False
+
+    @property
     def reads_ties(self) -> bool:
         """Whether repeated values are read as `unmix.fitting.rounding` describes."""
         return False
@@ -138,6 +143,9 @@ class Request:
     unused_covariates: tuple[int, ...] = ()  # whose slopes in a gate stay at zero
     owners: tuple[int, ...] = ()  # with known labels, those of the leading components
     first_degrees: float = FIRST_DEGREES
+    criterion: str | None = None  # None: BIC, with caution in a small sample
+    has_open_family: bool = False  # the family is only the first to be tried
+    other_families: tuple[Family, ...] = ()  # that the user listed to choose from
 
     @property
     def first_counts(self) -> tuple[int, ...]:
@@ -153,7 +161,8 @@ class Request:
     def narrowed(self, count: int, variant: str) -> Self:
         """Return the request for just one of its models."""
         family = replace(self.family, variants=(variant,))
-        return replace(self, family=family, counts=(count,), starts=())
+        closed = replace(self, has_open_family=False, other_families=())
+        return replace(closed, family=family, counts=(count,), starts=())
 
 
 class Signature(NamedTuple):

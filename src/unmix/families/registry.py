@@ -2,15 +2,21 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
 
 from unmix.advice import spell
-from unmix.data.arguments import check_count
+from unmix.data.arguments import check_choice, check_count
+from unmix.data.observations import Observations
+from unmix.engine.criteria import CRITERIA
 from unmix.errors import InputError
 from unmix.families.distributions import binomial
 from unmix.families.distributions.beta import BETA
 from unmix.families.distributions.distribution import Distribution
 from unmix.families.distributions.family import DistributionFamily
+from unmix.families.distributions.flat_topped import FLAT_TOPPED
 from unmix.families.distributions.gamma import GAMMA
 from unmix.families.distributions.lognormal import LOGNORMAL
 from unmix.families.distributions.negative_binomial import NEGATIVE_BINOMIAL
@@ -18,13 +24,18 @@ from unmix.families.distributions.poisson import POISSON
 from unmix.families.distributions.skew_normal import SKEW_NORMAL
 from unmix.families.distributions.skew_t import SKEW_T
 from unmix.families.distributions.weibull import WEIBULL
+from unmix.families.family import Request
 from unmix.families.gaussian import shaped
 from unmix.families.gaussian.family import Gaussian
 from unmix.families.measured import MeasuredFamily
+from unmix.families.options import listed
 
 DISTRIBUTIONS = {
     own.name: own
-    for own in (SKEW_NORMAL, SKEW_T, LOGNORMAL, GAMMA, WEIBULL, BETA, POISSON, NEGATIVE_BINOMIAL)
+    for own in (
+        *(SKEW_NORMAL, SKEW_T, FLAT_TOPPED),
+        *(LOGNORMAL, GAMMA, WEIBULL, BETA, POISSON, NEGATIVE_BINOMIAL),
+    )
 }
 
 _SHAPES = {name: shape for shape, name in shaped.NAMES.items()}
@@ -93,10 +104,63 @@ def family_finder(
     name = (name or (Gaussian.name if trials is None else binomial.NAME)).lower()
     if (name == binomial.NAME) != (trials is not None):
         raise InputError(f"{spell(family=binomial.NAME)} and {spell(trials=...)} go together.")
+    if np.ndim(trials) or isinstance(trials, str):
+        raise InputError(
+            f"In a fit, {spell(trials=...)} is one number. Where it differs by row, regress the "
+            f"successes on 1, with {spell(family=binomial.NAME)} and {spell(trials=...)}."
+        )
     if trials is not None:
         distribution: Any = binomial.binomial(check_count("trials", trials, least=1))
         return functools.partial(_family, name, distribution, covariance, logs)
     return functools.partial(_family, name, DISTRIBUTIONS.get(name), covariance, logs)
+
+
+def check_criterion(name: Any) -> str | None:
+    return None if name is None else check_choice("criterion", str(name).lower(), CRITERIA)
+
+
+@dataclass(frozen=True)
+class FamilyOptions:
+    """What ``family=`` and its companions ask for, whatever the columns. It may go to a worker."""
+
+    finders: tuple[Callable[[int], MeasuredFamily], ...]
+    is_open: bool  # nothing was named, so the family is chosen
+    criterion: str | None
+
+    @classmethod
+    def of(cls, family: Any, covariance: Any, trials: Any, criterion: Any) -> Self:
+        criterion = check_criterion(criterion)
+        if not (names := listed(family) if family is not None else [None]):
+            raise InputError("family is an empty list. Name a family, or leave it out.")
+        counted = [trials if len(names) == 1 or name == binomial.NAME else None for name in names]
+        finders = map(family_finder, names, [covariance] * len(names), counted)
+        return cls(
+            tuple(finders), all(own is None for own in (family, covariance, trials)), criterion
+        )
+
+    def request(
+        self,
+        n_columns: int,
+        counts: Any,
+        outliers: str,
+        data: Observations | None = None,
+        fixed: Any = None,
+        init: Any = None,
+    ) -> Request:
+        """Return the request. Of a list of families, it keeps those that could give the data."""
+        families = [finder(n_columns) for finder in self.finders]
+        if len(families) > 1 and (fixed or init is not None):
+            raise InputError(f"{spell(fixed=...)} and {spell(init=...)} need one named family.")
+        if len(families) > 1 and data is not None:
+            families = [own for own in families if not own.are_impossible(data).any()] or families
+        first, *others = sorted(families, key=lambda own: not own.reads_ties)
+        is_plain = not fixed and init is None and outliers in ("aside", "keep")
+        return replace(
+            first.request(counts, outliers, fixed, init, n_columns),
+            criterion=self.criterion,
+            has_open_family=self.is_open and is_plain,
+            other_families=tuple(others),
+        )
 
 
 def _family(

@@ -92,10 +92,16 @@ def lay_out(
     return of_size(size)
 
 
+def in_fine_groups(data: Observations) -> tuple[Observations, bool]:
+    """Return one column as about a thousand weighted rows, and whether nothing is lost by that."""
+    apart = [own for own in (*data.recording.censored, *data.rounding.cells) if math.isfinite(own)]
+    means, totals, is_lossless = data.ranked.fine_groups(np.array(apart))
+    groups = Observations(means[:, None], totals, recording=data.recording, rounding=data.rounding)
+    return groups, is_lossless
+
+
 def _grouped(data: Observations, standard: Standard) -> Problem:
-    limits = np.array([limit for limit in data.recording.censored if math.isfinite(limit)])
-    means, totals, is_lossless = data.ranked.fine_groups(limits)
-    groups = Observations(means[:, None], totals, recording=data.recording)
+    groups, is_lossless = in_fine_groups(data)
     if is_lossless:
         return whole_problem(groups, standard)
     sample = whole_sample(standard.pack(groups))

@@ -12,9 +12,12 @@ from unmix.data.subjects import by_subject
 from unmix.families.family import Request
 from unmix.families.fitted import FittedModel
 from unmix.fitting import outliers
-from unmix.fitting.rounding import read_ties
+from unmix.fitting.rounding import limits_that_hide_a_group, read_ties
 from unmix.fitting.search import climb_from, search
+from unmix.fitting.shapes.choice import choose_family
+from unmix.fitting.shapes.contest import Contest
 from unmix.fitting.solution import Solution, solution_of
+from unmix.numerics.arrays import Ints
 from unmix.numerics.blas import one_blas_thread
 from unmix.progress import Progress
 
@@ -47,13 +50,54 @@ def fit_rows(
         # The same seed each time, so that setting a row aside equals never having had it.
         return solver(by_subject(data), request, np.random.default_rng(seed), progress)
 
-    account = without_empty_rows(account)
+    def fit_as_read(account: Account) -> tuple[Solution, Ints]:
+        request.family.check_values(account.data)
+        if is_known_clean or not outliers.are_set_aside(account.data, request):
+            solution, rows = solve(account.data), np.empty(0, np.int64)
+        else:
+            solution, rows = outliers.solve_without_outliers(account.data, solve, _adjust)
+        if not (request.has_open_family or request.other_families):
+            return solution, rows
+        return _choose(account.data, given.data, request, solve, solution, rows, seed)
+
+    account = given = without_empty_rows(account)
     if solver is by_likelihood:
-        account = read_ties(account, request, np.random.default_rng(seed))
-    if is_known_clean or not outliers.are_set_aside(account.data, request):
-        return with_account(solve(account.data), account)
-    solution, rows = outliers.solve_without_outliers(account.data, solve, _adjust)
+        account = read_ties(given, request, np.random.default_rng(seed))
+    solution, rows = fit_as_read(account)
+    limits = account.data.recording.censored
+    if not solution.request.family.is_continuous:
+        account = given
+    elif limits != given.data.recording.censored and (
+        groups := limits_that_hide_a_group(solution.model, limits)
+    ):
+        account = read_ties(given, request, np.random.default_rng(seed), groups)
+        solution, rows = fit_as_read(account)
     return with_account(solution, account.setting_aside(rows, outliers.note(request.family)))
+
+
+def _choose(
+    data: Observations,
+    given: Observations,
+    request: Request,
+    solve: Callable[[Observations], Solution],
+    first: Solution,
+    aside: Ints,
+    seed: int,
+) -> tuple[Solution, Ints]:
+    """Return the chosen family's solution, and which of the first's outliers it sets aside too.
+
+    The family is chosen without them, so that a few gross errors never pass for a long tail.
+    """
+    assert first.data is not None
+    counted = first.data if given is data else given.without(aside)
+    chosen = choose_family(Contest(request, first, first.data, counted, seed))
+    family, rows = chosen.request.family, data.take(aside)
+    if not aside.size or family.name == first.request.family.name:
+        return chosen, aside
+    far = chosen.model.are_beyond(rows, outliers.OUTLIER_SDS) | family.are_impossible(rows)
+    if far.all():
+        return chosen, aside
+    return _choose(data, given, request, solve, solve(data.without(aside[far])), aside[far], seed)
 
 
 def _adjust(data: Observations, first: Solution) -> FittedModel | None:

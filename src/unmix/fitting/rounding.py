@@ -8,6 +8,7 @@ import functools
 import itertools
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +16,8 @@ from unmix.data.account import Account
 from unmix.data.observations import OPEN, Observations, Recording, Rounding
 from unmix.data.scale import evenly_spaced, in_order, round_to
 from unmix.data.ties import Levels
-from unmix.engine.problem import bic_penalty
-from unmix.families.family import Request
+from unmix.engine.criteria import bic_penalty
+from unmix.families.family import Family, Request
 from unmix.fitting.outliers import solve_without_outliers
 from unmix.fitting.search import Search, search
 from unmix.numerics.arrays import Bools, Floats
@@ -26,12 +27,18 @@ _MOST_INTERVALS = 200  # with more levels, a step is so fine that a blur does as
 _LEVELS_BESIDE_A_LIMIT = 12  # with fewer, an end level is a level like any other
 _CELLS_A_SPREAD, _COUNTS_COMPARED = 20, (1, 2, 3, 4)  # to tell a limit from a group
 _FINEST_STEP, _MOST_SPREADS = 1e-5, 100  # of the range, which outliers may have stretched
+_WHOLLY = 0.99
 _SPILL = 0.0027  # of the narrowest component, outside its cell; a group of no width has none
 _KNOWN_OF_A_PILE = 2  # parameters: as a group, its place and width are not estimated
 
 
-def read_ties(account: Account, request: Request, rng: np.random.Generator) -> Account:
-    """Return the account with its rows marked as they seem to have been recorded, and notes."""
+def read_ties(
+    account: Account, request: Request, rng: np.random.Generator, groups: tuple[float, ...] = ()
+) -> Account:
+    """Return the account with its rows marked as they seem to have been recorded, and notes.
+
+    `groups` are pile-ups that are known to be no limit.
+    """
     data = account.data
     if not request.family.reads_ties or data.limits is not None:
         return account
@@ -46,7 +53,37 @@ def read_ties(account: Account, request: Request, rng: np.random.Generator) -> A
     columns = {a: _levels(seen, a, data.scale.step[a]) for a in tied.tolist()}
     if data.values.shape[1] > 1:
         return _read_table(account, columns)
-    return _read_column(account, columns[0], request, rng)
+    account = _read_column(account, columns[0], request, rng, groups)
+    if request.outliers == "background":
+        return account
+    return replace(account, data=with_end_cells(account.data, request.family))
+
+
+def limits_that_hide_a_group(model: Any, limits: tuple[float, float]) -> tuple[float, ...]:
+    """Return the limits that some component lies wholly beyond. Their pile-ups are groups."""
+    if limits == OPEN:
+        return ()
+    marginal = model.marginal()
+    hidden = marginal.cdf(limits[0]).max(), marginal.sf(limits[1]).max()
+    return tuple(limit for limit, share in zip(limits, hidden, strict=True) if share > _WHOLLY)
+
+
+def with_end_cells(data: Observations, family: Family) -> Observations:
+    """Return the rows with each repeated extreme standing for its step, if the family has edges.
+
+    A density that rises sharply there could otherwise explain those rows with half their step, or
+    not at all: a positive value may have been rounded to zero.
+    """
+    is_rounded = data.rounding.steps is not None and not data.recording.resolution
+    if not (family.has_edges and is_rounded and data.limits is None):
+        return data
+    cells = set(data.rounding.cells)
+    for end, limit in zip(data.extremes[:, 0].tolist(), data.recording.censored, strict=True):
+        rows = data.take(data.y == end)
+        is_usable_limit = math.isfinite(limit) and not family.are_impossible(rows).any()
+        if (len(rows) > 1 or _frequencies(rows) is not None) and not is_usable_limit:
+            cells.add(end)
+    return data.rounded(replace(data.rounding, cells=tuple(sorted(cells))))
 
 
 def _have_ties(rows: Observations) -> Bools:
@@ -83,7 +120,9 @@ def _read_table(account: Account, columns: dict[int, Levels]) -> Account:
         steps[a] = levels.step
         if a in coarse:
             steps[a] = levels.pile_width() if levels.is_fine else levels.true_step(may_be_code=True)
-    account = replace(account, data=data.rounded(Rounding(steps, bool(coarse))))
+    account = replace(
+        account, data=data.rounded(Rounding(steps, bool(coarse), coarse=tuple(coarse)))
+    )
     if not coarse:
         return account
     return account.noting(
@@ -93,14 +132,18 @@ def _read_table(account: Account, columns: dict[int, Levels]) -> Account:
 
 
 def _read_column(
-    account: Account, levels: Levels, request: Request, rng: np.random.Generator
+    account: Account,
+    levels: Levels,
+    request: Request,
+    rng: np.random.Generator,
+    groups: tuple[float, ...],
 ) -> Account:
     data, recording = account.data, account.data.recording
     if recording.resolution:
         return replace(account, data=data.rounded(Rounding(None, levels.is_coarse)))
     takes_intervals = request.outliers in ("aside", "keep")
     if takes_intervals and recording.is_exact:
-        recording = replace(recording, censored=_find_limits(levels, request, rng))
+        recording = replace(recording, censored=_find_limits(levels, request, rng, groups))
         account = account.noting(*limit_notes(levels, recording.censored))
     low, high = recording.censored
     inner = levels.take((levels.values > low) & (levels.values < high))
@@ -117,21 +160,29 @@ def _read_column(
         account = account.noting(*map(_pile_note, piles.values, shares))
     elif is_coarse:
         account = account.noting(f"Values repeat heavily, so are fitted as rounded to {step:g}.")
-    rounding = Rounding(np.array([step]), is_coarse, tuple(piles.values.tolist()))
+    piled = tuple(piles.values.tolist())
+    cells = piled if takes_intervals and not recording.resolution else ()
+    rounding = Rounding(np.array([step]), is_coarse, piled, cells)
     return replace(account, data=replace(data, recording=recording).rounded(rounding))
 
 
-def _find_limits(levels: Levels, request: Request, rng: np.random.Generator) -> tuple[float, float]:
+def _find_limits(
+    levels: Levels, request: Request, rng: np.random.Generator, known_groups: tuple[float, ...]
+) -> tuple[float, float]:
     """Return the pile-ups at the ends that censoring explains better than groups of zero width do.
 
     The number of components is left open, so that every model of the same data reads them alike.
     """
     ends = [
-        (open_end, float(levels.values[end])) if levels.are_piled[end] else (open_end,)
+        (open_end, float(levels.values[end]))
+        if levels.are_piled[end] and levels.values[end] not in known_groups
+        else (open_end,)
         for end, open_end in zip((0, -1), OPEN, strict=True)
     ]
     if len(levels) < _LEVELS_BESIDE_A_LIMIT or len(readings := [*itertools.product(*ends)]) == 1:
         return OPEN
+    if request.family.are_impossible(Observations(levels.values[:, None])).any():
+        return OPEN  # nothing lies past the end of its range
     others = levels.take(~levels.are_piled)
     spread = Observations(others.values[:, None]).scale.spread[0]
     # An odd number of levels a cell, so that none lies on an edge.

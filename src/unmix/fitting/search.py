@@ -18,7 +18,7 @@ from unmix.engine.presets import TEXTBOOK
 from unmix.engine.problem import InMemory, Problem
 from unmix.engine.protocol import Chunk
 from unmix.engine.runs import converge
-from unmix.engine.selection import search_every_count, select
+from unmix.engine.selection import screen_only, search_every_count, select
 from unmix.errors import InputError
 from unmix.families.family import Request
 from unmix.families.fitted import FittedModel
@@ -32,6 +32,7 @@ from unmix.progress import Progress
 
 _EXTENSION = 3  # further numbers of components at a time, in an open choice
 _LIKE_FIRST = 3.0, 5.0  # degrees of freedom
+_ROUGH_DEGREES = 0.1  # in their logarithm
 _AMPLE = 100  # components, past which the room for them needs no exact count
 
 
@@ -58,8 +59,13 @@ def search(
     rng: np.random.Generator,
     progress: Progress | None = None,
     surcharge: float = 0.0,
+    *,
+    is_short: bool = False,
 ) -> Search:
-    """Return the best admissible maximum of the model with the lowest BIC."""
+    """Return the best admissible maximum of the model with the lowest BIC.
+
+    A short search only screens the models, and may find no maximum at all.
+    """
     family, counts = request.family, request.first_counts
     most = family.check_room(data, request, counts[0], counts[-1] if request.counts else _AMPLE)
     standard, variants = Standard.of(data, request), family.usable_variants(data)
@@ -75,10 +81,15 @@ def search(
 
     candidates = feasible(counts, variants) or _candidates(standard, request, counts[:1], variants)
     richest = standard.model(candidates[-1].model.n_components, family.richest_variant(data))
-    problem = replace(search_problem(data, standard, richest, rng), surcharge=surcharge)
+    problem = search_problem(data, standard, richest, rng)
+    problem = replace(problem, surcharge=surcharge, criterion=request.criterion)
     standard.units.add_starts(data, problem, candidates, rng)
     add_label_starts(data, standard, problem, candidates, rng)
 
+    if is_short:
+        if (best := screen_only(problem, candidates, rng)).maxima and request.degrees < math.inf:
+            estimate_degrees(problem, best, _ROUGH_DEGREES)
+        return Search(data, request, standard, candidates, best)
     best = select(problem, candidates, rng, None if request.counts else more, progress)
     if request.counts and family.searches_every_count and not best.model.bounded:
         best = search_every_count(problem, candidates, rng)
@@ -144,7 +155,7 @@ def textbook_em(data: Observations, request: Request, rng: np.random.Generator) 
     raise InputError("From this start, EM emptied a component. Try another rng or init.")
 
 
-def estimate_degrees(problem: Problem, candidate: Candidate) -> None:
+def estimate_degrees(problem: Problem, candidate: Candidate, tolerance: float = 1e-3) -> None:
     """Move a searched candidate, in place, to its most likely degrees of freedom."""
     from scipy.optimize import minimize_scalar
 
@@ -157,7 +168,7 @@ def estimate_degrees(problem: Problem, candidate: Candidate) -> None:
         return -found[0].loglik if found else 1e30
 
     bounds = math.log(LEAST_DEGREES), math.log(MOST_DEGREES)
-    best = minimize_scalar(loss, bounds=bounds, method="bounded", options={"xatol": 1e-3})
+    best = minimize_scalar(loss, bounds=bounds, method="bounded", options={"xatol": tolerance})
     tuned = model.with_components(degrees=math.exp(best.x))
     maxima = finish(problem, tuned, candidate.maxima)
     if maxima and maxima[0].loglik > start.loglik:

@@ -4,16 +4,17 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from unmix.data.observations import Observations
 from unmix.engine.candidates import BOUNDARY, NOT_CONVERGED, Candidate
-from unmix.engine.problem import bic_penalty
+from unmix.engine.criteria import bic_penalty
 from unmix.errors import FitWarning
 from unmix.families.family import Request
 from unmix.families.fitted import FittedModel
+from unmix.fitting.scores import Score
 from unmix.fitting.search import Search
 from unmix.moments.methods import Method
 from unmix.numerics.arrays import Bools, Floats, Ints
@@ -62,29 +63,6 @@ class Deferred:
 
     def __set__(self, instance: Any, value: Any) -> None:
         vars(instance)[self.name] = value
-
-
-@dataclass(frozen=True)
-class Score:
-    """One row of a selection. Lower BIC and ICL are better."""
-
-    n_components: int
-    model: str
-    n_parameters: int
-    loglik: float
-    bic: float
-    icl: float
-    status: str
-
-    @classmethod
-    def of(cls, candidate: Candidate, loglik_shift: float) -> Self:
-        loglik = bic = icl = math.nan
-        if candidate.maxima:
-            loglik = candidate.maxima[0].loglik + loglik_shift
-            bic = candidate.bic - candidate.caution - 2 * loglik_shift
-            icl = bic + 2 * candidate.maxima[0].ambiguity
-        k, size = candidate.model.n_components, int(candidate.model.n_parameters)
-        return cls(k, candidate.name, size, loglik, bic, icl, candidate.status)
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,7 +142,8 @@ def solution_of(found: Search, loglik_shift: float | None = None) -> Solution:
         status=status,
         notes=(*fitted.remarks(data), *_gate_remarks(fitted, data), *notes),
         scores=tuple(
-            replace(Score.of(own, shift), status=_status(found, own)) for own in found.candidates
+            replace(Score.of(own, found, shift), status=_status(found, own))
+            for own in found.candidates
         ),
         alternatives=alternatives_to(fitted, rivals, data),
         trace=tuple(loglik + shift for loglik in found.trace),

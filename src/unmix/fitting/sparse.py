@@ -14,8 +14,9 @@ from unmix.families.regression.family import on_supports
 from unmix.families.regression.fitted import FittedLaws
 from unmix.families.regression.rounding import Rounding
 from unmix.fitting.outliers import extreme_rows
+from unmix.fitting.scores import Score
 from unmix.fitting.search import Search, climb_from
-from unmix.fitting.solution import Score, Solution, solution_of
+from unmix.fitting.solution import Solution, solution_of
 from unmix.limits import MAX_SPARSE_COMPONENTS
 from unmix.mixing.fitted import Mixing
 from unmix.numerics.arrays import Ints
@@ -37,7 +38,9 @@ class _Refit(NamedTuple):
 
     @property
     def score(self) -> Score:
-        return Score.of(self.found.best, self.found.standard.loglik_shift(self.found.data))
+        found = self.found
+        score = Score.of(found.best, found, found.standard.loglik_shift(found.data))
+        return replace(score, fitted=None, request=None)  # its model has only the chosen predictors
 
 
 def by_sampling(

@@ -54,9 +54,12 @@ class Standard:
         elif not rows.is_exact:  # only an exact value's density has a unit
             lower, upper = rows.intervals().T
             per_row = (lower == upper) * self.mixing.log_volume
-            if rows.rounding.steps is not None and (step := rows.recording.resolution):
+            if rows.rounding.steps is not None and (
+                rows.recording.resolution or rows.rounding.cells
+            ):
                 # The user stated no resolution, so expects a density and not a probability.
-                per_row += np.isfinite(upper - lower) * math.log(step)
+                is_cell = np.isfinite(upper - lower) & (lower < upper)
+                per_row += is_cell * math.log(rows.rounding.steps[0])
         else:
             return -rows.total_weight * self.mixing.log_volume
         return -float(per_row @ rows.frequencies)

@@ -9,8 +9,9 @@ import numpy as np
 
 from unmix.data.observations import Observations
 from unmix.engine.candidates import BOUNDARY
+from unmix.fitting.scores import Score
 from unmix.fitting.search import search
-from unmix.fitting.solution import NOT_IDENTIFIED, Score, Solution, solution_of
+from unmix.fitting.solution import NOT_IDENTIFIED, Solution, solution_of
 from unmix.inference.hypotheses import hypotheses_of
 from unmix.inference.likelihood_ratio import default_starts, run_test
 

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from unmix.errors import InputError
-from unmix.fitting.solution import Score
+from unmix.fitting.scores import Score
 from unmix.plots.canvas import INK, colour, marker, prepare
 
 

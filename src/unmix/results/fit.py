@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -13,11 +13,13 @@ import numpy as np
 from unmix.data.arguments import check_choice, check_count, check_probability, check_rng
 from unmix.data.observations import Observations, Recording
 from unmix.data.outcomes import outcome_of_rows, read_outcome
+from unmix.engine.criteria import ADJUSTED_BIC, AIC
 from unmix.errors import InputError
 from unmix.families.family import Request
 from unmix.families.fitted import FittedModel, Sketch
 from unmix.families.quantities import Quantities
-from unmix.fitting.solution import Score, Solution
+from unmix.fitting.scores import Score, relative_entropy
+from unmix.fitting.solution import Solution
 from unmix.inference.by_moments import ByMoments
 from unmix.inference.enumeration import enumerate_counts
 from unmix.inference.estimator import Estimator
@@ -47,6 +49,7 @@ if TYPE_CHECKING:
 
 _DEFAULTS = (AUTO, REPLICATES, 0)
 _SAVING_BUDGET = 1e9  # rough nanoseconds
+_SCORED = ("n_parameters", "loglik", "bic", "icl", "status", "family")
 _CLOSE_RIVAL = 5.0  # in log-likelihood
 _SIMULATED = (
     "This fit no longer has its data, so the intervals come from rows simulated from it. "
@@ -83,7 +86,10 @@ class Fit(Solution, Result):
     set_aside : array of int
         The rows, counted from 0, that were not modelled.
     selection : DataFrame
-        BIC and ICL of every model that was tried.
+        Every model that was tried, with its family, AIC, BIC, adjusted BIC, ICL, entropy and
+        smallest weight.
+    entropy : float
+        The relative entropy: 1 if every row's component is certain, and 0 if none is likelier.
     alternatives : tuple of Alternative
         Rival maxima, best first.
     degrees_of_freedom : float
@@ -151,8 +157,32 @@ class Fit(Solution, Result):
     def selection(self) -> "pd.DataFrame":
         import pandas as pd
 
-        table = pd.DataFrame(map(asdict, self.scores))
-        return table.rename(columns={"model": self.request.family.variant_noun})
+        n, variant = self.n_samples, self.request.family.variant_noun
+        return pd.DataFrame(
+            {
+                "n_components": score.n_components,
+                variant: score.model,
+                **{name: getattr(score, name) for name in _SCORED},
+                "aic": score.by(AIC, n),
+                "adjusted_bic": score.by(ADJUSTED_BIC, n),
+                "entropy": score.entropy,
+                "smallest_weight": score.smallest_weight,
+            }
+            for score in self.full_scores
+        )
+
+    @cached_property
+    def full_scores(self) -> tuple[Score, ...]:
+        """The scores with their entropies, which each take a pass over the rows."""
+        return tuple(score.with_entropy(self.data) for score in self.scores)
+
+    @cached_property
+    def entropy(self) -> float:
+        if self.data is not None:
+            return relative_entropy(self.model, self.data)
+        own = self.n_components, self.request.family.variants[0], self.request.family.name
+        alike = [s.entropy for s in self.scores if (s.n_components, s.model, s.family) == own]
+        return alike[0] if alike else math.nan
 
     @property
     def parameters(self) -> "pd.DataFrame":
@@ -195,7 +225,7 @@ class Fit(Solution, Result):
         )
 
     def summary(self) -> str:
-        chosen = f", chosen by BIC among {len(self.scores)} models" if len(self.scores) > 1 else ""
+        chosen = f", chosen among {len(self.scores)} models" if len(self.scores) > 1 else ""
         scores = f"log-likelihood {self.loglik:.3f}, BIC {self.bic:.2f}"
         lines = [self._title() + chosen, f"n = {self.n_samples:,.10g}, {scores}, {self.status}"]
         lines += filter(None, [self._shape])
@@ -220,7 +250,7 @@ class Fit(Solution, Result):
 
     def _request_for(self, score: Score) -> Request:
         """Return the request for one model of the selection."""
-        return self.request.narrowed(score.n_components, score.model)
+        return (score.request or self.request).narrowed(score.n_components, score.model)
 
     def intervals(
         self,

@@ -12,7 +12,7 @@ from unmix.data.arguments import check_choice, check_count, check_probability, c
 from unmix.data.bins import Bins
 from unmix.data.columns import Columns
 from unmix.data.membership import Membership, are_numbers, name_groups
-from unmix.data.observations import Observations
+from unmix.data.observations import OPEN, Observations
 from unmix.data.points import as_points
 from unmix.data.rowwise import rowwise
 from unmix.data.stated_errors import errors_of_new_rows
@@ -161,7 +161,7 @@ class MixtureFit(Fit):
     @rowwise
     def predict_proba(self, x: Any, *, gate: Any = None, errors: Any = None) -> Floats:
         """Return each row's probability of each component, of shape (n, k)."""
-        return self.model.memberships(self._rows(x, errors, gate))
+        return self._memberships(self._rows(x, errors, gate))
 
     @rowwise
     def score_samples(self, x: Any, *, gate: Any = None, errors: Any = None) -> Floats:
@@ -334,12 +334,32 @@ class MixtureFit(Fit):
             errors=errors_of_new_rows(x, errors, values, self.columns),
         )
 
+    def _memberships(self, rows: Observations) -> Floats:
+        """Return each row's probabilities. One at a limit stands for all that lies beyond it."""
+        shares, sides = self.model.memberships(rows), self._censored_sides(rows)
+        if sides is not None:
+            shares[sides != 0] = self.model.memberships_beyond(
+                rows.y[sides != 0], sides[sides != 0]
+            )
+        return shares
+
+    def _censored_sides(self, rows: Observations) -> Ints | None:
+        """Return -1 or 1 for the rows at the lower or the upper limit; None if no row is."""
+        low, high = self.recording.censored
+        if (low, high) == OPEN or rows.have_own_weights:
+            return None
+        sides = (rows.y == high).astype(np.int64) - (rows.y == low)
+        return sides if sides.any() else None
+
     def _most_probable(self, rows: Observations) -> Ints:
         """Return each row's component. Where a label has several, their probabilities add."""
         if len(set(self.labels)) == len(self.labels):
-            return self.model.labels(rows)
+            labels, sides = self.model.labels(rows), self._censored_sides(rows)
+            if sides is not None:
+                labels[sides != 0] = self._memberships(rows.take(sides != 0)).argmax(axis=1)
+            return labels
         names = np.array(self.labels, dtype=object)
-        return (self.model.memberships(rows) @ (names[:, None] == names)).argmax(axis=1)
+        return (self._memberships(rows) @ (names[:, None] == names)).argmax(axis=1)
 
     def _as_recorded(self, rows: Observations) -> Observations:
         return replace(rows, recording=self.recording)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from unmix.families.gaussian.model import ALL
-from unmix.fitting.solution import Score
+from unmix.fitting.scores import Score
 from unmix.inference.separation import FARTHEST_SEEN
 
 CLEAR_LEAD = 6.0  # in BIC: what Kass and Raftery (1995) call strong evidence
@@ -41,7 +41,7 @@ def listed(words: Sequence[str]) -> str:
 
 def describe_reading(score: Score) -> str:
     """Return a model's count and family, such as "one lognormal group"."""
-    count, family = score.n_components, getattr(score, "family", "")
+    count, family = score.n_components, score.family
     number = _NUMBERS[count] if count < len(_NUMBERS) else str(count)
     words = number, _TITLES.get(family, family), "group" + "s" * (count > 1)
     return " ".join(filter(None, words))

@@ -13,12 +13,14 @@ from unmix.data.observations import Recording
 from unmix.data.relations import Relation
 from unmix.families.family import Family, Request
 from unmix.families.fitted import FittedModel
-from unmix.fitting.solution import Alternative, Score
+from unmix.fitting.scores import Score
+from unmix.fitting.solution import Alternative
 from unmix.inference.uncertainty import INFORMATION, Uncertainty
 from unmix.mixing.fitted import Mixing
 from unmix.mixtures.parameters import check_weights
 from unmix.moments.methods import Method
 from unmix.results.fit import Fit
+from unmix.storage.plain import saved_fields
 from unmix.storage.schema import Record
 
 
@@ -53,7 +55,7 @@ def write_fit(fit: Fit, options: Record, inputs: Record) -> Record:
         },
         "status": fit.status,
         "notes": fit.notes,
-        "selection": [vars(score) for score in fit.scores],
+        "selection": [_write_score(score) for score in fit.full_scores],
         "rivals": [
             _write_model(rival.model) | {"loglik": rival.loglik, "agreement": rival.agreement}
             for rival in fit.alternatives
@@ -88,7 +90,7 @@ def read_fit(record: Record, family: Family) -> dict[str, Any]:
         "trace": method.get("trace", ()),
         "status": record["status"],
         "notes": record["notes"],
-        "scores": tuple(Score(**candidate) for candidate in record["selection"]),
+        "scores": tuple(Score(**{"family": family.name} | own) for own in record["selection"]),
         "alternatives": tuple(
             Alternative(_read_model(rival, family), rival["loglik"], rival["agreement"])
             for rival in record["rivals"]
@@ -105,6 +107,10 @@ def check_sizes(fit: Fit, *pairs: tuple[Any, Any]) -> None:
         pairs += ((len(kept.se), len(fit._quantities.names)),)
     if any(one != other for one, other in pairs):
         raise ValueError("the parts of the fit differ in size")
+
+
+def _write_score(score: Score) -> Record:
+    return {field.name: getattr(score, field.name) for field in saved_fields(score)}
 
 
 def _write_model(model: FittedModel) -> Record:

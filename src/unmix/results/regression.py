@@ -11,7 +11,7 @@ from unmix.data.arguments import check_choice
 from unmix.data.design import Design, labels, variables
 from unmix.data.observations import Observations
 from unmix.data.specification import INTERCEPT
-from unmix.engine.problem import bic_penalty
+from unmix.engine.criteria import bic_penalty
 from unmix.errors import InputError
 from unmix.families.family import Request
 from unmix.families.quantities import Quantities
@@ -20,7 +20,7 @@ from unmix.families.regression.fitted import FittedLaws, Leverage
 from unmix.families.regression.general.remarks import SEPARATION
 from unmix.families.regression.general.response import IDENTITY
 from unmix.families.regression.heaps import Heaps
-from unmix.fitting.solution import Score
+from unmix.fitting.scores import Score
 from unmix.inference.estimator import quantities_of
 from unmix.numerics.arrays import Floats, Ints
 from unmix.results import records

@@ -9,8 +9,10 @@ import numpy as np
 
 from unmix.engine.candidates import CONVERGED, SCREENED
 from unmix.errors import InputError
+from unmix.fitting.rounding import with_end_cells
+from unmix.fitting.scores import Score
 from unmix.fitting.search import search
-from unmix.fitting.solution import Score, solution_of
+from unmix.fitting.solution import solution_of
 from unmix.inference.adequacy import find_misfit
 from unmix.numerics.blas import one_blas_thread
 from unmix.results.readings import APART, describe_reading, rival_reading, runner_up
@@ -105,7 +107,11 @@ def _with_neighbours_searched(fit: Any) -> list[Score]:
         if own.status == SCREENED:
             try:
                 request = fit._request_for(own)
-                found = solution_of(search(fit.data, request, np.random.default_rng(0)))
+                found = solution_of(
+                    search(
+                        with_end_cells(fit.data, request.family), request, np.random.default_rng(0)
+                    )
+                )
             except InputError:
                 continue
             bic = (

@@ -100,6 +100,9 @@ _CANDIDATE = Object(
     bic=NUMBER,
     icl=NUMBER,
     status=TEXT,
+    family=Optional(TEXT),
+    smallest_weight=Optional(NUMBER),
+    entropy=Optional(NUMBER),
 )
 _INTERVALS = Object(
     method=TEXT,

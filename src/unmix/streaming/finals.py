@@ -12,11 +12,12 @@ import numpy as np
 from unmix.engine import optimiser
 from unmix.engine.candidates import Candidate
 from unmix.engine.climb import Climber, climb
+from unmix.engine.criteria import bic_penalty
 from unmix.engine.finish import climb_together, distinct_maxima
 from unmix.engine.layout import weights_of
 from unmix.engine.optimiser import State
 from unmix.engine.presets import PRIMED
-from unmix.engine.problem import InMemory, Trial, bic_penalty, summarise_chunk
+from unmix.engine.problem import InMemory, Trial, summarise_chunk
 from unmix.engine.protocol import Model
 from unmix.errors import InputError
 from unmix.fitting.search import Search
@@ -116,8 +117,9 @@ class Finals:
 
     def _entrant(self, candidate: Candidate, bounded: bool) -> Candidate:
         model = candidate.model._replace(bounded=bounded or candidate.model.bounded)
-        penalty = bic_penalty(model.n_parameters, self.total_weight)
-        return Candidate(candidate.name, model, penalty=penalty)
+        entrant, n = Candidate(candidate.name, model), self.total_weight
+        entrant.charge(bic_penalty(model.n_parameters, n), self.found.request.criterion, n)
+        return entrant
 
     def _race(self, entrants: dict[Candidate, list[Floats]]) -> list[Candidate]:
         teams = {

@@ -17,8 +17,9 @@ from unmix.fitting import outliers
 from unmix.fitting.layout import pilot_fit, search_problem
 from unmix.fitting.pipeline import fit_rows, with_account
 from unmix.fitting.rounding import read_ties
+from unmix.fitting.scores import Score
 from unmix.fitting.search import Search, search
-from unmix.fitting.solution import Score, Solution, solution_of
+from unmix.fitting.solution import Solution, solution_of
 from unmix.fitting.standard import Standard
 from unmix.limits import MAX_LISTED_ROWS
 from unmix.streaming.filtering import (
@@ -79,6 +80,8 @@ class Surveyed:
         """Return the solution, given that account once it has only these columns of values."""
         if self.is_small:
             return fit_rows(account, request, rng)
+        if request.has_open_family or request.other_families:
+            account, request = self._choose_family(account, request)
         stream, survey, family = self.stream, self.survey, request.family
         fair = survey.with_landmarks(survey.fair)
         account = self._read_ties(account, request)
@@ -98,19 +101,37 @@ class Surveyed:
         solution = replace(
             solution_of(replace(found, best=finalists[0]), shift),
             n_samples=total,
-            scores=_all_scores(found.candidates, finalists, shift),
+            scores=_all_scores(found, finalists, shift),
             data_is_sample=True,
         )
         account = account.noting(*self._notes(census, request, len(drawn)))
         set_aside = survey.row_numbers(census.places)
         return with_account(solution, replace(account, set_aside=set_aside))
 
+    def _choose_family(self, account: Account, request: Request) -> tuple[Account, Request]:
+        """Return the request for the family and the count that the fair sample shows, and notes.
+
+        Where that is BIC's own choice of Gaussians, the count stays open for the larger sample.
+        """
+        sample = Account(_counted_once(account.data))
+        chosen = fit_rows(sample, request, np.random.default_rng(self.seed))
+        closed = replace(request, has_open_family=False, other_families=())
+        family = replace(chosen.request.family, variants=request.family.variants)
+        if family == request.family and not any(
+            own.bic < chosen.bic - 0.1 for own in chosen.scores
+        ):
+            return account, closed
+        counts = request.counts if request.other_families else chosen.request.counts
+        family = family if family.has_variants else chosen.request.family
+        note = f"The family and its groups were chosen on a sample of {len(sample.data):,} rows."
+        return account.noting(note), replace(
+            closed, family=family, counts=counts, starts=(chosen.model,)
+        )
+
     def _read_ties(self, account: Account, request: Request) -> Account:
-        """Return the account marked by the ties in its sample, whose usual rows count once each."""
-        rows = account.data
-        copies = np.rint(rows.frequencies / np.median(rows.frequencies))
-        counted = replace(rows, weights=np.maximum(copies, 1.0))
-        return read_ties(replace(account, data=counted), request, np.random.default_rng(self.seed))
+        """Return the account marked by the ties in its sample."""
+        counted = replace(account, data=_counted_once(account.data))
+        return read_ties(counted, request, np.random.default_rng(self.seed))
 
     def _pilot(self, fair: Observations, request: Request) -> FittedModel | None:
         standard, rng = Standard.of(fair, request), np.random.default_rng(self.seed)
@@ -147,14 +168,20 @@ class Surveyed:
         return notes
 
 
-def _all_scores(
-    candidates: list[Candidate], finalists: list[Candidate], shift: float
-) -> tuple[Score, ...]:
+def _counted_once(rows: Observations) -> Observations:
+    """Return a sample's rows, weighted so that the usual one counts once."""
+    copies = np.rint(rows.frequencies / np.median(rows.frequencies))
+    return replace(rows, weights=np.maximum(copies, 1.0))
+
+
+def _all_scores(found: Search, finalists: list[Candidate], shift: float) -> tuple[Score, ...]:
     """Return every model's score. A sample's do not compare with the finalists', so are blank."""
-    final = {(each.name, each.model.n_components): Score.of(each, shift) for each in finalists}
+    final = {
+        (each.name, each.model.n_components): Score.of(each, found, shift) for each in finalists
+    }
     scores = []
-    for candidate in candidates:
-        score = Score.of(replace(candidate, maxima=[]), shift)
+    for candidate in found.candidates:
+        score = Score.of(replace(candidate, maxima=[]), found, shift)
         score = replace(score, status=SAMPLED) if candidate.maxima else score
         scores.append(final.get((candidate.name, candidate.model.n_components), score))
     return tuple(scores)

@@ -22,8 +22,9 @@ from unmix.errors import FitWarning, InputError
 from unmix.families.family import OUTLIER_RULES, Family, Request
 from unmix.families.gaussian.deconvolved import Deconvolved
 from unmix.families.gaussian.family import Gaussian
+from unmix.families.gaussian.shaped import Shaped
 from unmix.families.independent.family import IndependentColumns
-from unmix.families.registry import family_named, is_for_one_column
+from unmix.families.registry import FamilyOptions, check_criterion, is_for_one_column
 from unmix.fitting.moment_methods import fit_by_moments
 from unmix.fitting.pipeline import fit_rows, with_account, without_empty_rows
 from unmix.fitting.search import textbook_em
@@ -43,8 +44,9 @@ def fit(
     data: Any,
     n_components: int | Sequence[int] | Mapping[Any, int] | None = None,
     *,
-    family: str | Mapping[Any, str] | None = None,
+    family: str | Sequence[str] | Mapping[Any, str] | None = None,
     covariance: str | Sequence[str] | None = None,
+    criterion: str | None = None,
     sample_weight: Any = None,
     gate: Any = None,
     labels: Any = None,
@@ -62,7 +64,7 @@ def fit(
     form: str | None = None,
     progress: bool | Progress | None = None,
 ) -> MixtureFit:
-    """Return the mixture that fits best. Whatever is left open is chosen by BIC.
+    """Return the mixture that fits best. Whatever is left open is chosen from the data.
 
     Parameters
     ----------
@@ -72,16 +74,20 @@ def fit(
     n_components : int, range or None
         None tries 1 to 9, and goes on while the best is among the last. With `labels` it is
         one for each label; a larger number adds unlabelled groups, and a dict gives each label's.
-    family : str or dict, optional
+    family : str, list of str or dict, optional
+        "gaussian", "t" or "lognormal"; for one column also "skew-normal", "skew-t", "flat-topped",
+        "gamma", "weibull", "beta", "poisson", "negative-binomial", "binomial", or a `Distribution`
+        that you have registered. A list is chosen from, and a dict names some columns'. None
+        chooses from the data, unless `covariance`, `method`, `fixed`, `init`, `errors` or `labels`
+        is given.
         Text, Booleans, categories and questionnaire items are "categorical", and make the fit one
-        of latent classes; identifiers and free text are left out. A dict names some columns'.
-        Otherwise it is
-        "gaussian", the default; or for one column "gamma", "poisson", or a `Distribution` that you
-        have registered.
+        of latent classes; identifiers and free text are left out.
     covariance : str, list of str or None
         "full", "tied", "diag", "spherical", one of mclust's codes, or "all" for its 14. None tries
-        the eight that ignore units. In one dimension, "CV" keeps sd / mean constant. Other
-        families take "full" or "tied".
+        the eight that ignore units. In one dimension, "CV" keeps sd / mean constant. Families of
+        one column take "full" or "tied".
+    criterion : {"bic", "icl", "aic", "adjusted-bic"}, optional
+        Choose by this alone. By default it is BIC, among the models whose components are groups.
     sample_weight : array-like of shape (n,) or str, optional
         Frequencies, whose total is the sample size; or the name of their column.
     gate : array-like of shape (n, g), str or list of str, optional
@@ -174,7 +180,15 @@ def fit(
         else:
             given = reader.in_memory(data)
         counts, owners = given.membership.counts_and_owners(n_components)
-        request = _check_request(given, covariance, trials, counts, outliers, fixed, init)
+        request = _check_request(
+            given, covariance, trials, criterion, counts, outliers, fixed, init
+        )
+        if (
+            given.surveyed or method != "likelihood"
+        ):  # the pipeline checks them once it has read ties
+            request.family.check_values(given.account.data)
+        if method != "likelihood" or labels is not None:
+            request = replace(request, has_open_family=False)
         _check_mixing(given.account.data, request, method)
         account, request = _with_mixing(given.account, request, given.membership, owners)
         if given.surveyed:
@@ -202,6 +216,7 @@ def _check_request(
     given: Input,
     covariance: Any,
     trials: Any,
+    criterion: Any,
     counts: Any,
     outliers: str,
     fixed: Any,
@@ -213,16 +228,17 @@ def _check_request(
     if covariance is None and Gaussian.fixes_spread(fixed):
         covariance = "full"
     d = data.values.shape[1]
-    family: Family
     families = (name.lower(),) * d if d > 1 and is_for_one_column(name) else given.families
-    if families and data.errors is None:
-        family = IndependentColumns.of(given.columns, families, covariance, trials)
-    elif data.errors is None:
-        family = family_named(name, covariance, d, trials=trials)
-    else:
+    counts, criterion = counts and tuple(counts), check_criterion(criterion)
+    family: Family | None
+    if data.errors is not None:
         family = Deconvolved.of_rows(data, name or families or None, covariance)
-    family.check_values(data)
-    return family.request(counts and tuple(counts), outliers, fixed, init, d)
+    elif not families:
+        options = FamilyOptions.of(name, covariance, trials, criterion)
+        return options.request(d, counts, outliers, data, fixed, init)
+    elif (family := Shaped.by_column(families, covariance)) is None:
+        family = IndependentColumns.of(given.columns, families, covariance, trials)
+    return replace(family.request(counts, outliers, fixed, init, d), criterion=criterion)
 
 
 def _check_mixing(data: Observations, request: Request, method: str) -> None:

@@ -16,7 +16,7 @@ from unmix.data.partitions import aligned_partitions
 from unmix.data.series import Series, check_series, columns_of, is_listed
 from unmix.engine.candidates import CONVERGED
 from unmix.errors import FitWarning, InputError
-from unmix.families.registry import family_finder
+from unmix.families.registry import FamilyOptions
 from unmix.fitting.many.job import Job
 from unmix.fitting.many.solutions import join
 from unmix.limits import MAX_COLUMNS, MAX_STACKED_ENTRIES
@@ -31,8 +31,9 @@ def fit_many(
     n_components: int | Sequence[int] | None = None,
     *,
     each_column: bool = False,
-    family: str | None = None,
+    family: str | Sequence[str] | None = None,
     covariance: str | Sequence[str] | None = None,
+    criterion: str | None = None,
     sample_weight: Any = None,
     trials: int | None = None,
     resolution: float | None = None,
@@ -54,9 +55,7 @@ def fit_many(
     each_column : bool
         Take the columns of an array or a data frame as the series. `sample_weight` may then be one
         column, for all of them.
-    family : str, optional
-        As for `fit`.
-    covariance : str, list of str or None
+    family, covariance, criterion : optional
         As for `fit`, and chosen for each series.
     sample_weight : array or list, optional
         Frequencies for each series, in the order of `series`.
@@ -97,7 +96,7 @@ def fit_many(
         )
     seed = int(check_rng(rng).integers(2**63))
     job = Job(
-        family_finder(family, covariance, trials),
+        FamilyOptions.of(family, covariance, trials, criterion),
         (counts and tuple(counts)) or None,
         outliers,
         recording,

@@ -10,11 +10,9 @@ from unmix.advice import spell
 from unmix.data.observations import Observations
 from unmix.data.scale import Scale
 from unmix.errors import InputError, RowError
-from unmix.families.admissibility import HELD_FLOOR
 from unmix.families.distributions import binomial
 from unmix.families.distributions.distribution import Distribution
-from unmix.families.distributions.fitted import FittedDistributions
-from unmix.families.distributions.model import FLOOR
+from unmix.families.distributions.fitted import END_STEP, FittedDistributions
 from unmix.families.distributions.scoring import half_open_intervals, representative_values
 from unmix.families.distributions.units import (
     DistributionUnits,
@@ -74,6 +72,10 @@ class DistributionFamily(MeasuredFamily):
     def is_continuous(self) -> bool:
         return not self.distribution.support.is_discrete
 
+    @property
+    def has_edges(self) -> bool:
+        return self.is_continuous
+
     def are_impossible(self, data: Observations) -> Bools:
         support = self.distribution.support
         possible = support.contains(data.y)
@@ -110,9 +112,11 @@ class DistributionFamily(MeasuredFamily):
         step = data.recording.resolution or data.scale.step[0]
         edges = np.empty(0) if data.bins is None else data.bins.edges
         limits = measure_limits(own, values[None], np.array([step]))[0]
-        holds_floor = data.rounding.is_coarse and bool(data.recording.resolution or len(edges))
-        limits[FLOOR] *= HELD_FLOOR if holds_floor else 1.0
-        units = DistributionUnits(own, limits, edges, holds_floor=holds_floor)
+        is_at_end = data.bins is None and np.isin(own.support.outer_ends, data.extremes).any()
+        holds_floor = bool(is_at_end or (data.rounding.is_coarse and not data.is_exact))
+        units = DistributionUnits(
+            own, limits, edges, holds_floor=holds_floor, end_step=step * is_at_end
+        )
         if not request.fixed:
             return units
         names = [*(parameter.name for parameter in own.parameters), "weights"]
@@ -127,7 +131,10 @@ class DistributionFamily(MeasuredFamily):
             if not ((arrays[name] > low) & (arrays[name] < high)).all():
                 raise InputError(f"A {name} is not between {low:g} and {high:g}.")
         own = np.column_stack([arrays[each.name] for each in self.distribution.parameters])
-        return FittedDistributions(mixing=mixing, distribution=self.distribution, parameters=own)
+        end_step = float(np.nan_to_num(arrays.get(END_STEP, [0.0])[0]))
+        return FittedDistributions(
+            mixing=mixing, distribution=self.distribution, parameters=own, end_step=end_step
+        )
 
     def request(self, counts: Any, outliers: str, fixed: Any, init: Any, d: int) -> Request:
         if outliers == "heavy" or (outliers == "background" and not self.is_continuous):

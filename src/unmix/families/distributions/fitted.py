@@ -12,11 +12,18 @@ from unmix.families.distributions.distribution import Distribution
 from unmix.families.distributions.scoring import deviances, log_densities, representative_values
 from unmix.families.family import Request
 from unmix.families.fitted import in_pieces
-from unmix.families.measured import RARE, StandaloneModel, reported_order, weighted_moments
+from unmix.families.measured import (
+    RARE,
+    StandaloneModel,
+    masses_between,
+    reported_order,
+    weighted_moments,
+)
 from unmix.families.quantities import LOCATION, POSITIVE, REAL, SHARE, SPREAD, Quantity
 from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.storage.plain import unsaved
 
+END_STEP = "end_step"
 _STEPS_OUT = np.array([0, 0.5, 1, 2, 4, 8])  # in sds
 _GRID_SCORES = np.linspace(-5, 5, 201)  # peaks are sought at each component's quantiles there
 _ZOOMS, _ZOOM_POINTS = 8, 21
@@ -28,6 +35,7 @@ class FittedDistributions(StandaloneModel):
 
     distribution: Distribution = unsaved()
     parameters: Floats  # (k, q)
+    end_step: float = 0.0  # a value at an end of the support was rounded to this, if it is not zero
 
     by_component = ("parameters",)
 
@@ -56,7 +64,16 @@ class FittedDistributions(StandaloneModel):
         return f"{self.distribution.name} mixture: weights={self.weights}, {own}"
 
     def arrays(self) -> dict[str, Floats]:
-        return self.distribution.by_name(self.parameters)
+        own = self.distribution.by_name(self.parameters)
+        return own | (
+            {END_STEP: np.full(self.n_components, self.end_step)} if self.end_step else {}
+        )
+
+    def other_arrays(self) -> dict[str, Floats]:
+        return {name: own for name, own in super().other_arrays().items() if name != END_STEP}
+
+    def _are_at_ends(self, values: Floats) -> Bools:
+        return np.isin(values, self.distribution.support.outer_ends if self.end_step else ())
 
     def order(self) -> Ints:
         return reported_order(self.means, self.covariances)
@@ -64,11 +81,16 @@ class FittedDistributions(StandaloneModel):
     def log_densities(self, rows: Observations) -> Floats:
         """Return log-densities, (n, k): 0 for a missing value, and -inf outside the support."""
         logs = log_densities(self.distribution, self.parameters[None], rows.y[None])[0].T
+        if (are_at_ends := self._are_at_ends(rows.y)).any():
+            ends, half = rows.values[are_at_ends], self.end_step / 2
+            masses = masses_between(self.marginal(), ends - half, ends + half)
+            logs[are_at_ends] = np.log(masses / self.end_step + 1e-300)
         return np.where(np.isnan(rows.values), 0.0, logs) if rows.has_gaps else logs
 
     def labels(self, rows: Observations) -> Ints:
         """Return each row's most probable component, or -1 if none can give its value."""
         is_possible = self.distribution.support.contains(rows.y) | np.isnan(rows.y)
+        is_possible |= self._are_at_ends(rows.y)
         return np.where(is_possible, super().labels(rows), -1)
 
     def nearest(self, rows: Observations) -> Floats:
@@ -90,6 +112,10 @@ class FittedDistributions(StandaloneModel):
         """Return each row's deviance from each component, (k, n), or 0 if it is missing."""
         parameters = self.parameters[None]
         values = representative_values(self.distribution, rows)[None]
+        if self.end_step:
+            low, high = self.distribution.support.outer_ends
+            inside = values.clip(low + self.end_step / 6, high - self.end_step / 6)
+            values = np.where(self._are_at_ends(values), inside, values)
         logs = log_densities(self.distribution, parameters, values)
         found = deviances(self.distribution, parameters, values, logs)[0]
         return np.where(np.isnan(values), 0.0, found)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unmix.families.admissibility import bin_floor
+from unmix.families.admissibility import HELD_FLOOR, bin_floor
 from unmix.families.distributions.compiled import (
     FROM_MOMENTS,
     MEAN,
@@ -37,6 +37,7 @@ LINE_SD = 2  # the data's, on the line
 # Rows of `Univariate.ranges`. A parameter's starts are NaN if the moments fix it.
 LOW, HIGH, LEAST, MOST, FIRST_START, LAST_START, IS_SPREAD, IS_SHARED = range(8)
 VALUES, MASKED, SUMS, NODES = range(4)  # layers of a workspace's packs; then one for each component
+END_SDS = 8.0  # from an end of the support, at the least, for a pile-up there
 MOST_LINE_SD = 2.0  # past it, a component's sd says little about its width on a logarithmic line
 
 
@@ -202,4 +203,18 @@ def least_variance(model: Univariate, mean: float) -> float:
     """Return the square of half the rounding step, or of half the bin at a component's mean."""
     if model.is_discrete or not model.has_spread:  # its likelihood is bounded
         return 0.0
-    return bin_floor(model.edges, mean) if len(model.edges) > 1 else model.limits[FLOOR]
+    floor = bin_floor(model.edges, mean) if len(model.edges) > 1 else model.limits[FLOOR]
+    if not model.holds_floor:
+        return floor
+    # The cell at an end of the support is only half as wide.
+    to_end = min(mean - model.ends[0], model.ends[1] - mean)
+    return min(HELD_FLOOR * floor, (to_end / END_SDS) ** 2)
+
+
+@inner
+def held_mean(model: Univariate, mean: float) -> float:
+    """Return the mean, but no nearer to an end than that of a pile-up there."""
+    margin = math.sqrt(HELD_FLOOR * model.limits[FLOOR]) if model.holds_floor else 0.0
+    if model.is_discrete or len(model.edges):
+        return mean
+    return min(max(mean, model.ends[0] + margin), model.ends[1] - margin)

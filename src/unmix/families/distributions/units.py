@@ -5,11 +5,15 @@ Nothing is rescaled: the optimiser does not depend on units, and the starts foll
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from unmix.data.observations import OPEN, Observations
 from unmix.engine.batch import Batch, stack_packs
+from unmix.engine.candidates import Candidate
+from unmix.engine.finish import finish
+from unmix.engine.problem import Problem
 from unmix.engine.protocol import Chunk
 from unmix.families import moves
 from unmix.families.distributions import rows, starts, update
@@ -18,6 +22,7 @@ from unmix.families.distributions.coordinates import DistributionCoordinates
 from unmix.families.distributions.distribution import Distribution
 from unmix.families.distributions.fitted import FittedDistributions
 from unmix.families.distributions.model import (
+    END_SDS,
     TYPICAL,
     Univariate,
     as_theta,
@@ -38,6 +43,7 @@ from unmix.mixing.fitted import Mixing
 from unmix.numerics.arrays import Floats, Ints
 
 _NO_FIXED = np.empty((0, 0, 0))
+_WHOLLY = 0.99
 _OTHER_VALUES = 0.5 * 1.2 ** np.arange(70)  # that a component gives, at each step away from an end
 
 
@@ -50,6 +56,7 @@ class DistributionUnits(Units):
     edges: Floats  # of any bins
     fixed: Floats = field(default_factory=lambda: _NO_FIXED)  # as `Univariate.fixed`
     holds_floor: bool = False
+    end_step: float = 0.0  # as `FittedDistributions.end_step`
 
     @property
     def value_scale(self) -> tuple[Floats, Floats]:
@@ -94,7 +101,10 @@ class DistributionUnits(Units):
     ) -> FittedDistributions:
         parameters = parameters_in(theta).copy()
         return FittedDistributions(
-            mixing=mixing, distribution=self.distribution, parameters=parameters
+            mixing=mixing,
+            distribution=self.distribution,
+            parameters=parameters,
+            end_step=self.end_step,
         )
 
     def random_start(
@@ -105,6 +115,25 @@ class DistributionUnits(Units):
         if self.distribution.support.is_discrete:  # at an end, a component could never move
             means = 0.9 * means + 0.1 * values.mean()
         return as_theta(self.distribution.parameters_of(means, np.full(len(means), values.var())))
+
+    def improve(self, problem: Problem, best: Candidate) -> None:
+        """Make a point of any component that is only a pile-up at an end of the support.
+
+        Any density that lies within the end's cell is as likely, however absurd its moments.
+        """
+        if not self.end_step:
+            return
+        model: Any = best.model
+        theta, (low, high) = best.maxima[0].theta.copy(), self.distribution.support.outer_ends
+        own, half = model.unwrap(theta), self.end_step / 2
+        frozen = self.distribution.frozen(parameters_in(own))
+        at_low, at_high = frozen.cdf(low + half) > _WHOLLY, frozen.sf(high - half) > _WHOLLY
+        if not (are_points := at_low | at_high).any() or model.components.is_tied:
+            return
+        means = np.where(at_low, low + half / 3, high - half / 3)[are_points]
+        variances = np.full(len(means), (half / 3 / END_SDS) ** 2)
+        parameters_in(own)[are_points] = self.distribution.parameters_of(means, variances)
+        best.maxima = finish(problem, model, [best.maxima[0]._replace(theta=theta)]) or best.maxima
 
     def paths_inwards(self, components: Univariate, theta: Floats, counts: Floats) -> list[Floats]:
         """Return paths for the components that give one whole number, and hardly ever another."""

@@ -21,6 +21,7 @@ from unmix.families.distributions.model import (
     LOW,
     MOST,
     Univariate,
+    held_mean,
     least_variance,
     mean_of,
     set_moments,
@@ -150,8 +151,11 @@ def _least_variance_among(model: Univariate, theta: Floats, summary: Floats, j: 
 def _widen(model: Univariate, theta: Floats, j: int, least: float, work: Workspace) -> None:
     """Raise a component's variance to the least, and with it any that share its spread."""
     line = theta[j, 0]
-    if variance_of(model, line) < least:
-        set_moments(model, line, mean_of(model, line), least, work.matrices[0, 1])
+    mean = mean_of(model, line)
+    held = held_mean(model, mean)
+    if held != mean or variance_of(model, line) < least:
+        variance = max(least, least_variance(model, held))
+        set_moments(model, line, held, variance, work.matrices[0, 1])
         for place in range(len(line) - 1):
             if model.ranges[IS_SHARED, place]:
                 theta[:, 0, place] = line[place]

@@ -4,7 +4,7 @@ The engine sees ordinary Gaussians of the logarithms. This translates rows and r
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -53,6 +53,15 @@ class Shaped(Gaussian):
         if not (has_tails or len(logs)):
             return Gaussian(variants=gaussian.variants)
         return cls(variants=gaussian.variants, has_tails=has_tails, logs=tuple(map(int, logs)))
+
+    @classmethod
+    def by_column(cls, names: Sequence[str], covariance: Any) -> Gaussian | None:
+        """Return the family that has these `names_by_column`, if there is one."""
+        for has_tails in (False, True):
+            if {*names} <= {NAMES[has_tails, False], NAMES[has_tails, True]}:
+                logs = [a for a, name in enumerate(names) if name == NAMES[has_tails, True]]
+                return cls.like(Gaussian.of(covariance, len(names)), has_tails, logs)
+        return None
 
     @property
     def name(self) -> str:  # type: ignore[override]

@@ -52,7 +52,7 @@ _NOTHING_FIXED = np.empty((0, 0, 0))
 class GaussianUnits(Units):
     request: Request
     scale: Scale
-    resolution: float  # stated, or zero
+    resolution: float  # of the values that stand for their steps, or zero
     edges: Floats  # of any bins, in standard units
     is_coarse: bool
     has_gaps: bool  # every chunk is then packed alike, so that one kernel serves them all
@@ -65,7 +65,7 @@ class GaussianUnits(Units):
         return cls(
             request,
             data.scale,
-            data.recording.resolution,
+            data.recording.resolution or (data.lattice_step if data.rounding.cells else 0.0),
             edges,
             data.rounding.is_coarse,
             data.has_gaps,

@@ -92,7 +92,7 @@ class LawSolver:
         if count == k and lead < _WORTH_A_NOTE:
             return _Decision(best)
         chosen = best if count == k else self._fit(data, _with_count(request, count), rng, None)
-        score = replace(rival.score, model="changed as the note says")
+        score = replace(rival.score, model="changed as the note says", fitted=None, request=None)
         chosen = replace(chosen, scores=(*best.scores, score))
         return _Decision(chosen, (_note(rival, k, lead),), count < k)
 

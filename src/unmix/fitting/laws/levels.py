@@ -14,7 +14,7 @@ import numpy as np
 from unmix.advice import spell
 from unmix.data.formulas.terms import Term
 from unmix.data.observations import Observations
-from unmix.engine.problem import bic_penalty
+from unmix.engine.criteria import bic_penalty
 from unmix.families.family import Request
 from unmix.families.regression.general.random_effects import totals_by
 from unmix.fitting.search import Search, climb_from, search

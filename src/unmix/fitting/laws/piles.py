@@ -10,12 +10,13 @@ import numpy as np
 from unmix.data.observations import OPEN, Observations, Recording
 from unmix.data.subjects import by_row, by_subject
 from unmix.data.ties import Levels
-from unmix.engine.problem import bic_penalty
+from unmix.engine.criteria import bic_penalty
 from unmix.families.family import Request
 from unmix.families.regression.heaps import Heaps
 from unmix.fitting.rounding import limit_notes
+from unmix.fitting.scores import Score
 from unmix.fitting.search import search
-from unmix.fitting.solution import Score, Solution
+from unmix.fitting.solution import Solution
 from unmix.numerics.arrays import Floats
 
 _ROWS_SEEN = 2048
@@ -123,7 +124,7 @@ def _best_limits(
         family = replace(request.family, is_censored=limits != OPEN)  # type: ignore[call-arg]
         own = Request(family, _COUNTS_COMPARED, "keep", unused_covariates=request.unused_covariates)
         found = search(by_subject(rest), own, np.random.default_rng(seed))
-        best = Score.of(found.best, found.standard.loglik_shift(found.data))
+        best = Score.of(found.best, found, found.standard.loglik_shift(found.data))
         loglik = best.loglik + heaps.loglik(rows.total_weight)
         return bic_penalty(best.n_parameters + len(values), rows.total_weight) - 2 * loglik
 

@@ -13,14 +13,14 @@ import numpy as np
 from unmix.data.formulas.terms import Term
 from unmix.data.observations import Observations
 from unmix.data.subjects import by_row, by_subject, for_each_row, visit_counts
-from unmix.engine.problem import bic_penalty, caution
+from unmix.engine.criteria import bic_penalty, caution
 from unmix.families.family import Request
 from unmix.families.regression.general.reading import linearised
 from unmix.families.regression.general.response import IDENTITY
 from unmix.fitting.laws.changes import Changed
 from unmix.fitting.laws.suggestions import Residuals, suggestions
+from unmix.fitting.scores import Score
 from unmix.fitting.search import Search, climb_from, search
-from unmix.fitting.solution import Score
 from unmix.fitting.sparse import merge_copies
 
 _ROWS_SEEN = 5000
@@ -149,7 +149,7 @@ class Contest:
             found = search(data, request, np.random.default_rng(self.seed))
         if found is None or found.best.model.bounded:
             return None
-        score = Score.of(found.best, found.standard.loglik_shift(data) + shift)
+        score = Score.of(found.best, found, found.standard.loglik_shift(data) + shift)
         extra = bic_penalty(model.n_outside, data.total_weight) + model.charge
         sizes = {"n_parameters": score.n_parameters + model.n_outside}
         score = replace(score, bic=score.bic + extra, icl=score.icl + extra, **sizes)  # type: ignore[arg-type]

@@ -10,10 +10,10 @@ import numpy as np
 
 from unmix.engine.batch import search_each
 from unmix.engine.candidates import TIE_DIGITS, has_room, is_worth_trying
+from unmix.engine.criteria import bic_penalty, caution
 from unmix.engine.layout import weights_of
 from unmix.engine.pool import Pool
 from unmix.engine.presets import BRISK, FINISHING
-from unmix.engine.problem import bic_penalty, caution
 from unmix.engine.race import Effort
 from unmix.families.family import Request
 from unmix.fitting.many.evidence import evidence_among
@@ -28,7 +28,7 @@ _STUBBORN = BRISK._replace(goal=FINISHING._replace(max_passes=300))
 _PATIENT = BRISK._replace(patience=14)
 _PASSES_PER_PARAMETER = 100
 _QUANTILES, _END_RANKS = np.linspace(0, 1, 21)[1:-1], np.array([0, 1, 3])
-_DOUBTFUL, _MISFIT = 3.0, 4.5  # surprises
+DOUBTFUL, _MISFIT = 3.0, 4.5  # surprises
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,9 @@ class Choice:
     @property
     def n_components(self) -> Ints:
         return np.count_nonzero(weights_of(self.thetas), axis=1)
+
+    def take(self, series: Bools) -> "Choice":
+        return Choice(*(own[series] for own in vars(self).values()))
 
     def improve(self, series: Ints, rival: "Choice") -> None:
         """Replace the mixtures of these series where the rival's BIC is lower."""
@@ -130,10 +133,10 @@ def _climb(
     found = search_each(batch, model, stream, BRISK._replace(max_attempts=1), starts, bars)
     if model.n_components == 1:
         return found
-    surprise = np.full(len(series), _DOUBTFUL)
+    surprise = np.full(len(series), DOUBTFUL)
     if stack.values.shape[1] == 1:
         surprise = np.where(
-            found.logliks > -math.inf, _surprise(stack, series, found.thetas), _DOUBTFUL
+            found.logliks > -math.inf, surprise_of(stack, series, found.thetas), DOUBTFUL
         )
 
     def search_again(chosen: Bools, effort: Effort) -> None:
@@ -147,13 +150,13 @@ def _climb(
             column[chosen] = better
 
     is_misfit = ~(surprise < _MISFIT)
-    search_again((surprise >= _DOUBTFUL) & ~is_misfit, BRISK)
+    search_again((surprise >= DOUBTFUL) & ~is_misfit, BRISK)
     search_again(is_misfit, _PATIENT)
     search_again((found.logliks == -math.inf) & (bars == -math.inf), _STUBBORN)
     return found
 
 
-def _surprise(stack: Stack, series: Ints, thetas: Floats) -> Floats:
+def surprise_of(stack: Stack, series: Ints, thetas: Floats) -> Floats:
     """Return half the squared z-score of the count in a series' worst-fitting stretch.
 
     The stretches run from one end, or between neighbours, among a few order statistics. A mixture
@@ -178,7 +181,7 @@ def _surprise(stack: Stack, series: Ints, thetas: Floats) -> Floats:
         narrow = _divergence(np.diff(seen[:, inner]), np.diff(below[:, inner]))
     worst = np.hstack([from_an_end, 0.6 * wide, 0.5 * narrow]).max(axis=1)
     is_weighted = stack.totals[series] != n[:, 0]  # its order statistics then say nothing
-    return np.where(is_weighted, _DOUBTFUL, worst * n[:, 0])
+    return np.where(is_weighted, DOUBTFUL, worst * n[:, 0])
 
 
 def _divergence(seen: Floats, expected: Floats) -> Floats:

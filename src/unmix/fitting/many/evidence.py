@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from unmix.engine.problem import caution
+from unmix.engine.criteria import caution
 from unmix.errors import InputError
 from unmix.fitting.search import search
 from unmix.fitting.solution import Solution, solution_of
@@ -22,7 +22,9 @@ def evidence_of(solution: Solution) -> float:
         request = solution.request.narrowed(1, solution.request.family.variants[0])
         with suppress(InputError):
             one = [solution_of(search(solution.data, request, np.random.default_rng(0))).bic]
-    return float(np.fmin.reduce([math.nan, *one]) - np.fmin.reduce([math.nan, *several]))
+    lead = float(np.fmin.reduce([math.nan, *one]) - np.fmin.reduce([math.nan, *several]))
+    # Components that only mend one group's shape are no evidence of another.
+    return min(lead, 0.0) if solution.model.n_components == 1 else lead
 
 
 def evidence_among(bics: dict[int, Floats], totals: Floats) -> Floats:

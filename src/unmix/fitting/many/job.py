@@ -1,6 +1,5 @@
 """Fit many series: most in stacks, and any that needs more care alone, as `fit` would."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,8 +13,8 @@ from unmix.data.scale import Scale
 from unmix.data.series import Series
 from unmix.errors import InputError
 from unmix.families.family import Request
-from unmix.families.measured import MeasuredFamily
-from unmix.fitting.many import screening
+from unmix.families.registry import FamilyOptions
+from unmix.fitting.many import screening, shapes
 from unmix.fitting.many.choice import choose
 from unmix.fitting.many.solutions import Part, Remarks, Solutions, join
 from unmix.fitting.many.stack import Stack
@@ -34,7 +33,7 @@ _BLOCK_CELLS = 100_000
 class Job:
     """What is asked of every series. It holds none of them, and may go to a worker."""
 
-    family_for: Callable[[int], MeasuredFamily]  # so many columns
+    options: FamilyOptions
     counts: tuple[int, ...] | None
     outliers: str
     recording: Recording
@@ -60,7 +59,7 @@ class Job:
         return join([part for block in blocks for part in block], count, self.fewest)
 
     def _request(self, n_columns: int) -> Any:
-        return Request(self.family_for(n_columns), self.counts, self.outliers)
+        return self.options.request(n_columns, self.counts, self.outliers)
 
     def _fit_block(self, series: Series, request: Any, places: list[int]) -> list[Part]:
         values: list[Any] = series.values
@@ -68,7 +67,7 @@ class Job:
             p for p in places if isinstance(values[p], np.ndarray) and len(values[p]) <= _LONGEST
         ]
         short = [p for p in short if self.recording.is_exact and not series.is_censored(p)]
-        short = short if request.family.can_be_stacked else []
+        short = short if _can_be_stacked(request) else []
         simple = np.array([p for p in short if series.weights[p] is None], dtype=np.int64)
         parts: list[Part] = []
         if simple.size:
@@ -106,8 +105,14 @@ class Job:
         again = ~np.isfinite(choice.bic)
         if self.outliers == "aside":
             again |= screening.may_have_outliers(stack, choice, request, stream)
-        alone = [self._fit_alone(series, place) for place in places[again].tolist()]
-        return [(places, Solutions.of_choice(stack, choice, evidence, remarks)), *alone]
+        parts = [(places, Solutions.of_choice(stack, choice, evidence, remarks))]
+        if request.has_open_family:
+            settled, doubtful = shapes.review(stack, choice, request, stream)
+            again |= doubtful
+            for own, rival, found, lead in settled:
+                noted = {i: remarks[p] for i, p in enumerate(own.tolist()) if p in remarks}
+                parts.append((places[own], Solutions.of_choice(rival, found, -lead, noted)))
+        return parts + [self._fit_alone(series, place) for place in places[again].tolist()]
 
     def _check(self, series: Series, place: int) -> tuple[Account, Columns, Any]:
         if isinstance(values := series.values[place], InputError):
@@ -117,9 +122,8 @@ class Job:
             own, limits = check_recording(None, series.censored[place], None)
             recording = replace(recording, censored=own.censored)
         account = check_measurements(values, series.weights[place], recording, limits)
-        account, columns = keep_usable_columns(account, self.family_for(series.n_columns).name)
-        request = self._request(len(columns.used))
-        request.family.check_values(account.data)
+        account, columns = keep_usable_columns(account, self._request(series.n_columns).family.name)
+        request = self.options.request(len(columns.used), self.counts, self.outliers, account.data)
         return account, columns, request
 
     def _clean(self, series: Series, request: Any, place: int) -> Account | None:
@@ -130,6 +134,7 @@ class Job:
             has_grid = (marked.data.scale.step != account.data.scale.step).any()
             if has_grid or marked.data.rounding.is_coarse or not marked.data.is_exact:
                 return None
+            request.family.check_values(account.data)
             request.family.check_room(account.data, request, self.fewest, self.fewest)
             request.family.usable_variants(account.data)
             Scale.of(account.data.values)
@@ -145,6 +150,10 @@ class Job:
         except InputError as error:
             return np.array([place]), Solutions.of_failure(str(error), series.n_columns)
         return np.array([place]), Solutions.of_one(solution, columns)
+
+
+def _can_be_stacked(request: Any) -> bool:
+    return request.family.can_be_stacked and not (request.criterion or request.other_families)
 
 
 def _blocks(series: Series) -> list[list[int]]:

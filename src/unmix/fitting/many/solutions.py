@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from unmix.data.columns import Columns
 from unmix.engine.candidates import CONVERGED, status_of
+from unmix.engine.criteria import bic_penalty
 from unmix.engine.layout import weights_of
-from unmix.engine.problem import bic_penalty
 from unmix.families.measured import reported_order
 from unmix.fitting.many.choice import Choice
 from unmix.fitting.many.evidence import evidence_of

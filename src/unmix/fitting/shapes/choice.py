@@ -1,0 +1,51 @@
+"""Choose the family, given the Gaussian's solution or that of the first family in a list."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from unmix.advice import spell
+from unmix.fitting.shapes.column import choose_for_column
+from unmix.fitting.shapes.contest import Contest
+from unmix.fitting.shapes.table import choose_for_table
+from unmix.fitting.solution import Solution
+
+
+def choose_family(contest: Contest) -> Solution:
+    """Return the winner's solution, with a note if the contest began with another."""
+    if contest.request.other_families:
+        return _best_listed(contest)
+    first, is_column = contest.first, contest.rows.values.shape[1] == 1
+    solution = choose_for_column(contest) if is_column else choose_for_table(contest)
+    if solution.model is first.model:
+        return solution
+    return replace(solution, notes=(*_notes(first, solution), *solution.notes))
+
+
+def _best_listed(contest: Contest) -> Solution:
+    """Return the best of the listed families' solutions, each as if it had been named alone."""
+    request, n = contest.request, contest.rows.total_weight
+    others: Any = request.other_families
+    solutions = [contest.first, *(contest.solve(family, request.counts) for family in others)]
+    best = min(
+        solutions, key=lambda own: np.nanmin([s.by(request.criterion, n) for s in own.scores])
+    )
+    return replace(best, scores=tuple(score for own in solutions for score in own.scores))
+
+
+def _notes(gaussian: Solution, chosen: Solution) -> list[str]:
+    family, k = chosen.request.family, gaussian.model.n_components
+    rival = f"{k} Gaussian component{'s' * (k > 1)}"
+    advice = f"{spell(family='gaussian')} fits those."
+    if (lead := gaussian.bic - chosen.bic) > 0:
+        if family.name == gaussian.request.family.name:
+            return []
+        title = family.title  # type: ignore[attr-defined]
+        return [f"The {title} family was chosen: its BIC is {lead:,.1f} below that of {rival}."]
+    if chosen.model.n_components >= k:
+        return []
+    return [
+        f"BIC is {-lead:,.1f} lower for {rival}, but they do not all stand apart: some only mend "
+        f"the shape of a group. {advice}"
+    ]
