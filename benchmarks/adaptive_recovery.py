@@ -74,7 +74,6 @@ class Case:
 
     name: str
     budget: int | None
-    target: str = ""
     sigma: float = 1.0
     plant: Callable = standard
     weights: list[float] | None = None
@@ -99,22 +98,22 @@ class Case:
 
 
 TEN = {"sparsity": 10}
-TARGETS = [
-    Case("standard", 448, "median 0.058, 99% 0.15", repeats=5),
-    Case("standard", 224, "median 0.088", repeats=5),
-    Case("sparsity and sigma not given", 448, "median 0.068", options=UNSTATED, repeats=5),
-    Case('`"box"`', 1_500, "median 0.10", options={"queries": "box"}, repeats=5),
-    Case("sigma 0.1", 448, "median 0.0063", sigma=0.1),
-    Case("no noise", 100, "95% 1e-8", sigma=0.0),
-    Case("opposite vectors", 450, "90% 0.12", plant=opposite),
-    Case("equal vectors", 450, "90% 0.2", plant=apart(0.0)),
-    Case("one nonzero 0.3 apart", 450, "90% 0.25", plant=apart(0.3)),
-    Case("sigma 4", 2_700, "90% 0.3", sigma=4.0),
-    Case("weights 0.85 and 0.15, sigma 0.5", 1_500, "90% 0.1", sigma=0.5, weights=[0.85, 0.15]),
-    Case("five vectors, sigma 0.1", 1_000, "90% 0.03", sigma=0.1, plant=planted(100, 5, 5)),
-    Case("magnitudes 2/j^1.5, sigma 0.5", 900, "0.4", sigma=0.5, plant=decaying),
-    Case("1,000 features, 2 x 10", 600, "90% 0.06", plant=planted(1_000, 2, 10), options=TEN),
-    Case("10,000 features, 2 x 10", 1_500, "0.01, 5 s", plant=planted(10_000, 2, 10), options=TEN),
+CASES = [
+    Case("standard", 448, repeats=5),
+    Case("standard", 224, repeats=5),
+    Case("sparsity and sigma not given", 448, options=UNSTATED, repeats=5),
+    Case('`"box"`', 1_500, options={"queries": "box"}, repeats=5),
+    Case("sigma 0.1", 448, sigma=0.1),
+    Case("no noise", 100, sigma=0.0),
+    Case("opposite vectors", 450, plant=opposite),
+    Case("equal vectors", 450, plant=apart(0.0)),
+    Case("one nonzero 0.3 apart", 450, plant=apart(0.3)),
+    Case("sigma 4", 2_700, sigma=4.0),
+    Case("weights 0.85 and 0.15, sigma 0.5", 1_500, sigma=0.5, weights=[0.85, 0.15]),
+    Case("five vectors, sigma 0.1", 1_000, sigma=0.1, plant=planted(100, 5, 5)),
+    Case("magnitudes 2/j^1.5, sigma 0.5", 900, sigma=0.5, plant=decaying),
+    Case("1,000 features, 2 x 10", 600, plant=planted(1_000, 2, 10), options=TEN),
+    Case("10,000 features, 2 x 10", 1_500, plant=planted(10_000, 2, 10), options=TEN),
 ]
 OTHERS = [
     Case("Laplace noise of variance 1", 448, noise=laplace),
@@ -138,7 +137,6 @@ def table(cases: list[Case], trials: int) -> tuple[list[list[str]], np.ndarray]:
             [
                 case.name,
                 f"{np.median(replies):,.0f}",
-                case.target,
                 *(f"{error:#.2g}" for error in np.quantile(errors, [0.5, 0.9, 0.99])),
                 f"{np.mean(errors <= bounds):.0%}",
                 f"{np.median(ratios[-1]):.1f}" if case.sigma else "rounding",
@@ -221,26 +219,26 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=4)
     trials = parser.parse_args().trials
     warnings.simplefilter("ignore", unmix.FitWarning)
-    TARGETS[0].trial(0)  # compiles
+    CASES[0].trial(0)  # compiles
 
-    header = ["case", "replies", "target", "median error", "90%", "99%"]
+    header = ["case", "replies", "median error", "90%", "99%"]
     header += ["within the bound", "bound / error", "CPU time"]
-    rows, ratios = table(TARGETS, trials)
+    rows, ratios = table(CASES, trials)
     print_section(
         "Adaptive recovery",
         "Unless stated: 100 features, two vectors with 5 nonzeros of size 0.5 to 2, sigma 1, and "
         f"sparsity and sigma given. The error is the largest l2 error, over {trials} trials, "
         f"or {5 * trials} in the first four rows. Over all "
-        f"these cases the bound held in {np.mean(ratios >= 1):.1%} of trials (target: 90 to "
-        f"99%), and its median was {np.median(ratios):.1f} times the error (target: within 3).",
+        f"these cases the bound held in {np.mean(ratios >= 1):.1%} of trials, and "
+        f"its median was {np.median(ratios):.1f} times the error.",
         header,
         rows,
     )
     print_section(
         "Adaptive recovery with other noise and options",
         "As above. Compare with the first row there for the cost of each departure.",
-        header[:2] + header[3:],
-        [row[:2] + row[3:] for row in table(OTHERS, trials)[0]],
+        header,
+        table(OTHERS, trials)[0],
     )
     if trials >= FULL_TRIALS:
         compare(trials)

@@ -9,12 +9,12 @@ from threadpoolctl import threadpool_limits
 import unmix
 from benchmarks.harness import duration, print_section, timed
 
-# Rows, columns, nonzeros, and the speed-up that is aimed at.
-SHAPES = [(150, 100, 5, ""), (500, 5_000, 25, "6x"), (1_500, 20_000, 100, "6x")]
+# Rows, columns and nonzeros.
+SHAPES = [(150, 100, 5), (500, 5_000, 25), (1_500, 20_000, 100)]
 NOISE = 0.01
 
 
-def compare(n_rows: int, n_columns: int, nonzeros: int, target: str) -> list[str]:
+def compare(n_rows: int, n_columns: int, nonzeros: int) -> list[str]:
     rng = np.random.default_rng(n_rows)
     A = rng.standard_normal((n_rows, n_columns)) / np.sqrt(n_rows)
     planted = np.zeros(n_columns)
@@ -30,7 +30,6 @@ def compare(n_rows: int, n_columns: int, nonzeros: int, target: str) -> list[str
         f"{n_rows:,} x {n_columns:,}, {nonzeros}",
         duration(peer_time),
         duration(own_time),
-        target,
         f"{peer_time / own_time:.1f}x",
         f"{peer_residual / radius:.6f} / {np.linalg.norm(A @ own.x - b) / radius:.6f}",
         f"{np.abs(peer).sum():.6f} / {own.l1_norm:.6f}",
@@ -49,7 +48,7 @@ def main() -> None:
             "Pairs are spgl1 / unmix.",
             [
                 "rows x columns, nonzeros",
-                *["spgl1", "unmix", "target", "measured", "residual over radius", "l1 norm"],
+                *["spgl1", "unmix", "speed", "residual over radius", "l1 norm"],
                 *["unmix's l1 norm at spgl1's residual", "relative duality gap"],
             ],
             (compare(*shape) for shape in SHAPES),

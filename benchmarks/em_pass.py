@@ -20,7 +20,6 @@ from unmix.families.gaussian.family import Gaussian
 from unmix.families.gaussian.fitted import FittedGaussians
 from unmix.fitting.standard import Standard
 
-TARGETS = [10, 15, 10, 3]
 FEW, MANY = 1, 6  # passes; the difference in time leaves out what each tool does only once
 
 MCLUST = f"""
@@ -97,16 +96,16 @@ def main() -> None:
     peers |= {name: timer for name, timer in optional.items() if find_spec(name)}
     rows = []
     with threadpool_limits(1):
-        for shape, target in zip(SHAPES, TARGETS, strict=True):
+        for shape in SHAPES:
             truth, x = draw(*shape, 0)
             start = truth.convolve(1.0)
             ours, theirs = time_unmix(x, start), [timer(x, start) for timer in peers.values()]
             speed = f"{min(theirs) / ours:.1f}x"
-            rows.append([describe(*shape), *map(duration, [ours, *theirs]), speed, f"{target}x"])
+            rows.append([describe(*shape), *map(duration, [ours, *theirs]), speed])
     print_section(
         "One EM pass",
         f"Full covariances on one core: the time of {MANY} passes less that of {FEW}, per pass.",
-        ["rows x columns, components", "unmix", *peers, "against the fastest", "target"],
+        ["rows x columns, components", "unmix", *peers, "against the fastest"],
         rows,
     )
 

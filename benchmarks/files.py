@@ -35,7 +35,7 @@ def reading(folder: str) -> Iterator[tuple[str, ...]]:
         frame.to_csv(path, index=False, **dialect)
         calls = partial(pd.read_csv, path, **dialect), partial(read_table, path)
         theirs, ours = np.min([[cpu_time(call) for call in calls] for _ in range(9)], axis=0)
-        yield name, duration(theirs), duration(ours), "at most 1.3x", f"{ours / theirs:.2f}x"
+        yield name, duration(theirs), duration(ours), f"{ours / theirs:.2f}x"
 
 
 def cpu_time(call: Callable[[], object]) -> float:
@@ -60,7 +60,7 @@ def estimators() -> Iterator[tuple[str, ...]]:
     for name, pair in calls.items():
         function, estimator = in_turn(*pair)
         added = f"{estimator / function - 1:+.1%}"
-        yield name, duration(function), duration(estimator), "under 5%", added
+        yield name, duration(function), duration(estimator), added
 
 
 def in_turn(*calls: Callable[[], object], rounds: int = 9) -> list[float]:
@@ -74,13 +74,13 @@ def main() -> None:
             "Reading files",
             f"A CSV file of {ROWS:,} rows; CPU time, best of nine. pandas {pd.__version__} is told "
             "the separator and the decimal mark; unmix works them out.",
-            ["File", "pandas.read_csv", "unmix", "Target", "Measured"],
+            ["File", "pandas.read_csv", "unmix", "Ratio"],
             reading(folder),
         )
     print_section(
         "The scikit-learn estimators",
         f"Three components in {ROWS:,} rows of four columns, best of nine.",
-        ["Estimator", "The function", "The estimator", "Target", "Time added"],
+        ["Estimator", "The function", "The estimator", "Time added"],
         estimators(),
     )
 

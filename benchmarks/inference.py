@@ -1,6 +1,6 @@
 """Coverage of intervals, the bootstrap test beside mclust's, and the reference standard errors.
 
-By default the simulations are few enough for a minute. The targets speak of 1,000: pass --trials.
+By default the simulations are few enough for a minute. For more, pass --trials.
 """
 
 import argparse
@@ -39,22 +39,22 @@ def two_laws(seed):
 def coverage(trials):
     small = unmix.Mixture([0.95, 0.05], [0, 8], [1, 1])
     nearer = unmix.Mixture([0.3, 0.7], [0, 3], [1, 1])
-    full, usual, overlap = {"covariance": "full"}, "93 to 97%", "at least 90%"
+    full = {"covariance": "full"}
     cases = [
-        ("separated", usual, 1, *gaussian(SEPARATED, 500, **full)),
-        ("separated, in bins", usual, 1, *gaussian(SEPARATED, 500, binned, **full)),
-        ("two linear laws", usual, 1, two_laws, [0.65, 1, 2, 0.5, 0.35, -1, -1, 0.3]),
-        ("means 3 sds apart", "", 1, *gaussian(nearer, 500, **full)),
-        ("a group of about 10 in 200 rows", "", 0.3, *gaussian(small, 200, **full)),
-        ("means 1.5 sds apart, structure by BIC", overlap, 0.2, *gaussian(OVERLAPPING, 500)),
-        ("means 1.5 sds apart, full", overlap, 0.1, *gaussian(OVERLAPPING, 500, **full)),
+        ("separated", 1, *gaussian(SEPARATED, 500, **full)),
+        ("separated, in bins", 1, *gaussian(SEPARATED, 500, binned, **full)),
+        ("two linear laws", 1, two_laws, [0.65, 1, 2, 0.5, 0.35, -1, -1, 0.3]),
+        ("means 3 sds apart", 1, *gaussian(nearer, 500, **full)),
+        ("a group of about 10 in 200 rows", 0.3, *gaussian(small, 200, **full)),
+        ("means 1.5 sds apart, structure by BIC", 0.2, *gaussian(OVERLAPPING, 500)),
+        ("means 1.5 sds apart, full", 0.1, *gaussian(OVERLAPPING, 500, **full)),
     ]
-    for name, target, share, fit, truth in cases:
+    for name, share, fit, truth in cases:
         count = trials or round(500 * share)
         tables = [fit(seed).intervals() for seed in range(count)]
         held = np.mean([(each.lower <= truth) & (truth <= each.upper) for each in tables], axis=0)
         resampled = np.mean([each.attrs["method"] == "bootstrap" for each in tables])
-        yield name, count, f"{resampled:.0%}", target, f"{held.min():.1%} to {held.max():.1%}"
+        yield name, count, f"{resampled:.0%}", f"{held.min():.1%} to {held.max():.1%}"
 
 
 def size(trials):
@@ -76,7 +76,7 @@ def size(trials):
             data, null, options = draw(rng)
             test = unmix.test_components(data, null, n_replicates=39, rng=rng, **options)
             rejected += test.p_value <= 0.05
-        yield name, count, "3 to 7%", f"{rejected / count:.1%}"
+        yield name, count, f"{rejected / count:.1%}"
 
 
 def speed(folder):
@@ -141,18 +141,18 @@ def main():
         "Coverage of 95% intervals",
         "The default intervals of two components, from 500 rows unless stated: the least and the "
         "most often that any parameter's interval holds the truth.",
-        ["case", "simulations", "by bootstrap", "target", "measured"],
+        ["case", "simulations", "by bootstrap", "coverage"],
         coverage(arguments.trials),
     )
     print_section(
         "Size of the 5% test",
         "How often `test_components` rejects a true null, with 39 replicates.",
-        ["case", "simulations", "target", "measured"],
+        ["case", "simulations", "rejected"],
         size(arguments.trials),
     )
     print_section(
         "Speed of the bootstrap test",
-        f"{REPLICATES} replicates, beside `mclustBootstrapLRT`. The target is 10x. The times for "
+        f"{REPLICATES} replicates, beside `mclustBootstrapLRT`. The times for "
         "2 against 3 include 1 against 2, which mclust runs first.",
         ["data", "test", "unmix", "mclust", "unmix time", "mclust time", "ratio"],
         speed(arguments.data),

@@ -27,7 +27,7 @@ Job = Callable[[], Any]
 
 PATIENCE = 0.4  # seconds: a call that takes longer is timed once
 SEED = 31
-PREDICTIONS = {"predict_proba": 5, "score_samples": 5, "sample": 2}  # with their targets
+PREDICTIONS = ("predict_proba", "score_samples", "sample")
 
 
 class Case(NamedTuple):
@@ -94,23 +94,23 @@ def start_up() -> Iterator[Row]:
 
     fit = "-m", "unmix", "fit", str(unmix.example_path("faithful"))
     unit, _ = timed(python("-c", "import numba, pandas"))
-    yield "`import numba, pandas`", duration(unit), "1", ""
+    yield "`import numba, pandas`", duration(unit), "1"
     with tempfile.TemporaryDirectory() as cache:
-        for name, job, repeats, target in [
-            ("`import unmix`", python("-c", "import unmix"), 3, 0.5),
-            ("`unmix --help`", python("-m", "unmix", "--help"), 3, 0.5),
-            ("`unmix fit`, first run", python(*fit, NUMBA_CACHE_DIR=cache), 1, 40),
-            ("`unmix fit`, later runs", python(*fit, NUMBA_CACHE_DIR=cache), 3, 3),
+        for name, job, repeats in [
+            ("`import unmix`", python("-c", "import unmix"), 3),
+            ("`unmix --help`", python("-m", "unmix", "--help"), 3),
+            ("`unmix fit`, first run", python(*fit, NUMBA_CACHE_DIR=cache), 1),
+            ("`unmix fit`, later runs", python(*fit, NUMBA_CACHE_DIR=cache), 3),
         ]:
             seconds, _ = timed(job, repeats)
-            yield name, duration(seconds), f"{seconds / unit:.2g}", f"at most {target}"
+            yield name, duration(seconds), f"{seconds / unit:.2g}"
 
 
-def beside(task: str, case: str, ours: Job, peer: Job, target: int, x: Any = None) -> Row:
+def beside(task: str, case: str, ours: Job, peer: Job, x: Any = None) -> Row:
     """Given the rows that both fitted, also say which fit is the likelier."""
     (own_time, own), (peer_time, other) = settled(ours), settled(peer)
     times = duration(own_time), duration(peer_time), f"{peer_time / own_time:.2f}x"
-    return task, case, *times, f"{target}x", "" if x is None else lead(own, other, x)
+    return task, case, *times, "" if x is None else lead(own, other, x)
 
 
 def lead(ours: Any, peer: GaussianMixture, x: Any) -> str:
@@ -121,19 +121,17 @@ def one_case(case: Case) -> Iterator[Row]:
     x, k, name = case.draw(), case.n_components, str(case)
     peer = GaussianMixture(k, covariance_type=case.covariance, random_state=0)
     ours = functools.partial(unmix.fit, x, k, covariance=case.covariance)
-    fit, row = ours(), beside("`fit`", name, ours, lambda: peer.fit(x), 2, x)
+    fit, row = ours(), beside("`fit`", name, ours, lambda: peer.fit(x), x)
     yield row if fit.status == "converged" else (f"`fit`, with status `{fit.status}`", *row[1:])
     if float(row[4].rstrip("x")) < 2 and float(row[-1].replace(",", "")) > 0.1:
         thorough = clone(peer).set_params(
             tol=0.01 / case.n_rows, max_iter=500, n_init=10 if case.n_rows < 1000 else 1
         )
-        yield beside(
-            "`fit`, against a peer that converges", name, ours, lambda: thorough.fit(x), 2, x
-        )
-    for method, target in PREDICTIONS.items() if case.covariance == "full" else ():
+        yield beside("`fit`, against a peer that converges", name, ours, lambda: thorough.fit(x), x)
+    for method in PREDICTIONS if case.covariance == "full" else ():
         argument = case.n_rows if method == "sample" else x
         jobs = (functools.partial(getattr(model, method), argument) for model in (fit, peer))
-        yield beside(f"`{method}`", name, *jobs, target)
+        yield beside(f"`{method}`", name, *jobs)
 
 
 def with_a_peer() -> Iterator[Row]:
@@ -151,11 +149,11 @@ def with_a_peer() -> Iterator[Row]:
         return min(models, key=lambda model: model.bic(x))
 
     chosen = functools.partial(unmix.fit, x, range(1, 7), covariance=kinds)
-    yield beside("Selection among 24 models", "3,000 x 3", chosen, grid, 2, x)
+    yield beside("Selection among 24 models", "3,000 x 3", chosen, grid, x)
     pair = unmix.sklearn.GaussianMixture(3), GaussianMixture(3, random_state=0)
-    for name, target, fitted in [("fit", 2, x), ("predict_proba", 5, None)]:
+    for name, fitted in [("fit", x), ("predict_proba", None)]:
         ours, peer = (functools.partial(getattr(model, name), x) for model in pair)
-        yield beside(f"Estimator's `{name}`", "3,000 x 3, 3", ours, peer, target, fitted)
+        yield beside(f"Estimator's `{name}`", "3,000 x 3, 3", ours, peer, fitted)
 
 
 def best_of_three(job: Job) -> float:
@@ -248,7 +246,7 @@ def main() -> None:
         "Start-up",
         "Each line is a new process. The fit chooses a model for the 272 rows of `faithful`; its "
         "first run has an empty cache of compiled code.",
-        ["Command", "Time", "Ratio to the first line", "Target"],
+        ["Command", "Time", "Ratio to the first line"],
         start_up(),
     )
     for n, d in [(50, 2), (30_000, 4)]:  # compile
@@ -262,13 +260,13 @@ def main() -> None:
         "scikit-learn's. Where unmix leads but is not twice as fast, scikit-learn runs again "
         "until a step gains under 0.01 in total, for at most 500 steps, and from 10 starts if "
         "the rows are under 1,000.",
-        ["Call", "Data", "unmix", "scikit-learn", "Speed-up", "Target", "Lead"],
+        ["Call", "Data", "unmix", "scikit-learn", "Speed-up", "Lead"],
         with_a_peer(),
     )
     print_section(
         "Calls with a peer in R",
         "mclust has intervals only by the bootstrap, of which it gets 400 replicates; unmix "
-        "chooses its method. flexmix makes one start. The target is 2x.",
+        "chooses its method. flexmix makes one start.",
         ["Call", "Data", "unmix", "Peer", "Peer's time", "Speed-up"],
         with_a_peer_in_r(),
     )

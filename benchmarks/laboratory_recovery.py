@@ -71,7 +71,6 @@ class Case:
     name: str
     reply: Callable = plain
     budget: int | None = 600
-    target: str = ""
     weights: tuple[float, ...] = (1, 1)
     options: dict[str, Any] = field(default_factory=dict)
 
@@ -102,7 +101,6 @@ class Case:
         return [
             self.name,
             f"{self.budget:,}" if self.budget else "as needed",
-            self.target,
             *(f"{error:#.2g}" for error in np.quantile(errors, [0.5, 0.9])),
             f"{np.median(bounds):#.2g}",
             f"{np.mean(errors <= bounds):.0%}",
@@ -120,18 +118,18 @@ CASES = [
         for limit in ("norm", "box", "binary")
         for baseline in (0, 3, 10)
     ),
-    Case("10 tanh(signal / 10), then noise", saturating, target="0.15"),
-    Case("noise, then 10 tanh(signal / 10)", saturating_noise_too, target="0.15"),
+    Case("10 tanh(signal / 10), then noise", saturating),
+    Case("noise, then 10 tanh(signal / 10)", saturating_noise_too),
     Case('the first, `"box"`', saturating, options={"queries": "box"}),
     Case("20 + 5 arctan(signal / 5)", arctangent),
     Case("2 + signal, kept within 0 to 8", clipped),
-    Case("ratings of 1 to 5", rating, 1_500, target="0.3"),
+    Case("ratings of 1 to 5", rating, 1_500),
     *(Case("yes or no", yes_no, budget) for budget in (300, 600, 1_500)),
     Case("a third vector of 3%, count open", weights=(48.5, 48.5, 3), options=OPEN),
     Case("the same", budget=None, weights=(48.5, 48.5, 3), options=OPEN),
     Case("5% of replies wild (sd 10), count open", wild, options=OPEN),
     Case("a third vector of 5%, count left at 2", weights=(47.5, 47.5, 5)),
-    Case("pools of at most 5", budget=1_200, target="0.25", options={"queries": POOLS}),
+    Case("pools of at most 5", budget=1_200, options={"queries": POOLS}),
     Case("amounts that add up to 5", options={"queries": unmix.QueryLimits(0, 5, total=5)}),
 ]
 
@@ -160,7 +158,7 @@ def main() -> None:
     options = parser.parse_args()
     warnings.simplefilter("ignore", unmix.FitWarning)
     seeds = range(options.seed, options.seed + options.trials)
-    header = ["case", "replies", "target", "median error", "90%", "median bound"]
+    header = ["case", "replies", "median error", "90%", "median bound"]
     header += ["within the bound", "intervals hold", "count right", "status", "CPU time"]
     print_section(
         "Recovery in a laboratory",

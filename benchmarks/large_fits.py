@@ -9,11 +9,10 @@ import unmix
 from benchmarks.harness import duration, print_section, timed
 from benchmarks.shapes import SHAPES, describe, draw
 
-TARGETS = [5, 5, 3, 2]
 SEEDS = range(3)
 
 
-def whole_fit(shape: tuple[int, int, int], target: int) -> list[str]:
+def whole_fit(shape: tuple[int, int, int]) -> list[str]:
     k, runs = shape[2], []
     for seed in SEEDS:
         truth, x = draw(*shape, seed)
@@ -27,7 +26,6 @@ def whole_fit(shape: tuple[int, int, int], target: int) -> list[str]:
         duration(ours.mean()),
         duration(theirs.mean()),
         f"{theirs.sum() / ours.sum():.1f}x",
-        f"{target}x",
         f"{over_peer.min():,.2f} to {over_peer.max():,.2f}",
         f"{over_truth.min():,.1f}",
     ]
@@ -82,15 +80,14 @@ def main() -> None:
             "unmix",
             "scikit-learn",
             "speed",
-            "target",
             "over scikit-learn",
             "over the planted, least",
         ],
-        map(whole_fit, SHAPES, TARGETS),
+        map(whole_fit, SHAPES),
     )
     print_section(
         "Prediction",
-        "Speed against scikit-learn on the same rows. Target: 5x.",
+        "Speed against scikit-learn on the same rows.",
         ["rows x columns, components", "`predict_proba`", "`score_samples`", "`predict`"],
         map(prediction, SHAPES),
     )
@@ -99,11 +96,11 @@ def main() -> None:
     print_section(
         "Memory and imperfect data",
         "Memory is the peak that `tracemalloc` sees. Checks are timed against `outliers='keep'`.",
-        ["what", "measured", "target"],
+        ["what", "measured"],
         [
-            ["Memory above the data, 5,000,000 values", f"{peak_megabytes():.0f} MB", "200 MB"],
-            ["Checks for outliers and repeats, the four shapes", checks, "10%"],
-            ["10% of cells missing in 8 columns, 20,000 and 300,000 rows", gaps, "4x"],
+            ["Memory above the data, 5,000,000 values", f"{peak_megabytes():.0f} MB"],
+            ["Checks for outliers and repeats, the four shapes", checks],
+            ["10% of cells missing in 8 columns, 20,000 and 300,000 rows", gaps],
         ],
     )
 

@@ -151,7 +151,7 @@ def main() -> None:
     sections = {
         "Latent classes of real tables": (
             f"Defaults, {len(SEEDS)} seeds, and uncorrelated measurements for the penguins. A run "
-            f"counts if it ends within {WITHIN} of the best known. Target: 95% of runs. Times here "
+            f"counts if it ends within {WITHIN} of the best known. Times here "
             "and below are CPU times.",
             ["case", "runs", "time", "log-likelihood", "published"],
             reference_rows(options.data / "families"),
@@ -159,14 +159,12 @@ def main() -> None:
         "Speed of latent classes": (
             "50,000 rows, 20 items of 3 levels and 4 classes, with probabilities from a Dirichlet "
             "of 1 (clear) or 5 (overlapping). unmix's whole search from a data frame, against a "
-            "peer's one default start: medians of 3 tables. Target: 20x StepMix and 2x polca, "
-            "which needs Python 3.12.",
+            "peer's one default start: medians of 3 tables. polca needs Python 3.12.",
             ["classes", "peer", "unmix", "its time", "ratio", "least lead in log-likelihood"],
             speed_rows(),
         ),
         "The number of latent classes": (
-            f"The count is open, with {trials} tables of each design. {drawn} Target: 90%, and 95% "
-            "for one class.",
+            f"The count is open, with {trials} tables of each design. {drawn}",
             [*design, "right", "time"],
             count_rows(trials),
         ),

@@ -108,9 +108,9 @@ def main() -> None:
         "One law, or several",
         f"How often an open choice gives the true number of laws, in {trials} sets of {ROWS} rows "
         "with x uniform on (0, 4) and e standard normal. Subjects have 5 rows. Naming the family "
-        "leaves the choice to BIC alone. The target is 90% for a single law, and no loss for two. "
+        "leaves the choice to BIC alone. "
         f"Two parallel laws swapped within a site with no effect in {count_swaps(trials)} of "
-        f"{trials} fits; the target is at most 1 in 20.",
+        f"{trials} fits.",
         ["response", "laws", "default", 'family="gaussian"'],
         [
             count_row(name, *case, count, trials)
@@ -120,7 +120,7 @@ def main() -> None:
     )
     print_section(
         "Coverage of 95% intervals for laws",
-        f"Two laws in {2 * ROWS} rows, {options.coverage_trials} times. The target is 93 to 97%.",
+        f"Two laws in {2 * ROWS} rows, {options.coverage_trials} times.",
         ["family", "weights", "intercepts", "slopes", "all"],
         [coverage_row(name, *case, options.coverage_trials) for name, case in RESPONSES.items()],
     )

@@ -114,7 +114,7 @@ def main() -> None:
     print_section(
         "The best fit of counts and of subjects on real data",
         f"Runs out of {SEEDS} that end within {CLOSE} of the best known log-likelihood, and the "
-        "median CPU time of a run. The target is 95%. The peer's share is that of its default "
+        "median CPU time of a run. The peer's share is that of its default "
         "runs, as recorded with the case.",
         ["case", "best known", "unmix", "time", "peer"],
         [reference_row(folder, case) for case in cases if case["kind"] in ("glm", "lmm")],
@@ -123,14 +123,14 @@ def main() -> None:
     print_section(
         "Speed with counts and with subjects",
         "CPU time for three laws: unmix's whole search, against the median of three single starts "
-        "of flexmix. The target is 20x. The last column is unmix's lead over flexmix's best.",
+        "of flexmix. The last column is unmix's lead over flexmix's best.",
         ["problem", "unmix", "flexmix", "ratio", "log-likelihood"],
         [counts_row(), speed_row("5,000 subjects x 8 visits, quadratic", *subjects, "gaussian")],
     )
     print_section(
         "A large growth mixture",
         "Four quadratic laws with a random intercept and slope, and 6 visits a subject. Memory is "
-        "the peak that the fit allocates, beside its input. The target is cost in proportion.",
+        "the peak that the fit allocates, beside its input.",
         ["subjects", "CPU time", "memory", "status"],
         [growth_row(35_000), growth_row(350_000)],
     )

@@ -47,18 +47,17 @@ def main() -> None:
         f"{len(series):,} series of {LENGTH} values, two components 1 to 5 sds apart, separate "
         f"variances. scikit-learn's loop, with its defaults, is timed on the first {len(some):,} "
         f"and the loop over `unmix.fit` on the first {len(few):,}; both are scaled up.",
-        ["What", "Target", "Measured"],
+        ["What", "Measured"],
         [
-            ["scikit-learn loop", "", duration(peer)],
-            ["`unmix.fit_many`", "40x faster", f"{duration(ours)}, {peer / ours:.0f}x"],
-            ["Likelihood at least scikit-learn's", "99%", f"{as_high:.1%}"],
+            ["scikit-learn loop", duration(peer)],
+            ["`unmix.fit_many`", f"{duration(ours)}, {peer / ours:.0f}x"],
+            ["Likelihood at least scikit-learn's", f"{as_high:.1%}"],
             [
                 "`unmix.fit_many`, also choosing tied or separate variances",
-                "",
                 f"{duration(open_choice)}, {peer / open_choice:.0f}x",
             ],
-            ["`unmix.fit` loop", "", duration(alone * len(series) / len(few))],
-            ["Likelihood at least that of `unmix.fit`, with its longer search", "", f"{same:.1%}"],
+            ["`unmix.fit` loop", duration(alone * len(series) / len(few))],
+            ["Likelihood at least that of `unmix.fit`, with its longer search", f"{same:.1%}"],
         ],
     )
 

@@ -117,32 +117,31 @@ def race(ours, peer):
     return mine / theirs, f"({duration(mine)} against {duration(theirs)})"
 
 
-def targets():
-    yield "Two components from six exact moments, to 1e-6", "100%", recovered_share(2, 1000)
-    yield "Three components from nine exact moments, to 1e-6", "95%", recovered_share(3, 100)
+def exactness_and_speed():
+    yield "Two components from six exact moments, to 1e-6", recovered_share(2, 1000)
+    yield "Three components from nine exact moments, to 1e-6", recovered_share(3, 100)
     x = unmix.Mixture([0.4, 0.6], [-1, 1], [0.5, 1.5]).sample(10_000_000, rng=0)
     for values in (x, x.astype(np.float32)):
         ratio, times = race(partial(unmix.fit, values, 2, method="pearson"), values.var)
         name = f"Pearson on 10,000,000 {values.dtype} values, over `numpy.var`"
-        yield name, "at most 3x", f"{ratio:.1f}x {times}"
+        yield name, f"{ratio:.1f}x {times}"
     for n, d, k in [(1_000_000, 1, 3), (200_000, 8, 8), (50_000, 32, 10)]:
         peer = GaussianMixture(k, max_iter=1).fit(np.random.default_rng(0).normal(size=(2000, d)))
         mixture = unmix.Mixture(peer.weights_, peer.means_, peer.covariances_)
         ratio, times = race(partial(mixture.sample, n), partial(peer.sample, n))
         yield (
             f"Sampling {n:,} x {d}, against scikit-learn",
-            "2x faster",
-            f"{1 / ratio:.1f}x {times}",
+            f"{1 / ratio:.1f}x faster {times}",
         )
 
 
 def main():
     warnings.simplefilter("ignore")  # doubts are counted in the tables instead
     print_section(
-        "Moment methods: targets",
+        "Moment methods: exactness and speed",
         "Random mixtures have Dirichlet(2) weights, N(0, 4) means and variances from 0.2 to 3.",
-        ["job", "target", "measured"],
-        targets(),
+        ["job", "measured"],
+        exactness_and_speed(),
     )
     print_section(
         "Moment methods: two components in one column",

@@ -12,15 +12,15 @@ from unmix.queries.oracles import plant_vectors
 
 TRIALS = 40
 FIGURE = Path("docs/figures/published-recovery.png")
-# The name of each case, its target for the median error, sigma, and further options.
+# The name of each case, its sigma, and further options.
 CASES = [
-    ("150 rows x 100 repeats", "0.11", 1.0, {"n_rows": 150, "repeats": 100}),
-    ("150 rows x 600 repeats", "", 1.0, {"n_rows": 150, "repeats": 600}),
-    ("150 rows x 100 repeats", "", 0.1, {"n_rows": 150, "repeats": 100}),
-    ("150 x 100, `polish=True`", "", 1.0, {"n_rows": 150, "repeats": 100, "polish": True}),
-    ("150 x 600, `polish=True`", "", 1.0, {"n_rows": 150, "repeats": 600, "polish": True}),
-    ("`tol=0.3`", "0.3", 1.0, {"tol": 0.3}),
-    ("defaults", "", 0.0, {}),
+    ("150 rows x 100 repeats", 1.0, {"n_rows": 150, "repeats": 100}),
+    ("150 rows x 600 repeats", 1.0, {"n_rows": 150, "repeats": 600}),
+    ("150 rows x 100 repeats", 0.1, {"n_rows": 150, "repeats": 100}),
+    ("150 x 100, `polish=True`", 1.0, {"n_rows": 150, "repeats": 100, "polish": True}),
+    ("150 x 600, `polish=True`", 1.0, {"n_rows": 150, "repeats": 600, "polish": True}),
+    ("`tol=0.3`", 1.0, {"tol": 0.3}),
+    ("defaults", 0.0, {}),
 ]
 
 
@@ -32,7 +32,7 @@ def trial(seed: int, sigma: float, **options: object) -> tuple[unmix.Recovery, n
     return unmix.recover(oracle, 100, **options), truth
 
 
-def measure(name: str, target: str, sigma: float, options: dict[str, object]) -> list[str]:
+def measure(name: str, sigma: float, options: dict[str, object]) -> list[str]:
     start = time.process_time()
     runs = [trial(seed, sigma, **options) for seed in range(TRIALS)]
     seconds = (time.process_time() - start) / TRIALS
@@ -42,7 +42,6 @@ def measure(name: str, target: str, sigma: float, options: dict[str, object]) ->
         name,
         f"{sigma:g}",
         f"{np.median([found.n_queries for found, _ in runs]):,.0f}",
-        target,
         f"{np.median(errors):.2g}",
         f"{errors.max():.2g}",
         f"{np.median(bounds):.2g}",
@@ -69,7 +68,7 @@ def main() -> None:
         "100 features; two vectors with 5 nonzeros of size 0.5 to 2. The error is the larger of "
         f"the two l2 errors, over {TRIALS} trials. The time is CPU time, simulation included.",
         [
-            *["settings", "sigma", "replies", "target", "median error", "worst"],
+            *["settings", "sigma", "replies", "median error", "worst"],
             *["median bound", "within the bound", "time a run"],
         ],
         (measure(*case) for case in CASES),

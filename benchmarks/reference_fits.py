@@ -62,8 +62,7 @@ def main() -> None:
     print_section(
         "The best fit on real data",
         f"Full covariances and otherwise defaults, {len(SEEDS)} seeds. A run counts if its "
-        f"log-likelihood is within {WITHIN} of the best known. Target: 95% of runs, in less total "
-        "time than scikit-learn with `n_init=10`.",
+        f"log-likelihood is within {WITHIN} of the best known.",
         ["case", "unmix", "time", "scikit-learn, 10 starts", "time"],
         [["**all**", *cells(overall)], *([name, *cells(own)] for name, own in results.items())],
     )

@@ -68,7 +68,7 @@ def large_row() -> list:
     peers = run_r(FLEXMIX.format(seeds=3, k=3), x=x, y=y)
     peer = min(run["seconds"] for run in peers)
     lead = fit.loglik - max(run["loglik"] for run in peers)
-    timing = duration(seconds), duration(peer), "10x", f"{peer / seconds:.1f}x"
+    timing = duration(seconds), duration(peer), f"{peer / seconds:.1f}x"
     return ["50,000 x 10, 3 laws", *timing, f"log-likelihood {lead:+.3f} against flexmix's best"]
 
 
@@ -84,7 +84,7 @@ def sparse_row() -> list:
         exact.append([has_supports(found, coef) for found in (fit.coef, np.array(peer["coef"]))])
     (own, peer), (own_hits, peer_hits) = np.mean(times, axis=0), np.sum(exact, axis=0)
     quality = f"exact supports in {own_hits} of {SPARSE_TRIALS}, against {peer_hits}"
-    timing = duration(own), duration(peer), "20x", f"{peer / own:.1f}x"
+    timing = duration(own), duration(peer), f"{peer / own:.1f}x"
     return ["200 x 1,000, 2 laws of 5 nonzeros", *timing, quality]
 
 
@@ -101,7 +101,7 @@ def main() -> None:
     print_section(
         "The best regression fit on real data",
         f"Runs out of {SEEDS}, at default settings, that end within {CLOSE} of the best known "
-        "log-likelihood, and the median time of a run. The target is 95%.",
+        "log-likelihood, and the median time of a run.",
         ["case", "best known", "unmix's best", "unmix", "flexmix", "unmix time", "flexmix time"],
         [*rows, ["all", "", "", f"{own:.0%}", f"{peer:.0%}", "", ""]],
     )
@@ -110,7 +110,7 @@ def main() -> None:
         "unmix's whole search against one start of flexmix: the fastest of three on the dense "
         "data, and on the sparse with glmnet's cross-validated lasso, stopped after at most 20 of "
         "its usual 200 EM steps.",
-        ["rows x predictors", "unmix", "flexmix", "target", "measured", "result"],
+        ["rows x predictors", "unmix", "flexmix", "speed", "result"],
         [large_row(), sparse_row()],
     )
 

@@ -92,31 +92,27 @@ def main() -> None:
     print_section(
         "Data beyond memory",
         f"{n:,} rows of 2 columns in {FILES} Parquet files, sorted by group; four components with "
-        "full covariances, on two threads unless stated. The files are in the page cache. "
-        "`--rows 100000000` runs the size that the first two targets are set for.",
-        ["What", "Target", "Measured"],
+        "full covariances, on two threads unless stated. The files are in the page cache.",
+        ["What", "Measured"],
         [
-            ["Peak memory", "under 1 GB", f"{whole['mb']:.0f} MB"],
-            ["Passes over the files", "at most 15", whole["passes"]],
+            ["Peak memory", f"{whole['mb']:.0f} MB"],
+            ["Passes over the files", whole["passes"]],
             [
                 "Time, against a tenth of the rows",
-                "at most 11x",
                 ratio(whole["seconds"], tenth["seconds"]),
             ],
-            ["Peak memory on a tenth of the rows", "about the same", f"{tenth['mb']:.0f} MB"],
-            ["One thread against two", "1.7x", ratio(single["seconds"], whole["seconds"])],
-            ["One Dask worker against two", "1.5x", ratio(one_worker, two_workers)],
+            ["Peak memory on a tenth of the rows", f"{tenth['mb']:.0f} MB"],
+            ["One thread against two", ratio(single["seconds"], whole["seconds"])],
+            ["One Dask worker against two", ratio(one_worker, two_workers)],
             [
                 "Log-likelihood, Dask against one machine",
-                "within 0.1",
                 f"{abs(loglik - whole['loglik']):.1g}",
             ],
             [
                 "Log-likelihood, streamed against in memory, on a tenth",
-                "within 0.1",
                 f"{abs(tenth['loglik'] - in_memory.loglik):.1g}",
             ],
-            ["One thread's time for each row of a pass", "", f"{per_row * 1e9:.0f} ns"],
+            ["One thread's time for each row of a pass", f"{per_row * 1e9:.0f} ns"],
         ],
     )
 

@@ -72,7 +72,7 @@ def main() -> None:
     print_section(
         "Choosing the structure and the number of components",
         f"`covariance='all'` against `Mclust`. unmix's BIC is the worst of {len(SEEDS)} seeds and "
-        "its time their median. Targets: a BIC no higher; 3x from 150 rows, and 10x on gvhd_pos.",
+        "its time their median.",
         ["data (rows)", "unmix: BIC", "mclust: BIC", "unmix", "mclust", "speed"],
         (compare_choice(folder, name) for name in [*SETS, "gvhd_pos"]),
     )
@@ -83,7 +83,7 @@ def main() -> None:
         "The 14 structures from the same start",
         "Textbook EM from the known classes, against mclust's at a tolerance of 1e-10. On wine, "
         f"`fit(X, 3)` matches the cultivars at an adjusted Rand index of {min(rand):.2f} or more "
-        f"over {len(SEEDS)} seeds (target: 0.9).",
+        f"over {len(SEEDS)} seeds.",
         ["data", "log-likelihoods within 0.01", "unmix's lead in the others"],
         (compare_structures(folder, *pair) for pair in labelled),
     )

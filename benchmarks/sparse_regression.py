@@ -10,16 +10,16 @@ from unmix.numerics.matching import match_rows
 from unmix.queries.oracles import plant_vectors
 
 TRIALS = 40
-# The name of each case, its target, its rows, and how it departs from the standard one.
+# The name of each case, its rows, and how it departs from the standard one.
 SPARSE_CASES = [
-    ("standard", "90%", 160, {}),
-    ("standard", "", 120, {}),
-    ("standard", "", 200, {}),
-    ("neighbouring predictors correlated 0.9", "", 200, {"correlation": 0.9}),
-    ("weights 0.8 and 0.2", "", 300, {"share": 0.2}),
-    ("one support for both", "", 200, {"kind": "shared"}),
-    ("opposite vectors", "", 200, {"kind": "opposite"}),
-    ("units from 1e-6 to 1e6", "", 160, {"decades": 6}),
+    ("standard", 160, {}),
+    ("standard", 120, {}),
+    ("standard", 200, {}),
+    ("neighbouring predictors correlated 0.9", 200, {"correlation": 0.9}),
+    ("weights 0.8 and 0.2", 300, {"share": 0.2}),
+    ("one support for both", 200, {"kind": "shared"}),
+    ("opposite vectors", 200, {"kind": "opposite"}),
+    ("units from 1e-6 to 1e6", 160, {"decades": 6}),
 ]
 
 
@@ -53,25 +53,25 @@ def dense_trial(rng, n_rows):
     return np.abs(found[match_rows(coef, found)] - coef).max() < 0.01
 
 
-def measure(trial, trials, name, target, n_rows, options):
+def measure(trial, trials, name, n_rows, options):
     start = time.process_time()
     hits = sum(trial(np.random.default_rng([3, s]), n_rows, **options) for s in range(trials))
     seconds = (time.process_time() - start) / trials
-    return [name, n_rows, target, f"{hits} of {trials}", duration(seconds)]
+    return [name, n_rows, f"{hits} of {trials}", duration(seconds)]
 
 
 def main() -> None:
     sparse_trial(np.random.default_rng(0), 160)  # compiles
     dense_trial(np.random.default_rng(0), 500)
     rows = [measure(sparse_trial, TRIALS, *case) for case in SPARSE_CASES]
-    rows.append(measure(dense_trial, TRIALS // 2, "100 dense predictors", "90%", 500, {}))
+    rows.append(measure(dense_trial, TRIALS // 2, "100 dense predictors", 500, {}))
     print_section(
         "Mixtures of regressions on many predictors",
         "The standard case has 1,000 predictors, two components with 5 nonzeros of size 0.5 to 2, "
         "and sigma 0.3; `sparse=True` is told only the number of components, and succeeds if both "
         "supports are exact. The dense case has sigma 0.01, and succeeds if every coefficient is "
         "within 0.01. The time is CPU time, simulation included.",
-        ["case", "rows", "target", "recovered", "time a fit"],
+        ["case", "rows", "recovered", "time a fit"],
         rows,
     )
 
