@@ -36,7 +36,7 @@ def five_columns(rng: np.random.Generator) -> tuple[Any, np.ndarray, np.ndarray]
 def two_laws(rng: np.random.Generator) -> tuple[Any, np.ndarray, np.ndarray]:
     groups, x = (rng.random(N_ROWS) < 0.4).astype(int), rng.uniform(0, 2, (N_ROWS, 1))
     y = groups * (1 + 1.45 * x[:, 0]) + rng.normal(size=N_ROWS)
-    fit = unmix.regress(x, y, 2, noise="shared")
+    fit = unmix.regress(x, y, 2, noise="shared", family="gaussian")
     return fit, groups, fit.predict_proba(x, y)
 
 

@@ -1,5 +1,7 @@
 """What is said of a fit matches its evidence."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -111,3 +113,11 @@ def test_a_wide_result_prints_in_a_screenful():
 def test_codes_are_explained():
     assert describe_structure("VEE", 3) == "the same shape and orientation; each its own size"
     assert describe_structure("EVI", 3) == "uncorrelated; the same size; each its own shape"
+
+
+def test_a_group_with_no_finite_sd_is_described_by_its_scale(tmp_path):
+    fit = unmix.fit(np.random.default_rng(0).standard_cauchy(2000), 1, family="t")
+    assert "Student t" in fit.summary()
+    write_report(fit, tmp_path / "report.html")
+    scale = re.search(r"its scale ([\d.]+)\.", (tmp_path / "report.html").read_text())[1]
+    assert float(scale) == pytest.approx(1, abs=0.1)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from unmix.data.scale import evenly_spaced
+from unmix.fitting.scores import Score
 from unmix.plots.canvas import percent
 from unmix.report.classes import marks_of
 from unmix.report.content import Content, Grid, Picture, counted, number, p_text
@@ -101,7 +102,7 @@ def _content(
     ranked = sorted((s for s in fit.scores if math.isfinite(s.bic)), key=lambda score: score.bic)
     if len(ranked) > 1:
         rows = [
-            [_model_name(fit, s.model), s.n_components, f"{s.bic:,.1f}", f"{s.icl:,.1f}", s.status]
+            [_score_name(fit, s), s.n_components, f"{s.bic:,.1f}", f"{s.icl:,.1f}", s.status]
             for s in ranked[:_MODELS_LISTED]
         ]
         diagnostics.append(
@@ -117,6 +118,12 @@ def _content(
         diagnostics=diagnostics,
         notes=[*fit._all_notes, *evidence.notes],
     )
+
+
+def _score_name(fit: Fit, score: Score) -> str:
+    """Return a model's name, with its family if several were tried."""
+    name = _model_name(fit, score.model)
+    return f"{score.family}, {name}" if len({own.family for own in fit.scores}) > 1 else name
 
 
 def _model_name(fit: Fit, name: str) -> str:
@@ -145,7 +152,7 @@ def _share(fit: Fit, j: int, evidence: Evidence) -> str:
 
 
 def _centre(fit: MixtureFit, j: int) -> Iterator[str]:
-    means, sds = fit.means[j], fit.mixture.sds[j]
+    means, sds = fit.means[j], fit.model.widths[j]
     names = fit.numeric_columns if isinstance(fit, LatentClassFit) else fit.columns.labels
     if isinstance(fit, LatentClassFit):
         yield from marks_of(fit, j)

@@ -203,7 +203,7 @@ class ManyFits(Solutions, Result):
             tally += f"; {strong:,} with strong evidence of a second group"
         suffixes = self._suffixes[:_COLUMNS_SHOWN]
         titles = [name + printable(suffix) for suffix in suffixes for name in ("mean", "sd")]
-        rows = [["series", "n", "status", "evidence", "component", "weight", *titles]]
+        rows = [["series", "n", "status", "family", "evidence", "component", "weight", *titles]]
         shown = range(min(len(self), _SERIES_SHOWN))
         for place in shown:
             rows += [row + [""] * (len(rows[0]) - len(row)) for row in self._rows(place)]
@@ -257,7 +257,7 @@ class ManyFits(Solutions, Result):
         """Return the cells of one series in the summary's table."""
         k, status = self.n_components[place], self.status[place]
         size = f"{self.n_samples[place]:,.10g}" if k else ""
-        lead = [printable(str(self.names[place])), size, status]
+        lead = [printable(str(self.names[place])), size, status, self.family[place]]
         lead.append("" if np.isnan(self.evidence[place]) else f"{self.evidence[place]:,.1f}")
         sds = np.sqrt(self.covariances[place, :k].diagonal(axis1=1, axis2=2))
         rows = []

@@ -399,8 +399,9 @@ class MixtureFit(Fit):
         return len(self.columns.used) == 1
 
     def _title(self) -> str:
-        k, family = self.n_components, self.request.family
-        kind = family.title if self.degrees_of_freedom == math.inf else "Student t"  # type: ignore[attr-defined]
+        family: Any = self.request.family
+        k, is_heavy = self.n_components, self.outliers == "heavy" and not family.has_t_tails
+        kind = "Student t" if is_heavy else family.title
         variant = f", covariance {self._structure}" if family.has_variants else ""
         method = "" if self.method == "likelihood" else f", by the method {self.method!r}"
         return f"{k} {kind} component{'s' * (k > 1)}{variant}{method}"

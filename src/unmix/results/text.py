@@ -10,6 +10,8 @@ _FIRST_ROWS, _LAST_ROWS, _MOST_NOTES = 22, 5, 10
 
 def to_precision(value: float, scale: float) -> str:
     """Show the digits of a value that matter beside a spread of `scale`."""
+    if not math.isfinite(value):  # such as the sd of very heavy tails
+        return f"{value:g}"
     magnitude = math.floor(math.log10(scale)) if 0 < scale < math.inf else 0
     if -5 <= magnitude <= 8 and abs(value) < 1e15:
         return f"{value:.{max(0, 3 - magnitude)}f}"

@@ -97,25 +97,30 @@ def _neighbours(scores: list[Score], k: int) -> list[Score]:
     return [own for own in found if own]
 
 
+def _untried_neighbours(fit: Any) -> list[Score]:
+    """Return the chosen model with one component fewer and one more, where only others had it."""
+    k, family = fit.n_components, fit.request.family
+    counts = {own.n_components for own in fit.scores} & {k - 1, k + 1}
+    counts -= {own.n_components for own in fit.scores if own.family in ("", family.name)}
+    unknown = (0, math.nan, math.inf, math.nan)
+    return [Score(j, family.variants[0], *unknown, SCREENED, family.name) for j in sorted(counts)]
+
+
 @one_blas_thread()
 def _with_neighbours_searched(fit: Any) -> list[Score]:
     """Return the selection, after a full search of any neighbour that had only a short one."""
     scores = list(fit.scores)
     if fit.data is None or fit.data_is_sample or fit.inclusion is not None:
         return scores
-    for own in _neighbours(scores, fit.n_components):
+    scores += _untried_neighbours(fit)
+    for own in [*_neighbours(scores, fit.n_components), *scores[len(fit.scores) :]]:
         if own.status == SCREENED:
             try:
                 request = fit._request_for(own)
-                found = solution_of(
-                    search(
-                        with_end_cells(fit.data, request.family), request, np.random.default_rng(0)
-                    )
-                )
+                rows = with_end_cells(fit.data, request.family)
+                found = solution_of(search(rows, request, np.random.default_rng(0)))
             except InputError:
                 continue
-            bic = (
-                min(own.bic, found.bic + fit._bic_beside) if found.status == CONVERGED else own.bic
-            )
-            scores[scores.index(own)] = replace(own, bic=bic, status=found.status)
+            bic = found.bic + fit._bic_beside if found.status == CONVERGED else math.inf
+            scores[scores.index(own)] = replace(own, bic=min(own.bic, bic), status=found.status)
     return scores
