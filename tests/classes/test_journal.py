@@ -77,5 +77,12 @@ def test_all_of_it_is_on_the_command_line_and_in_the_report(fitted, tmp_path):
     )
     done = run("fit", tmp_path / "q.csv", *options)
     for text in (done.out, (tmp_path / "r.html").read_text(encoding="utf-8")):
-        for words in ("bootstrap p", "Local independence", f"{fitted[1].loglik:,.2f}"):
+        for words in (
+            "AIC",
+            "entropy",
+            "smallest group",
+            "bootstrap p",
+            "Local independence",
+            f"{fitted[1].loglik:,.2f}",
+        ):
             assert words in text
