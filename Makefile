@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint bench
 
 demo: .venv/.base
-	$(BIN)/unmix fit src/unmix/examples/faithful.csv -c waiting
+	$(BIN)/unmix fit src/unmix/examples/faithful.csv -c eruptions
 	$(BIN)/unmix recover --simulate
 
 test: lint

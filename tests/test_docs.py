@@ -1,12 +1,13 @@
-"""Every example in the manual runs, and every link in it leads somewhere."""
+"""Every example in the manual runs, every link leads somewhere, and the reference is current."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 LINK = re.compile(r"\]\((?!\w+:)([^)#\s]*)(?:#([^)\s]+))?\)")
 
@@ -48,3 +49,16 @@ def test_the_links_resolve(page):
         if not target.exists() or (anchor and anchor not in anchors(target)):
             broken.append(f"{name}#{anchor}".rstrip("#"))
     assert not broken
+
+
+def test_the_reference_is_current():
+    script = runpy.run_path(str(ROOT / "docs" / "make_reference.py"))
+    is_current = read(script["PAGE"]) == script["reference"]()
+    assert is_current, "A docstring has changed: run `python docs/make_reference.py`."
+
+
+def test_the_modules_that_the_manual_names_exist():
+    named = {name for page in PAGES for name in re.findall(r"`(\w+/[\w/]+\.py)`", read(page))}
+    homes = (ROOT, ROOT / "src" / "unmix")
+    assert named
+    assert not [name for name in named if not any((home / name).exists() for home in homes)]

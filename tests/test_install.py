@@ -27,7 +27,7 @@ def test_the_version_is_the_declared_one():
     assert run("--version").out == f"unmix {PROJECT['version']}\n"
 
 
-@pytest.mark.parametrize("name", ["py.typed", "report/page.html", "examples/tone.csv"])
+@pytest.mark.parametrize("name", ["py.typed", "report/page.html", "examples/rivers.csv"])
 def test_the_package_holds_its_data(name):
     assert resources.files(unmix).joinpath(name).is_file()
 
