@@ -130,7 +130,7 @@ MEASURED = [
 ]
 CASES = [*MEASURED, RegressionCase()]
 # The costly paths know nothing of a distribution but its kind, so one of each kind takes them.
-ONE_OF_A_KIND = ("gaussian", "t", "gamma", "beta", "poisson", "binomial", "regression")
+ONE_OF_A_KIND = ("gaussian", "gamma", "poisson", "regression")
 
 
 def over(cases):

@@ -105,7 +105,7 @@ def test_no_step_descends(setting):
     for acceleration, trace in traces.items():
         climb(start.source, *start.trial, Goal(1e-7, 3, 300, acceleration), on_pass=trace.append)
         assert trace[-1] > trace[0] + 1
-        assert np.diff(trace).min() > -1e-8
+        assert np.diff(trace).min() > -1e-6  # the error of an interval's integral
     if not setting[0].has_open_shape:  # or each sign of the skew has a maximum
         assert traces[ALWAYS][-1] > traces[NEVER][-1] - 1e-3
 

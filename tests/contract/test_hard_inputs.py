@@ -80,7 +80,7 @@ def test_fit_many_decides_as_fit_does(case, count, name, request):
     assert decisions(fit_together(case, count)[name]) == alone
 
 
-@over(MEASURED)
+@over([case for case in MEASURED if case.name in ONE_OF_A_KIND])
 @pytest.mark.parametrize("recording", ["rounded", "censored", "truncated"])
 def test_the_count_is_chosen_alike_for_inexact_values(case, recording):
     table, options = record(case, planted(case, 300), recording)

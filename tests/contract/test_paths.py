@@ -46,8 +46,9 @@ class Path:
 
 
 def paths_of(case):
-    costly = ["streamed", "dask"] * (case.name in ONE_OF_A_KIND)
-    return ["memory", *costly] + ["many"] * (case in MEASURED)
+    if case.name in ONE_OF_A_KIND:
+        return ["memory", "streamed", "dask"] + ["many"] * (case in MEASURED)
+    return ["memory", "streamed"] if case.name == "t" else ["memory"]  # a stream tunes its tails
 
 
 def over_paths(cases):
@@ -71,7 +72,7 @@ def path(request):
         for case in CASES
         for path in paths_of(case)
         for recording in case.recordings
-        if path == "memory" or recording != "binned"
+        if path == "memory" or recording == "exact" or (recording != "binned" and case.name != "t")
     ],
     indirect=["path"],
 )

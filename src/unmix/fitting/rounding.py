@@ -81,7 +81,8 @@ def with_end_cells(data: Observations, family: Family) -> Observations:
     for end, limit in zip(data.extremes[:, 0].tolist(), data.recording.censored, strict=True):
         rows = data.take(data.y == end)
         is_usable_limit = math.isfinite(limit) and not family.are_impossible(rows).any()
-        if (len(rows) > 1 or _frequencies(rows) is not None) and not is_usable_limit:
+        repeats = len(rows) if (counts := _frequencies(rows)) is None else counts.sum()
+        if repeats > 1 and not is_usable_limit:
             cells.add(end)
     return data.rounded(replace(data.rounding, cells=tuple(sorted(cells))))
 

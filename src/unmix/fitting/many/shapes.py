@@ -14,12 +14,12 @@ from unmix.fitting.shapes.cells import SCORES
 from unmix.fitting.shapes.contest import SURCHARGE
 from unmix.fitting.shapes.misfit import chance_of_misfit
 from unmix.fitting.shapes.populations import BLENDED, FEW_ROWS
+from unmix.fitting.shapes.separation import BEYOND_DOUBT
 from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.numerics.draws import Stream
 
 # A series that is fitted alone takes a hundred times as long, so fewer are by chance than in `fit`.
 _CHANCE = 0.001
-_APART = 4.0  # in sds: no one shape explains groups so far apart
 _SINGLE_RIVALS = ("lognormal", "gamma", "weibull", "beta", "skew-normal")
 
 
@@ -52,10 +52,10 @@ def review(
             separations[series] = np.where(has_few, 0.0, _least_separations(**arrays))
 
     if stack.values.shape[1] > 1:
-        return [], is_misfit | (separations < _APART)
+        return [], is_misfit | (separations < BEYOND_DOUBT)
     doubtful, settled = is_misfit | (separations < BLENDED), []
     if 1 in request.first_counts:
-        settled = _single_rivals(stack, gaussians, is_misfit | (separations < _APART), stream)
+        settled = _single_rivals(stack, gaussians, is_misfit | (separations < BEYOND_DOUBT), stream)
     for series, rival, choice, _ in settled:
         own = np.arange(len(series))
         doubtful[series] = ~(surprise_of(rival, own, choice.thetas) < DOUBTFUL)

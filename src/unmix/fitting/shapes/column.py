@@ -1,28 +1,25 @@
 """The default choice for one column: count its populations, then find their family."""
 
+import math
 from collections.abc import Sequence
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from unmix.data.observations import Observations
-from unmix.families.distributions.family import DistributionFamily
-from unmix.families.gaussian.fitted import FittedGaussians
 from unmix.families.measured import MeasuredFamily
 from unmix.families.registry import family_named
 from unmix.fitting.shapes.cells import Cells
 from unmix.fitting.shapes.contest import Contest
 from unmix.fitting.shapes.misfit import CHANCE, chance_of_misfit
 from unmix.fitting.shapes.populations import Populations, count_populations
+from unmix.fitting.shapes.starts import Moments
 from unmix.fitting.solution import Solution
-from unmix.mixing.fitted import Mixing
 from unmix.numerics.arrays import Bools, Floats
 
 # Their mixtures follow values that span many powers of ten, where Gaussians cannot.
 _WIDE = ("negative-binomial", "lognormal")
-_RIVALS = ("poisson", "negative-binomial", "lognormal", "gamma", "weibull", "beta")
-_SKEWED, _HEAVY, _BOTH, _FLAT = "skew-normal", "t", "skew-t", "flat-topped"
+_BOUNDED = ("poisson", "negative-binomial", "lognormal", "gamma", "weibull", "beta")
 _ROWS_SEEN, _TOLERATED = 2000, 0.05  # a share of them, on the wrong side of a valley
 _MOST_ROWS = 1.6  # of a component lie within so many sds
 
@@ -49,11 +46,8 @@ def choose_for_column(contest: Contest) -> Solution:
 
     counts = _allowed(request.counts, found.fewest, found.most)
     if tried := counts if is_misfit else [k for k in counts if k < found.most]:
-        starts = [_Moments.between(cells, found.borders), _Moments.of(model, cells)]
-        _enter_rivals(contest, tried, starts, not found.are_components)
-        if found.most in tried:  # never with fewer: a row of close Gaussians is flat too
-            flat = family_named(_FLAT, None, 1)
-            contest.enter(flat, [found.most], _started(starts, flat, [found.most]))
+        starts = [Moments.between(cells, found.borders), Moments.of(model, cells)]
+        _enter_rivals(contest, tried, starts, found)
     winner = contest.best_with(counts)
     if found.are_components or not winner or winner.score.n_components != len(found.borders) + 1:
         return contest.result(winner)
@@ -81,6 +75,7 @@ def _best_parted(contest: Contest, count: int, borders: Floats) -> Solution:
 
 
 def _populations(contest: Contest, cells: Cells, n_parameters: int) -> Populations:
+    """Return the populations, unless the count is stated or a named criterion decides it."""
     request, k = contest.request, len(cells.medians)
     if request.criterion is None and len(request.first_counts) > 1:
         return count_populations(cells, (n_parameters + 1) / k, _are_points(contest.rows, cells))
@@ -99,87 +94,36 @@ def _allowed(counts: Sequence[int] | None, fewest: int, most: int) -> list[int]:
     """Return the counts from fewest to most that the user allows, or else the next that is."""
     if counts is None:
         return list(range(fewest, most + 1))
-    return [k for k in counts if fewest <= k <= most] or [
-        min(counts, key=lambda k: (k < most, abs(k - most)))
-    ]
+    nearest = min(counts, key=lambda k: (k < most, abs(k - most)))
+    return [k for k in counts if fewest <= k <= most] or [nearest]
 
 
 def _suited(contest: Contest, names: Sequence[str]) -> list[MeasuredFamily]:
+    """Return those of the families that can give every value. Counts must be exact."""
     families = [family_named(name, None, 1) for name in names]
     are_whole = contest.counted.bins is None and not contest.counted.recording.resolution
     return [own for own in families if (own.is_continuous or are_whole) and contest.suits(own)]
 
 
 def _enter_rivals(
-    contest: Contest, counts: list[int], starts: list["_Moments"], with_gaussian: bool
+    contest: Contest, counts: list[int], starts: list[Moments], found: Populations
 ) -> None:
-    def enter(family: MeasuredFamily) -> float:
-        entry = contest.enter(family, counts, _started(starts, family, counts))
-        return contest.value(entry) if entry else np.inf
+    """Enter each family that suits the values, with these numbers of components."""
 
-    gaussian: Any = contest.request.family
-    if with_gaussian:
+    def enter(family: Any, counts: list[int] = counts) -> float:
+        own = [start.model(family) for start in starts if len(start.weights) in counts]
+        entry = contest.enter(family, counts, own)
+        return contest.value(entry) if entry else math.inf
+
+    gaussian = contest.request.family
+    if not found.are_components:
         enter(gaussian)
-    plain = contest.best(
-        own
-        for own in contest.entries
-        if own.family is gaussian and own.score.n_components in counts
-    )
-    for family in _suited(contest, _RIVALS):
+    own = [each for each in contest.ranked() if each.family is gaussian]
+    plain = next((contest.value(e) for e in own if e.score.n_components in counts), math.inf)
+    for family in _suited(contest, _BOUNDED):
         enter(family)
-    values = [enter(family) for family in _suited(contest, [_SKEWED, _HEAVY])]
-    if plain is None or max(values) < contest.value(plain):  # it costs thirty of the others
-        enter(family_named(_BOTH, None, 1))
-
-
-def _started(starts: list["_Moments"], family: MeasuredFamily, counts: list[int]) -> list[Any]:
-    return [start.model(family) for start in starts if len(start.weights) in counts]
-
-
-class _Moments(NamedTuple):
-    """Of some groups, from which any family can start."""
-
-    weights: Floats
-    means: Floats
-    variances: Floats
-    skews: Floats  # only their signs matter
-
-    @classmethod
-    def of(cls, model: Any, cells: Cells) -> "_Moments":
-        """Return those of the components, with the skew of the rows that each holds."""
-        own = [cells.of_components([j])[:2] for j in range(model.n_components)]
-        skews = np.array([_cell_moments(*each)[3] for each in own])
-        return cls(model.weights, model.means[:, 0], model.sds[:, 0] ** 2, skews)
-
-    @classmethod
-    def between(cls, cells: Cells, borders: Floats) -> "_Moments":
-        """Return those of the rows between borders."""
-        ends = [0, *cells.edges.searchsorted(borders), len(cells.counts)]
-        own = [_cell_moments(cells.edges[a : b + 1], cells.counts[a:b]) for a, b in pairwise(ends)]
-        counts, *moments = np.transpose(own)
-        return cls(counts / counts.sum(), *moments)
-
-    def model(self, family: MeasuredFamily) -> Any:
-        if isinstance(family, DistributionFamily):
-            own = family.distribution
-            arrays = own.by_name(own.parameters_of(self.means, self.variances, self.skews))
-            return family.fitted(Mixing(self.weights), arrays)
-        return FittedGaussians(
-            mixing=Mixing(self.weights),
-            means=self.means[:, None],
-            covariances=self.variances[:, None, None],
-        )
-
-
-def _cell_moments(edges: Floats, counts: Floats) -> tuple[float, ...]:
-    """Return the count, mean, variance and third moment of rows spread over the closed cells."""
-    is_closed = np.isfinite(widths := np.diff(edges))
-    middles, counts = (edges[1:] + edges[:-1])[is_closed] / 2, counts[is_closed] + 1e-9
-    mean = np.average(middles, weights=counts) if counts.size else 0.0
-    shares, gaps = counts / counts.sum(), middles - mean
-    return (
-        counts.sum() + 1e-9,
-        mean,
-        shares @ (gaps**2 + widths[is_closed] ** 2 / 12),
-        shares @ gaps**3,
-    )
+    # The skew-t costs thirty times as much, so needs both its skew and its tails to show.
+    if max(enter(family) for family in _suited(contest, ["skew-normal", "t"])) < plain:
+        enter(family_named("skew-t", None, 1))
+    if found.most in counts:  # never with fewer: a row of close Gaussians is flat too
+        enter(family_named("flat-topped", None, 1), [found.most])

@@ -138,6 +138,9 @@ class Contest:
         self, family: MeasuredFamily, counts: Any, starts: Sequence[FittedModel]
     ) -> Request:
         own = replace(self.request, family=family, counts=counts, starts=tuple(starts))
+        degrees = min((start.degrees_of_freedom for start in starts), default=math.inf)
+        if degrees < math.inf:  # the search need not be repeated once they are estimated
+            own = replace(own, first_degrees=degrees)
         return replace(own, has_open_family=False, other_families=())
 
 

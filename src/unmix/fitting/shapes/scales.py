@@ -1,0 +1,75 @@
+"""What a mixture of several columns shows of a need for log scales, or for longer tails."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from unmix.data.observations import Observations
+from unmix.families.gaussian.fitted import FittedGaussians
+from unmix.families.gaussian.shaped import FittedShaped, on_logs
+from unmix.fitting.shapes.contest import SURCHARGE
+from unmix.fitting.shapes.misfit import CHANCE, chance_of_long_tails
+from unmix.numerics.arrays import Floats
+
+_ROWS_SEEN = 2000
+_LEAST_GAIN = 2.0  # in BIC, for one column to take a log scale
+
+
+def on_scale(rows: Observations, model: Any, logs: tuple[int, ...]) -> FittedGaussians:
+    """Return Gaussians of the same groups, with these columns logged."""
+    seen = rows.handful(_ROWS_SEEN)
+    core = on_own_scale(seen, model)[1]
+    if logs == getattr(model, "logs", ()):
+        return core
+    own = on_logs(seen, logs)
+    shares = model.memberships(seen) * seen.frequencies[:, None] + 1e-12
+    centred = replace(core, means=np.tile(own.scale.centre, (model.n_components, 1)))
+    return centred.refitted(own, shares, own.scale.step)
+
+
+def columns_to_log(rows: Observations, model: FittedGaussians | None) -> tuple[int, ...]:
+    """Return the columns that the components would fit better on a log scale, if that gains much.
+
+    Without a model, the rows are one group. Coarse columns stay as they are, since their steps
+    would no longer be even.
+    """
+    is_positive = np.fmin.reduce(rows.values) > 0 if rows.has_gaps else rows.extremes[0] > 0
+    is_positive[list(rows.rounding.coarse)] = False
+    if not (columns := np.flatnonzero(is_positive)).size:
+        return ()
+    seen = rows.handful(_ROWS_SEEN)
+    shares = (model.memberships(seen) if model else 1.0) * seen.frequencies[:, None]
+    is_known = ~np.isnan(seen.values[:, columns])
+    values = np.where(is_known, seen.values[:, columns], rows.scale.centre[columns])
+    counts = shares.T @ is_known + 1e-9
+
+    def log_variances(own: Floats) -> Floats:
+        own = (own - own.mean(axis=0)) * is_known
+        variances = shares.T @ own**2 / counts - (shares.T @ own / counts) ** 2
+        return np.log(np.maximum(variances, 1e-12 * own.var(axis=0)))
+
+    logs = np.log(values)
+    gains = (counts * (log_variances(values) - log_variances(logs))).sum(axis=0)
+    gains -= 2 * shares.sum(axis=1) @ (logs * is_known)
+    chosen = gains > _LEAST_GAIN
+    is_worthwhile = (gains[chosen] - _LEAST_GAIN).sum() > SURCHARGE
+    return tuple(columns[chosen].tolist()) if is_worthwhile else ()
+
+
+def has_long_tails(rows: Observations, model: Any) -> bool:
+    """Return whether rows' distances from their components vary more than Gaussians' do."""
+    seen, core = on_own_scale(rows.handful(_ROWS_SEEN), model)
+    shares = core.memberships(seen) * seen.frequencies[:, None]
+    distances = np.column_stack(
+        [core.density.alone(j).nearest(seen.values) for j in range(len(core.means))]
+    )
+    known = (~np.isnan(seen.values)).sum(axis=1, keepdims=True)
+    return chance_of_long_tails(distances, shares, known) < CHANCE
+
+
+def on_own_scale(rows: Observations, model: Any) -> tuple[Observations, FittedGaussians]:
+    """Return the rows and the Gaussians on the scale that the model was fitted on."""
+    if isinstance(model, FittedShaped):
+        return on_logs(rows, model.logs), model.core
+    return rows, model

@@ -1,0 +1,79 @@
+"""Whether the components of a mixture of several columns are groups, judged pair by pair."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from unmix.data.observations import Observations
+from unmix.families.gaussian.fitted import FittedGaussians
+from unmix.families.gaussian.shaped import FittedShaped
+from unmix.fitting.shapes.cells import Cells
+from unmix.fitting.shapes.populations import BLENDED, DOUBT, lead_of_one_population
+from unmix.fitting.shapes.scales import on_own_scale
+from unmix.mixing.fitted import Mixing
+from unmix.numerics.arrays import Floats
+
+APART = 3.5  # in sds. The tiles that Gaussians cut a flat density into are about so far apart.
+BEYOND_DOUBT = 4.0  # no one shape explains groups that are further apart
+_DOUBT = 2 * DOUBT  # the line between two components was itself chosen to part them
+_ROWS_PROJECTED = 20_000
+
+
+class _Line(NamedTuple):
+    """The direction that best parts two components, and their sds along it."""
+
+    pair: list[int]
+    direction: Floats
+    sds: Floats
+    separation: float
+
+
+def stand_apart(model: Any) -> bool:
+    """Return whether every two components are so far apart, and further if one is much lighter.
+
+    Unequal weights move the border towards the lighter, which may then be the other's tail.
+    """
+    logs = np.log(model.weights)
+    return all(
+        line.separation**2 >= APART * line.separation + np.ptp(logs[line.pair])
+        for line in _lines(model)
+    )
+
+
+def are_distinct(rows: Observations, model: Any) -> bool:
+    """Return whether no two components are one population, along the line that best parts them."""
+    close = []
+    for line in _lines(model):
+        if line.separation < BLENDED:
+            return False
+        close += [line] * (line.separation < BEYOND_DOUBT)
+    if not close:
+        return True
+    seen, core = on_own_scale(rows.handful(_ROWS_PROJECTED), model)
+    shares = core.memberships(seen) * seen.frequencies[:, None]
+    values = core.density.impute(seen.values) if seen.has_gaps else seen.values
+    for pair, direction, sds, _ in close:
+        along = Observations((values @ direction)[:, None], shares[:, pair].sum(axis=1))
+        two = FittedGaussians(
+            mixing=Mixing(core.weights[pair] / core.weights[pair].sum()),
+            means=(core.means[pair] @ direction)[:, None],
+            covariances=np.square(sds)[:, None, None],
+            degrees_of_freedom=core.degrees_of_freedom,
+        )
+        if lead_of_one_population(*Cells.of(along, two).of_components([0, 1]), 5) > _DOUBT:
+            return False
+    return True
+
+
+def _lines(model: Any) -> Iterator[_Line]:
+    core = model.core if isinstance(model, FittedShaped) else model
+    unit = core.sds.mean(axis=0)
+    means, covariances = core.means / unit, core.covariances / np.outer(unit, unit)
+    is_diagonal = core.coefficients_each == 1
+    for pair in map(list, itertools.combinations(range(core.n_components), 2)):
+        gap, pooled = means[pair[1]] - means[pair[0]], covariances[pair].mean(axis=0)
+        direction = gap / pooled.diagonal() if is_diagonal else np.linalg.solve(pooled, gap)
+        sds = np.sqrt(covariances[pair] @ direction @ direction)
+        yield _Line(pair, direction / unit, sds, float(gap @ direction / (sds.mean() + 1e-300)))
