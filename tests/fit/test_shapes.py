@@ -54,6 +54,11 @@ def test_any_other_shape_is_one_group(name):
     assert (fit.n_components, fit.set_aside.size) == (1, 0)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_counts_are_no_rounded_amounts(seed):
+    assert unmix.fit(draw([stats.nbinom(2, 0.1)], [1000], seed)[0]).family == "negative-binomial"
+
+
 def test_a_refused_count_is_named_and_can_be_had():
     x = draw([OTHERS["triangular"]], [20_000])[0]
     assert 'family="gaussian"' in " ".join(unmix.fit(x).notes).replace("'", '"')

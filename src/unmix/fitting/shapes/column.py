@@ -18,7 +18,7 @@ from unmix.fitting.solution import Solution
 from unmix.numerics.arrays import Bools, Floats
 
 # Their mixtures follow values that span many powers of ten, where Gaussians cannot.
-_WIDE = ("negative-binomial", "lognormal")
+_WIDE = ("lognormal", "negative-binomial")
 _BOUNDED = ("poisson", "negative-binomial", "lognormal", "gamma", "weibull", "beta")
 _ROWS_SEEN, _TOLERATED = 2000, 0.05  # a share of them, on the wrong side of a valley
 _MOST_ROWS = 1.6  # of a component lie within so many sds
@@ -99,10 +99,17 @@ def _allowed(counts: Sequence[int] | None, fewest: int, most: int) -> list[int]:
 
 
 def _suited(contest: Contest, names: Sequence[str]) -> list[MeasuredFamily]:
-    """Return those of the families that can give every value. Counts must be exact."""
-    families = [family_named(name, None, 1) for name in names]
-    are_whole = contest.counted.bins is None and not contest.counted.recording.resolution
-    return [own for own in families if (own.is_continuous or are_whole) and contest.suits(own)]
+    """Return those of the families that can give every value.
+
+    Whole numbers that include 0 and 1 are counts, and no amounts that were rounded.
+    """
+    rows, families = contest.counted, [family_named(name, None, 1) for name in names]
+    may_be_counts = rows.bins is None and not rows.recording.resolution
+    suited = [
+        own for own in families if (own.is_continuous or may_be_counts) and contest.suits(own)
+    ]
+    of_counts = [own for own in suited if not own.is_continuous]
+    return of_counts if of_counts and np.isin((0, 1), rows.y).all() else suited
 
 
 def _enter_rivals(
