@@ -74,6 +74,15 @@ EXCESSES = [
         lambda k: unmix.regress(noise(900, 5), noise(900), k + 1, sparse=True),
     ),
     ("MAX_LEVELS", lambda most: unmix.regress("y ~ C(a)", categories(4 * most, most + 1))),
+    ("MAX_LEVELS", lambda most: unmix.fit(noise(most + 1, 2), family={0: "categorical"})),
+    ("MAX_COLUMNS", lambda most: unmix.fit(noise(20, most + 1) > 0)),
+    (
+        "MAX_RANDOM_EFFECTS",
+        lambda q: unmix.regress(
+            noise(99, q), noise(99), subjects=np.arange(99) % 9, random=range(q)
+        ),
+    ),
+    ("MAX_OUTCOME_LEVELS", lambda _: unmix.fit(values(), 2).relate(values().astype(str))),
     ("MAX_DESIGN_CELLS", lambda _: unmix.regress("y ~ C(a) * C(b)", categories(9000, 4000))),
     ("MAX_REPLICATES", lambda most: unmix.test_components(values(), n_replicates=most + 1)),
     ("MAX_REPLICATES", lambda most: unmix.fit(values(), 2).intervals(n_replicates=most + 1)),
@@ -101,6 +110,10 @@ EXCESSES = [
     ("MAX_PLANNED_PARAMETERS", lambda most: unmix.plan_sample(comb(most // 2), 0.1)),
     ("MAX_FEATURES", lambda most: recover(most + 1)),
     ("MAX_HIDDEN_VECTORS", lambda most: recover(10, n_components=most + 1)),
+    ("MAX_SETTINGS", lambda most: unmix.QueryLimits(0, 1, levels=most + 1)),
+    ("MAX_SETTINGS", lambda most: unmix.QueryLimits(0, most, levels=range(most + 1))),
+    ("MAX_ALLOWED_ENTRIES", lambda n: recover(100, queries=np.broadcast_to(1, (n, 100)))),
+    ("MAX_STUDIES", lambda most: unmix.plan_recovery(9, sparsity=1, sigma=1, n_studies=most + 1)),
     ("MAX_BATCH_ENTRIES", lambda most: unmix.Experiment("run.jsonl", 1).ask(most + 1)),
     ("MAX_BATCH_ENTRIES", lambda most: recover(99, method="mazumdar-pal", sigma=0, n_rows=most)),
     ("MAX_QUERY_ENTRIES", lambda most: recover(1, budget=most + 1)),

@@ -13,13 +13,14 @@ MAX_STACKED_ENTRIES = 500_000_000  # series x components x columns x columns, fr
 MAX_PREDICTORS = 200_000  # with sparse=True; without, MAX_COLUMNS
 MAX_SPARSE_COMPONENTS = 30
 MAX_RANDOM_EFFECTS = 16  # the kernels keep them where they would a block of packs
-MAX_LEVELS = 5_000  # of one category in a formula
+MAX_LEVELS = 5_000  # of one category in a formula, or one item of latent classes
 MAX_DESIGN_CELLS = 1_000_000_000  # rows x columns that a formula may build: 8 GB
 
 # Intervals and tests
 MAX_REPLICATES = 1_000_000
 MAX_REPLICATE_VALUES = 250_000_000  # replicates x parameters
 MAX_STARTS = 10_000  # in each replicate of a test
+MAX_OUTCOME_LEVELS = 50  # of a category that is related to the groups
 MAX_SIMULATED_VALUES = 20_000_000  # in one replicate of a test, where weights stand for rows
 
 # Moments and distributions
@@ -34,6 +35,9 @@ MAX_PLANNED_PARAMETERS = 1_500
 # Recovery from queries
 MAX_FEATURES = 1_000_000
 MAX_HIDDEN_VECTORS = 50
+MAX_SETTINGS = 10_000  # of one feature, as the levels of QueryLimits
+MAX_ALLOWED_ENTRIES = 10_000_000  # allowed queries x features, which a journal holds as text
+MAX_STUDIES = 1_000  # that plan_recovery simulates for each batch size
 MAX_BATCH_ENTRIES = 250_000_000  # queries x features in one ask: 2 GB
 MAX_QUERY_ENTRIES = 500_000_000  # replies x features that adaptive recovery holds: 4 GB
 MAX_REPEATED_REPLIES = 30_000_000  # in one run of the method "mazumdar-pal"

@@ -106,3 +106,13 @@ def test_a_gate_and_labels_are_streamed(rng):
     fit, whole = unmix.fit("rows.csv", **options), unmix.fit(frame, **options)
     assert fit.loglik == pytest.approx(whole.loglik, abs=0.01)
     assert (fit.labels, [*fit.set_aside]) == (("a", "b"), [30_000])
+
+
+def test_the_words_of_a_scale_keep_its_order():
+    scale = ["Never", "Rarely", "Sometimes", "Often", "Always"]
+    answers = pd.DataFrame(np.random.default_rng(0).choice(scale, (100, 8)), columns=[*"abcdefgh"])
+    answers["b"] = pd.Categorical(answers.b, scale[::-1])
+    fit = unmix.fit(answers, 1)
+    assert [[*fit.probabilities[name]] for name in "ab"] == [scale, scale[::-1]]
+    assert fit.probabilities["a"].Often[0] == pytest.approx((answers.a == "Often").mean())
+    assert len(fit.plot().figure.axes) == 3  # two strips, within the axes that are returned

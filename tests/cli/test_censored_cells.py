@@ -77,3 +77,28 @@ def test_a_stated_limit_joins_those_of_the_cells():
     assert printed["loglik"] == pytest.approx(expected, abs=1e-4)
     streamed = unmix.fit("t.csv", 2, covariance="full", censored=(9.0005, None))
     assert streamed.loglik == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("limits", [[9.5], [8.5, 16]])
+def test_python_reads_the_cells_of_a_column_too(limits):
+    values, cells, low = assays(600, limits)
+    column = pd.Series([*cells, None], name="titre")
+    fit = unmix.fit(column, 2, covariance="full")
+    expected, joint = loglik(fit.to_dict(), values, low)
+    assert fit.loglik == pytest.approx(expected, abs=1e-4)
+    shares = joint / joint.sum(axis=1, keepdims=True)
+    for rows in (cells.tolist(), pd.DataFrame({"titre": cells, "site": "north"})):
+        np.testing.assert_allclose(fit.predict_proba(rows), shares, atol=1e-6)
+    with pytest.raises(unmix.InputError, match="row 2 holds 'failed'"):
+        unmix.fit(["<1", "2", "failed"])
+
+
+def test_a_gate_weighs_the_groups_of_a_censored_cell():
+    values, cells, _ = assays(600, [16])
+    age = values + np.random.default_rng(0).normal(0, 4, 600)
+    pd.DataFrame({"titre": cells, "age": age}).to_csv("t.csv", index=False)
+    printed = run("fit", "t.csv", *FIT, "--gate", "age", "--labels", "out.csv").json
+    odds = np.exp(age[:, None] * np.ravel(printed["gate_coef"]) + printed["gate_intercept"])
+    joint = loglik(printed, values, np.full(600, 16))[1] / printed["weights"] * odds
+    written = pd.read_csv("out.csv")
+    np.testing.assert_allclose(written.probability_1, joint[:, 1] / joint.sum(axis=1), atol=1e-6)

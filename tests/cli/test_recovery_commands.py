@@ -3,6 +3,7 @@ import json
 import shlex
 import sys
 
+import command_line
 import numpy as np
 import pandas as pd
 import pytest
@@ -172,7 +173,7 @@ def test_a_study_with_named_features_earlier_data_and_lost_replies(unmix_command
     )
     truth = np.array([[0.01, 0, 0], [0, -0.1, 1]])
     oracle = unmix.SimulatedOracle(truth, 0.05)
-    plan = "experiment plan --limits features.csv --sparsity 1 --sigma 0.05 --trials 1 --json"
+    plan = "experiment plan --limits features.csv --sparsity 1 --sigma 0.05 --studies 1 --json"
     assert json.loads(unmix_command(f"{plan} --batch-size 50"))["status"] == "converged"
     unmix_command("experiment new run.jsonl --limits features.csv --budget 150")
     sheet = pd.read_csv(io.StringIO(unmix_command("experiment ask run.jsonl -n 150")))
@@ -189,3 +190,12 @@ def test_a_study_with_named_features_earlier_data_and_lost_replies(unmix_command
     estimates = pd.read_csv("table.csv")["estimate"].to_numpy().reshape(2, 4)
     np.testing.assert_allclose(estimates[:, 0], 5, atol=0.1)
     np.testing.assert_allclose(np.sort(estimates[:, 1:], axis=0), np.sort(truth, axis=0), atol=0.03)
+
+
+def test_named_queries_take_further_limits():
+    command_line.run(
+        "experiment", "new", "p.jsonl", "-n", 30, "--queries", "binary", "--max-active", 4
+    )
+    queries = unmix.Experiment.open("p.jsonl").ask(20).queries
+    assert set(queries.flat) == {0, 1}
+    assert queries.sum(axis=1).max() == 4

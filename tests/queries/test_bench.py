@@ -185,7 +185,7 @@ def test_a_command_keeps_its_backslashes(command, words):
 
 
 def test_the_forecast_agrees_with_a_run_and_grows_with_the_goal(tmp_path):
-    options = {"sparsity": 2, "sigma": 0.5, "queries": "box", "trials": 3, "batch_size": 50}
+    options = {"sparsity": 2, "sigma": 0.5, "queries": "box", "n_studies": 3, "batch_size": 50}
     loose, tight = (unmix.plan_recovery(12, tol=tol, **options) for tol in (0.2, 0.08))
     assert_array_equal(loose.replies, 50 * loose.rounds)
     assert 2 < tight.replies.sum() / loose.replies.sum() < 6
@@ -196,5 +196,5 @@ def test_the_forecast_agrees_with_a_run_and_grows_with_the_goal(tmp_path):
 
 
 def test_a_goal_out_of_reach_is_forecast_so():
-    plan = unmix.plan_recovery(12, sparsity=2, sigma=5, budget=60, trials=2, batch_size=30)
+    plan = unmix.plan_recovery(12, sparsity=2, sigma=5, budget=60, n_studies=2, batch_size=30)
     assert (plan.status, plan.replies.tolist()) == ("out-of-reach", [[60, 60]])

@@ -120,6 +120,7 @@ def with_table_notes(result: Any, table: "Table", notes: Sequence[str]) -> Any:
     notes = [*table.notes, *notes, *result.notes]
     # A result counts rows of data from 0; a spreadsheet counts every row from 1.
     if len(rows := table.frame.index[result.set_aside]):
-        listed = ", ".join(map(str, rows[:_ROWS_NAMED])) + ", ..." * (len(rows) > _ROWS_NAMED)
+        listed, rest = ", ".join(map(str, rows[:_ROWS_NAMED])), len(rows[_ROWS_NAMED:])
+        listed += f" and {rest:,} more" * bool(rest)
         notes.append(f"Set aside, as a spreadsheet numbers the rows of {table.name}: {listed}.")
     return replace(result, notes=tuple(notes))

@@ -36,12 +36,6 @@ class Components:
         list[str] | None,
         option("--family", "NAME", "Such as gaussian, t, lognormal or poisson; or COLUMN=NAME."),
     ] = None
-    criterion: Annotated[
-        str | None, option("--criterion", "NAME", "Choose by bic, aic, adjusted-bic or icl alone.")
-    ] = None
-    gate: Annotated[
-        str | None, option("--gate", "COLUMNS", 'What the weights depend on: age,sex or "~ age".')
-    ] = None
     known: Annotated[
         str | None, option("--known", "COLUMN", "Each row's group, where that is known.")
     ] = None
@@ -80,7 +74,6 @@ class Components:
         keywords = {"labels" if name == "known" else name: own for name, own in vars(self).items()}
         return keywords | {
             "family": _family(self.family or []),
-            "gate": self.gate.split(",") if self.gate and "~" not in self.gate else self.gate,
             "covariance": structures[0] if len(structures) == 1 else structures or None,
             "truncated": two_limits("--truncated", self.truncated),
             "censored": two_limits("--censored", self.censored),
@@ -106,6 +99,7 @@ def fit(
     """Find the groups in measurements, categories or a histogram."""
     from unmix.tables.sample import Sample
     from unmix.tables.table import Table
+    from unmix.verbs.fit_input import family_of_starts
 
     output.check(inputs=[*files, *(search.init or ())], tables=[labels, many.target])
     named, keywords = columns or (), components.keywords()
@@ -113,6 +107,7 @@ def fit(
         many.fit(files, named, keywords, search, output, reading, labels)
         return
     keywords |= search.keywords()
+    keywords["family"] = keywords["family"] or family_of_starts(keywords.get("init"))
     whole_for = in_use(
         output.context,
         (
@@ -160,7 +155,7 @@ def _planner(keywords: dict[str, Any], has_one_kind: bool) -> Any:
 
     return functools.partial(
         plan_reading,
-        **{name: keywords[name] for name in ("family", "gate", "labels")},
+        **{name: keywords[name] for name in ("family", "gate", "labels") if name in keywords},
         numbers_are_gaussian=implies_gaussian(keywords),
         needs_measurements=has_one_kind or needs_measurements(keywords),
     )

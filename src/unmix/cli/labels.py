@@ -69,7 +69,10 @@ def mixture_columns(fit: "MixtureFit", names: Sequence[str] = ()) -> Add:
     def add(table: "Table") -> Added:
         variables, formula, text = fit._variables()
         if formula is not None:
-            return mixture_groups(fit, frame_for_variables(table, variables, formula, text), False)
+            column = table.find(variables[0]) if fit.model.is_one_column else None
+            sides = table.measurements(column).sides if column else None
+            frame = frame_for_variables(table, variables, formula, text, column)
+            return mixture_groups(fit, frame, False, sides)
         columns = table.same_columns(names)
         if errors := [*filter(None, map(table.match, fit.columns.error_names or ()))]:
             flagged = _contradicted(fit, table)
@@ -113,7 +116,9 @@ def mixture_groups(
     probabilities = fit.predict_proba(points, errors=errors)
     if sides is not None:
         rows = sides != 0
-        probabilities[rows] = own = fit.model.memberships_beyond(points[rows, 0], sides[rows])
+        beyond = fit._rows(points).take(rows)
+        own = fit.model.memberships_beyond(beyond.y, sides[rows], beyond.covariates)
+        probabilities[rows] = own
         labels[rows] = own.argmax(axis=1)
         labels[rows & (probabilities.sum(axis=1) == 0)] = -1
     labels[flagged] = -1

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 _SHARED_OPTIONS = (
     "family",
-    "criterion",
     "trials",
     "covariance",
     "resolution",

@@ -32,13 +32,15 @@ def plan(
         list[int] | None, option("--batch-size", "N", "The queries in a round; may be repeated.")
     ] = None,
     budget: Annotated[int, option("--budget", "N", "Where a simulated study gives up.")] = 10_000,
-    trials: Annotated[int, option("--trials", "N", "Simulated studies for each batch size.")] = 10,
+    n_studies: Annotated[
+        int, option("--studies", "N", "Simulated studies for each batch size.")
+    ] = 10,
     rng: Seed = 0,
     as_json: Json = False,
 ) -> None:
     """Forecast, by simulation, the replies and rounds that a goal needs."""
     features = bench.keywords()
-    with working("Simulating"):
+    with working("Simulating") as progress:
         forecast = unmix.plan_recovery(
             features["n_features"],
             n_components,
@@ -53,8 +55,9 @@ def plan(
             reply_range=pair("--reply-range", reply_range) if reply_range else None,
             batch_size=batch_size or None,
             budget=budget,
-            trials=trials,
+            n_studies=n_studies,
             rng=rng,
+            progress=progress,
         )
     if as_json:
         show_json(forecast)

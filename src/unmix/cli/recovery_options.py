@@ -1,6 +1,6 @@
 """The options that `unmix recover` and the commands of `unmix experiment` share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -75,7 +75,7 @@ class QueryOptions:
         return {"n_features": n_features, "feature_names": names, "queries": queries}
 
     def _limit(self) -> tuple[list[str] | None, Any]:
-        from unmix.queries.limits import QueryLimits
+        from unmix.queries.limits import NAMED, QueryLimits
         from unmix.tables.features import read_allowed, read_ranges
 
         if sum(given is not None for given in (self.queries, self.ends, *self.files)) > 1:
@@ -85,10 +85,13 @@ class QueryOptions:
             more["levels"] = (
                 int(self.levels) if self.levels.isdecimal() else numbers("--levels", self.levels)
             )
-        if not (self.ends or self.limits) and any(value is not None for value in more.values()):
+        stated = {name: value for name, value in more.items() if value is not None}
+        if stated and (named := NAMED.get(self.queries or "norm")):
+            return None, replace(named, **stated)
+        if stated and not (self.ends or self.limits):
             raise InputError(
                 "--levels, --max-active and --total need --range or --limits. For pools, give "
-                "--range 0,1 --levels 2."
+                "--queries binary."
             )
         if self.ends:
             return None, QueryLimits(*pair("--range", self.ends), **more)

@@ -44,9 +44,6 @@ class Laws:
     noise: Annotated[str, option("--noise", "KIND", "separate for each law, or shared.")] = (
         "separate"
     )
-    gate: Annotated[
-        str | None, option("--gate", "FORMULA", 'What the weights depend on: "~ age".')
-    ] = None
     shared: Annotated[
         str | None, option("--shared", "FORMULA", 'Terms that are the same in all laws: "~ z".')
     ] = None
@@ -80,13 +77,16 @@ def regress(
     reading: Reading,
 ) -> None:
     """Find the laws that different rows or subjects follow."""
+    from unmix.data.censoring import censoring_note
+    from unmix.data.membership import gate_formula
     from unmix.data.specification import Specification
-    from unmix.tables.censoring import CensoredResponse, censoring_note
+    from unmix.tables.censoring import CensoredResponse
     from unmix.tables.table import Table
     from unmix.tables.variables import frame_for_formulas
 
     output.check(inputs=[*files, *(search.init or ())], tables=[labels])
     keywords = search.keywords() | laws.keywords()
+    keywords["gate"] = search.gate and gate_formula(keywords["gate"], ())
     whole_for = in_use(output.context, ("--sparse", "--test", "--relate"))
     source = reading.open(files, on_cluster=bool(search.scheduler), whole_for=whole_for)
     if isinstance(source, Table):
@@ -98,7 +98,7 @@ def regress(
         frame, notes = frame_for_formulas(source, text, taken, response and response.column)
         if response:
             keywords["censored"] = response.argument(keywords["censored"])
-            notes.append(censoring_note(response.column, response.sides))
+            notes.append(censoring_note(f"column {response.column!r}", response.sides))
         keywords["sample_weight"] = source.frequencies(weights) if weights else None
         with naming_rows(source.name_row):
             result = search.run(unmix.regress, formula, frame, **keywords)

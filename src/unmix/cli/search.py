@@ -20,6 +20,12 @@ class Search:
     n_components: Annotated[
         str | None, option("--components -k", "N", "A number, a range such as 2-5, or else by BIC.")
     ] = None
+    criterion: Annotated[
+        str | None, option("--criterion", "NAME", "Choose by bic, aic, adjusted-bic or icl alone.")
+    ] = None
+    gate: Annotated[
+        str | None, option("--gate", "COLUMNS", 'What the weights depend on: age,sex or "~ age".')
+    ] = None
     weights: Annotated[
         str | None, option("--weights", "COLUMN", "How often each row occurred.")
     ] = None
@@ -42,9 +48,12 @@ class Search:
         """Translate the options. It is done before the files are read, which may take long."""
         keywords: dict[str, Any] = {
             "n_components": _component_counts(self.n_components),
+            "criterion": self.criterion,
             "outliers": self.outliers,
             "rng": self.rng,
         }
+        if self.gate:
+            keywords["gate"] = self.gate if "~" in self.gate else self.gate.split(",")
         if self.fixed:
             keywords["fixed"] = dict(map(_held, self.fixed))
         if self.init:

@@ -12,6 +12,20 @@ from unmix.numerics.arrays import Floats
 Level = int | float | str
 
 _FEW_LEVELS = 12
+# The usual wordings of rating scales, from low to high.
+_SCALES = (
+    "never, almost never, very rarely, rarely, seldom, occasionally, sometimes, fairly often, "
+    "often, frequently, very often, usually, most of the time, almost always, always",
+    "strongly disagree, disagree, somewhat disagree, slightly disagree, neutral, undecided, "
+    "neither agree nor disagree, slightly agree, somewhat agree, agree, strongly agree",
+    "very dissatisfied, dissatisfied, somewhat dissatisfied, neutral, "
+    "neither satisfied nor dissatisfied, somewhat satisfied, satisfied, very satisfied",
+    "not at all, a little, slightly, somewhat, moderately, quite a bit, very, very much, extremely",
+    "not at all, several days, more than half the days, nearly every day",
+    "very poor, poor, fair, average, good, very good, excellent",
+    "none, minimal, mild, moderate, severe, very severe",
+    "none, very low, low, medium, moderate, high, very high",
+)
 
 
 def find_levels(name: str, cells: Any) -> tuple[Level, ...]:
@@ -50,6 +64,16 @@ def tidy_levels(levels: Any) -> tuple[Level, ...]:
 def sorted_levels(levels: Sequence[Level]) -> tuple[Level, ...]:
     """Return numbers in order, and then text in order."""
     return tuple(sorted(levels, key=lambda level: (isinstance(level, str), level)))
+
+
+def in_scale_order(levels: tuple[Level, ...]) -> tuple[Level, ...]:
+    """Return the words of a rating scale from low to high, if they were merely alphabetical."""
+    words = {level: str(level).lower() for level in levels}
+    if len(levels) > 2 and levels == sorted_levels(levels):
+        for scale in (own.split(", ") for own in _SCALES):
+            if set(words.values()) <= set(scale):
+                return tuple(sorted(levels, key=lambda level: scale.index(words[level])))
+    return levels
 
 
 def encode(name: str, cells: Any, levels: Sequence[Level]) -> Floats:

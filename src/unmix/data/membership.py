@@ -159,6 +159,12 @@ def _label_names(cells: Any) -> tuple[Level, ...]:
     return names
 
 
+def names_columns(gate: Any) -> bool:
+    """Return whether a gate is a formula or names, and not the covariates themselves."""
+    is_listed = isinstance(gate, list | tuple) and all(isinstance(name, str) for name in gate)
+    return isinstance(gate, str) or (is_listed and len(gate) > 0)
+
+
 def gate_formula(gate: str | Sequence[str], columns: Collection[Any]) -> str:
     """Return a gate as a formula, if it is the name of a column or a list of such."""
     if isinstance(gate, str) and gate not in columns:
@@ -168,8 +174,7 @@ def gate_formula(gate: str | Sequence[str], columns: Collection[Any]) -> str:
 
 def _gate_source(data: Any, gate: Any) -> tuple[Any, Any]:
     """Return a gate as an array, or as a formula with the frame that it reads."""
-    is_listed = isinstance(gate, list | tuple) and gate and all(isinstance(n, str) for n in gate)
-    if is_listed or isinstance(gate, str):
+    if names_columns(gate):
         return gate_formula(gate, getattr(data, "columns", ())), as_frame(data)
     if column_names(gate):
         frame = as_frame(gate if hasattr(gate, "columns") else {gate.name: gate})

@@ -8,9 +8,8 @@ from unmix.data.observations import Observations
 from unmix.data.points import as_points, check_finite
 from unmix.data.subjects import by_row, first_rows
 from unmix.errors import InputError, RowError
+from unmix.limits import MAX_OUTCOME_LEVELS
 from unmix.numerics.arrays import Floats, Ints
-
-_MOST_LEVELS = 50
 
 
 class Outcome(NamedTuple):
@@ -52,9 +51,9 @@ def read_outcome(outcome: Any) -> Outcome:
         check_finite(points, "outcome")
         return Outcome(points.values, ())
     codes, levels = pd.factorize(column, sort=True)
-    if len(levels) > _MOST_LEVELS:
+    if len(levels) > MAX_OUTCOME_LEVELS:
         raise InputError(
-            f"outcome has {len(levels):,} categories, above the limit of {_MOST_LEVELS}. "
+            f"outcome has {len(levels):,} categories, above the limit of {MAX_OUTCOME_LEVELS}. "
             "Join some, or convert it to numbers."
         )
     indicators = np.where(codes[:, None] < 0, np.nan, codes[:, None] == np.arange(len(levels)))

@@ -8,8 +8,15 @@ import numpy as np
 from unmix.errors import InputError, RowError
 from unmix.numerics.arrays import Floats
 
+SIDES = {"<": -1, "≤": -1, ">": 1, "≥": 1}  # of the limit in a censored cell
+
 _LARGEST = 1e150  # its square is still a float
 _FOLD = 64
+_TEXT = "text, not a number. Convert the column, or leave it out."
+_CENSORED = (
+    "a censored value. Fit that column by itself or, for a response, write the limit in its place "
+    "and pass censored=(low, high)."
+)
 
 
 class Points(NamedTuple):
@@ -117,11 +124,11 @@ def parse_cells(array: Any, names: tuple[str, ...] | None, name: str) -> Floats:
         if kind not in ("floating", "integer", "mixed-integer-float", "boolean", "decimal"):
             numbers = pd.to_numeric(pd.Series(cells[:, column]).astype(str), errors="coerce")
             row = int((numbers.isna().to_numpy() & ~pd.isna(cells[:, column])).argmax())
+            text = str(cells[row, column])[:40]
             raise RowError(
                 f"In {name}, ",
                 row,
-                f" of {describe_column(names, column)} holds "
-                f"{str(cells[row, column])[:40]!r}, which is text, not a number. "
-                "Convert the column, or leave it out.",
+                f" of {describe_column(names, column)} holds {text!r}, which is "
+                + (_CENSORED if text[:1] in SIDES else _TEXT),
             )
     return cells.astype(np.float64)

@@ -14,7 +14,8 @@ from unmix.data.kinds import (
     is_by_column,
     kind_of,
 )
-from unmix.data.levels import find_levels
+from unmix.data.levels import find_levels, in_scale_order
+from unmix.data.measurements import check_width
 from unmix.data.points import Points, column_names, describe_column
 from unmix.data.weights import check_sample_weight
 from unmix.errors import InputError
@@ -76,6 +77,7 @@ def decide(
     is_closed = numbers_are_gaussian and all(own.dtype.kind in "fiub" for own in given)
     if not (given and len(given[0])) or (family is None and (len(given) == 1 or is_closed)):
         return None
+    check_width(len(given))
     cells, weights = _cells(data), check_sample_weight(sample_weight, len(given[0]))[0]
     n_rows = len(given[0]) if weights is None else float(weights.sum())
     heeds_names = heeds_names and len(given) > 1 and column_names(data) is not None
@@ -114,4 +116,4 @@ def _levels(subject: str, cells: Any) -> tuple[Any, ...]:
         raise InputError(
             f"In {subject} are {len(levels):,} levels, above the limit of {MAX_LEVELS:,}."
         )
-    return levels
+    return in_scale_order(levels)

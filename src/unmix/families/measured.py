@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
@@ -19,8 +19,10 @@ from unmix.families.family import Family
 from unmix.families.fitted import FittedModel, Sketch, stand_in_count
 from unmix.limits import MAX_SAMPLE_VALUES
 from unmix.mixing.components import Components
+from unmix.mixtures.conditioning import find_columns
 from unmix.mixtures.parameters import as_floats, check_shares
 from unmix.numerics.arrays import Floats, Ints, Seed
+from unmix.storage.plain import unsaved
 
 RARE = 1e-9  # under long tails, a row that is likelier than this is no outlier
 _NO_WIDTH = 1e-4  # of the widest sd: a pile-up's
@@ -67,16 +69,20 @@ class MeasuredModel(FittedModel):
         return self
 
     @abstractmethod
-    def marginal(self, column: int = 0) -> Any:
+    def in_column(self, column: int = 0) -> Any:
         """Return the components in one column, as a frozen SciPy distribution of shape (k,)."""
 
     @abstractmethod
     def of_draws(self, draws: Mapping[str, Floats]) -> Any:
-        """As `marginal` for one column, from arrays of the reported parameters by name."""
+        """As `in_column` for one column, from arrays of the reported parameters by name."""
 
     @abstractmethod
     def modes(self) -> Floats:
         """Return the density's peaks, of shape (m, d), in order of the first column."""
+
+    def impute(self, values: Floats) -> Floats:
+        """Return the values with each gap filled. In one column, that is with the mean."""
+        return np.where(np.isnan(values), self.weights @ self.means, values)  # type: ignore[attr-defined]
 
     def log_densities_at(self, marginal: Any, values: Floats) -> Floats:
         """Return a marginal's log-density or the nearest whole number's log-probability."""
@@ -92,20 +98,23 @@ class MeasuredModel(FittedModel):
         """Return ends between which the odds of the upper of two components, as drawn, rise."""
         return lower["mean"], upper["mean"]
 
-    def memberships_beyond(self, limits: Floats, sides: Ints) -> Floats:
+    def memberships_beyond(
+        self, limits: Floats, sides: Ints, covariates: Floats | None = None
+    ) -> Floats:
         """Return each component's probability, for values below (-1) or above (1) their limits.
 
         They are all zero where no component reaches so far.
         """
-        marginal, limits = self.marginal(), limits[:, None]
+        marginal, limits = self.in_column(), limits[:, None]
         # Of whole numbers, the limit itself counts on either side.
         above = marginal.sf(limits - 0.5 * self.is_discrete)
-        joint = np.where(sides[:, None] < 0, marginal.cdf(limits), above) * self.weights
+        joint = np.where(sides[:, None] < 0, marginal.cdf(limits), above)
+        joint *= np.exp(self.mixing.log_weights(covariates, len(limits)))[:, : self.n_components]
         return joint / np.maximum(joint.sum(axis=1, keepdims=True), np.finfo(float).tiny)
 
     def cell_shares(self, edges: Floats) -> Floats:
         """Return the share of the values between the outer edges that falls in each cell."""
-        masses = masses_between(self.marginal(), edges[:-1, None], edges[1:, None]) @ self.weights
+        masses = masses_between(self.in_column(), edges[:-1, None], edges[1:, None]) @ self.weights
         return masses / masses.sum()
 
     def simulate(
@@ -117,11 +126,11 @@ class MeasuredModel(FittedModel):
     ) -> Floats:
         if window == OPEN:
             return super().simulate(n_rows, rows, rng)
-        marginal, (low, high) = self.marginal(), self.open_below(window)
+        marginal, (low, high) = self.in_column(), self.open_below(window)
         masses = masses_between(marginal, low, high)
         labels = rng.choice(len(masses), n_rows, p=masses * self.weights / (masses @ self.weights))
         # From the tail that keeps its digits.
-        own, shares = self.take(labels).marginal(), rng.random(n_rows) * masses[labels]
+        own, shares = self.take(labels).in_column(), rng.random(n_rows) * masses[labels]
         from_above = own.isf(own.sf(high) + shares)
         values = np.where(own.cdf(low) > 0.5, from_above, own.ppf(own.cdf(low) + shares))
         return np.clip(values, *window)[:, None]
@@ -182,6 +191,8 @@ class MeasuredModel(FittedModel):
 class StandaloneModel(MeasuredModel):
     """A model that is itself what a fit gives as its `mixture`."""
 
+    names: tuple[str, ...] | None = unsaved(default=None)  # of the columns
+
     shown = ("weights", "means", "covariances")
 
     @property
@@ -232,10 +243,24 @@ class StandaloneModel(MeasuredModel):
         values = values[:, 0] if d == 1 else values
         return (values, labels) if return_labels else values
 
+    def marginal(self, columns: Any) -> Any:
+        """Return the mixture of one column or of several, given by name or by number from 0."""
+        wanted = [columns] if np.isscalar(columns) else columns
+        return self._of_columns(find_columns(wanted, self.names, self.n_features))
+
+    def named(self, names: tuple[str, ...] | None) -> Self:
+        """Return the mixture with names for its columns."""
+        return replace(self, names=names)
+
+    def _of_columns(self, columns: list[int]) -> Any:
+        return self
+
     def _only_column(self) -> Any:
         if (d := self.n_features) > 1:
-            raise InputError(f"This is for a mixture of one column, not {d}.")
-        return self.marginal()
+            raise InputError(
+                f"This is for a mixture of one column, not {d}. Choose one with .marginal(column)."
+            )
+        return self.in_column()
 
 
 class StackedUnits(Protocol):

@@ -130,6 +130,6 @@ def _loglik(data: Observations, model: FittedGaussians) -> float:
         logs = model.log_density(data)
     else:
         low, high = np.hsplit(data.intervals(), 2)
-        masses = masses_between(model.marginal(), low, high) @ model.weights
+        masses = masses_between(model.in_column(), low, high) @ model.weights
         logs = np.log(np.maximum(masses, np.finfo(np.float64).tiny))
     return float(logs.sum() if data.weights is None else logs @ data.weights)

@@ -63,7 +63,7 @@ def limits_that_hide_a_group(model: Any, limits: tuple[float, float]) -> tuple[f
     """Return the limits that some component lies wholly beyond. Their pile-ups are groups."""
     if limits == OPEN:
         return ()
-    marginal = model.marginal()
+    marginal = model.in_column()
     hidden = marginal.cdf(limits[0]).max(), marginal.sf(limits[1]).max()
     return tuple(limit for limit, share in zip(limits, hidden, strict=True) if share > _WHOLLY)
 

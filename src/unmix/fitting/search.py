@@ -117,6 +117,8 @@ def climb_from(data: Observations, request: Request, extra_penalty: float = 0.0)
     (candidate,) = _candidates(standard, request, [count], request.family.variants)
     problem = whole_problem(data, standard)
     candidate.finished, candidate.penalty = True, problem.penalty(candidate.model) + extra_penalty
+    if request.criterion:
+        candidate.charge(candidate.penalty, request.criterion, problem.total_weight)
     for model in (candidate.model, candidate.model._replace(bounded=True)):
         if maxima := converge(problem.sample, model, candidate.starts):
             candidate.model, candidate.maxima = model, maxima

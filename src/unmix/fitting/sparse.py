@@ -8,6 +8,7 @@ import numpy as np
 from unmix.advice import spell
 from unmix.data.observations import Observations
 from unmix.engine.candidates import is_worth_trying
+from unmix.engine.criteria import BIC
 from unmix.errors import InputError
 from unmix.families.family import Request
 from unmix.families.regression.family import on_supports
@@ -34,7 +35,9 @@ class _Refit(NamedTuple):
 
     @property
     def rank(self) -> tuple[bool, float]:
-        return self.found.best.model.bounded, self.score.bic
+        found = self.found
+        criterion = found.request.criterion or BIC
+        return found.best.model.bounded, self.score.by(criterion, found.data.total_weight)
 
     @property
     def score(self) -> Score:

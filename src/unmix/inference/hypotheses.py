@@ -175,7 +175,7 @@ def _tallied(fitted: Any, standard: Standard, data: Observations) -> tuple[Batch
     from scipy.special import ndtr
 
     step, origin = 1.0 if fitted.is_discrete else float(data.scale.step[0]), data.y[0]
-    quantiles = fitted.marginal().ppf(ndtr(_GRID_SCORES)[:, None])
+    quantiles = fitted.in_column().ppf(ndtr(_GRID_SCORES)[:, None])
     grid = np.unique(fitted.rounded(quantiles, step, origin))
     # No edge may lie on a value that rounding can give.
     inner = round_to((grid[1:] + grid[:-1]) / 2 - step / 4, step, origin) + step / 2

@@ -90,7 +90,7 @@ def tabulate_quantiles(
     level: float,
 ) -> dict[str, Any]:
     """Return each component's quantiles, with intervals from those of the joint draws."""
-    found = model.marginal().ppf(shares[:, None])
+    found = model.in_column().ppf(shares[:, None])
     draws = uncertainty.draws(quantities, level)
     drawn = model.of_draws(_by_name(quantities, draws[evenly_spaced(len(draws), _DRAWS)]))
     drawn = drawn.ppf(shares[:, None, None])
@@ -130,7 +130,7 @@ def count_peaks(model: MeasuredModel, components: Any, weights: Floats) -> Ints:
 
 def is_amount(model: MeasuredModel) -> bool:
     """Return whether the family gives every number above zero, and no other."""
-    ends = model.marginal().ppf(np.array([[0.0], [1.0]]))
+    ends = model.in_column().ppf(np.array([[0.0], [1.0]]))
     return bool(not model.is_discrete and not ends[0].any() and (ends[1] > _UNBOUNDED).all())
 
 

@@ -152,7 +152,7 @@ def _responsibilities(model: FittedModel, rows: Observations) -> Floats:
         lower, upper = rows.intervals().T
         is_wide = lower < upper
         lower = np.ceil(lower) - 0.5 if model.is_discrete else lower
-        joint = masses_between(model.marginal(), lower[:, None], upper[:, None]) * model.weights
+        joint = masses_between(model.in_column(), lower[:, None], upper[:, None]) * model.weights
         if rows.labels is not None:
             joint *= np.exp(log_mask(model.mixing.owners, rows.labels))
         is_wide &= joint.any(axis=1)

@@ -34,7 +34,7 @@ def separations(model: FittedModel, data: Observations | None) -> Floats:
         found: Any = [of_gaussians(model.means[own], model.covariances[own]) for own in pairs]
     elif isinstance(model, MeasuredModel) and model.is_one_column:
         one, other = (replace(model, mixing=Mixing(model.weights)).take(j) for j in (first, second))
-        found = of_distributions(one.marginal(), other.marginal(), model.is_discrete)
+        found = of_distributions(one.in_column(), other.in_column(), model.is_discrete)
     elif isinstance(model, MeasuredModel):
         balanced = replace(model, mixing=Mixing(np.full(k, 1 / k)))
         rows = Observations(balanced.simulate(_ROWS, None, np.random.default_rng(0)))

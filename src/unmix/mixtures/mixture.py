@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from unmix.advice import spell
 from unmix.data.arguments import check_count, check_rng
 from unmix.errors import InputError
 from unmix.limits import MAX_MOMENT_ORDER, MAX_SAMPLE_VALUES
@@ -252,5 +253,8 @@ def as_mixture(name: str, value: Any) -> Mixture:
     """Return a mixture, or the one that a fit holds."""
     mixture = getattr(value, "mixture", value)
     if not isinstance(mixture, Mixture):
-        raise InputError(f"{name} must be a Mixture or a Gaussian fit, not {type(value).__name__}.")
+        remedy = f" Fit it with {spell(family='gaussian')}." * (mixture is not value)
+        raise InputError(
+            f"{name} must be a Mixture or a Gaussian fit, not {type(value).__name__}.{remedy}"
+        )
     return mixture

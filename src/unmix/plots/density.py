@@ -56,7 +56,7 @@ class _Extent(NamedTuple):
     @classmethod
     def of(cls, panel: Panel) -> "_Extent":
         shares = np.array([_TAIL, ndtr(-1), 0.5, ndtr(1), 1 - _TAIL])[:, None]
-        ends = panel.model.as_measured.marginal(panel.column).ppf(shares)
+        ends = panel.model.as_measured.in_column(panel.column).ppf(shares)
         if panel.ruler.is_log:  # a Gaussian may reach below zero, though its rows do not
             ends = np.maximum(ends, np.abs(ends[3]) * _LEAST_ON_LOGS * (ends <= 0))
         ends = panel.ruler.to(ends)
@@ -87,7 +87,7 @@ def draw_density(ax: Axes, panel: Panel) -> None:
     low, high = _within_support(panel, low, high)
 
     # Each component brings its own points, so that a narrow one keeps its peak.
-    own = model.as_measured.marginal(panel.column).ppf(_OWN_SHARES)
+    own = model.as_measured.in_column(panel.column).ppf(_OWN_SHARES)
     ends = ruler.back(np.array([low, high]))
     grid = ruler.back(np.linspace(low, high, 600))
     grid = np.union1d(grid, own[(own > ends[0]) & (own < ends[1])])
@@ -140,7 +140,7 @@ def _draw_data(
 
 
 def _within_support(panel: Panel, low: float, high: float) -> Floats:
-    marginal, window = panel.model.marginal(panel.column), panel.recording.truncated
+    marginal, window = panel.model.in_column(panel.column), panel.recording.truncated
     support = marginal.ppf(0.0).min() + panel.model.is_discrete, marginal.ppf(1.0).max()
     return np.clip([low, high], *panel.ruler.to(np.clip(support, *window)))
 
@@ -155,9 +155,9 @@ def _curves(panel: Panel, grid: Floats) -> Floats:
             model.with_errors(np.full(data.values.shape[1], error))
             for error in np.quantile(errors, _ERROR_SHARES, method="nearest")
         ]
-    logs = [model.log_densities_at(own.marginal(column), grid[:, None]) for own in as_seen]
+    logs = [model.log_densities_at(own.in_column(column), grid[:, None]) for own in as_seen]
     window = model.open_below(panel.recording.truncated)
-    recorded = masses_between(model.marginal(column), *window) @ model.weights
+    recorded = masses_between(model.in_column(column), *window) @ model.weights
     densities = np.exp(logs).mean(axis=0) * model.mixing.shares / recorded
     return densities.T * panel.ruler.stretch(grid)
 

@@ -33,10 +33,10 @@ def plot_profile(
     intervals: Any,
     groups: Sequence[str],
     ax: Axes | None,
-) -> Any:
+) -> Axes:
     """Draw the columns `shown`, or else as many as fit of those that tell the groups apart best.
 
-    Returns the axes, or an array of them if the points take several strips.
+    Returns the axes. If the points take several strips, these lie within them.
     """
     host, ends = prepare(ax), _ends_by_name(intervals, model.n_components)
     runs = {a: _run(model, a, names[a], ends) for a in shown or range(len(names))}
@@ -58,7 +58,7 @@ def plot_profile(
     add_legend(axes[0])
     if hidden := len(runs) - len(kept):
         axes[-1].set_xlabel(f"{hidden} columns that differ less are not shown", fontsize="small")
-    return axes[0] if len(axes) == 1 else np.array(axes)
+    return host
 
 
 def _ends_by_name(intervals: Any, k: int) -> Mapping[str, Floats]:

@@ -47,13 +47,13 @@ class Ruler(NamedTuple):
 def _can_be_logged(model: MeasuredModel, column: int, data: Observations | None) -> bool:
     """Return whether all that there is to draw lies above zero."""
     if data is None or (data.y <= data.censoring[0]).any():  # only the model knows how low
-        return bool(model.marginal(column).ppf(_TAIL).min() > 0)
+        return bool(model.in_column(column).ppf(_TAIL).min() > 0)
     return bool(np.nanmin(data.values[:, column]) > 0)
 
 
 def _calls_for_logs(model: MeasuredModel, column: int, data: Observations | None) -> bool:
     """Return whether a plain axis would squeeze some component that a log axis shows well."""
-    ends = model.marginal(column).ppf(np.array([[_TAIL], [0.25], [0.75], [1 - _TAIL]]))
+    ends = model.in_column(column).ppf(np.array([[_TAIL], [0.25], [0.75], [1 - _TAIL]]))
     if data is not None:
         ends = np.clip(ends, np.nanmin(data.values[:, column]), np.nanmax(data.values[:, column]))
     if ends.max() < _LEAST_RATIO * ends.min():

@@ -28,7 +28,7 @@ def plot_selection(scores: Sequence[Score], chosen: tuple[int, float], ax: Axes 
     for index, (model, curve) in enumerate(curves.items()):
         points = sorted(curve.items())
         style = {"color": colour(index), "marker": marker(index), "ms": 4, "lw": 1}
-        ax.plot(*zip(*points, strict=True), label=model, **style)  # type: ignore[arg-type]
+        ax.plot(*zip(*points, strict=True), label=model if len(curves) > 1 else "tried", **style)  # type: ignore[arg-type]
     ax.plot(*chosen, "o", color=INK, mfc="none", ms=12, label="chosen")
     bics = [bic for curve in curves.values() for bic in curve.values()]
     reach = _REACH * (statistics.median(bics) - min(bics))

@@ -1,5 +1,6 @@
 """What a query may be, as the user states it."""
 
+from collections.abc import Sized
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -7,11 +8,11 @@ import numpy as np
 
 from unmix.data.arguments import check_choice, check_count
 from unmix.errors import InputError
+from unmix.limits import MAX_ALLOWED_ENTRIES, MAX_SETTINGS
 from unmix.mixtures.parameters import as_finite
 from unmix.numerics.arrays import Floats
 
 _FINEST = 100  # the least number of steps in a range that has no levels
-_MOST_LEVELS = 10_000
 
 
 class Dials(NamedTuple):
@@ -67,9 +68,10 @@ class QueryLimits:
     def __post_init__(self) -> None:
         plain = {"low": _numbers("low", self.low), "high": _numbers("high", self.high)}
         if np.ndim(self.levels):
+            check_count("The number of levels", np.size(self.levels), least=0, most=MAX_SETTINGS)
             plain["levels"] = _numbers("levels", np.unique(as_finite("levels", self.levels)))
         elif self.levels is not None:
-            plain["levels"] = check_count("levels", self.levels, least=2, most=_MOST_LEVELS)
+            plain["levels"] = check_count("levels", self.levels, least=2, most=MAX_SETTINGS)
         if self.step is not None:
             plain["step"] = _numbers("step", self.step)
             if self.levels is not None:
@@ -136,6 +138,11 @@ def check_limit(queries: Any, n_features: int) -> Limit:
         stated = QueryLimits(**queries) if isinstance(queries, dict) else queries
         stated.dials(n_features)
         return stated
+    if isinstance(queries, Sized) and len(queries) * n_features > MAX_ALLOWED_ENTRIES:
+        raise InputError(
+            f"{len(queries):,} allowed queries of {n_features:,} features are above the limit of "
+            f"{MAX_ALLOWED_ENTRIES:,} entries. Give a sample of them, or QueryLimits."
+        )
     allowed = as_finite("queries", queries)
     if allowed.ndim != 2 or allowed.shape[1] != n_features or not len(allowed):
         raise InputError(

@@ -122,6 +122,8 @@ def _content(
 
 def _score_name(fit: Fit, score: Score) -> str:
     """Return a model's name, with its family if several were tried."""
+    if isinstance(fit, LatentClassFit) and not fit.request.family.has_variants:
+        return "latent classes"
     name = _model_name(fit, score.model)
     return f"{score.family}, {name}" if len({own.family for own in fit.scores}) > 1 else name
 

@@ -10,10 +10,11 @@ import numpy as np
 
 from unmix.data.arguments import check_choice, check_count, check_probability, check_rng
 from unmix.data.bins import Bins
+from unmix.data.censoring import limits_of, split_sides
 from unmix.data.columns import Columns
 from unmix.data.membership import Membership, are_numbers, name_groups
 from unmix.data.observations import OPEN, Observations
-from unmix.data.points import as_points
+from unmix.data.points import as_points, keep_named
 from unmix.data.rowwise import rowwise
 from unmix.data.stated_errors import errors_of_new_rows
 from unmix.errors import InputError
@@ -185,6 +186,21 @@ class MixtureFit(Fit):
         values = values[:, 0] if d == 1 else values
         return (values, labels) if return_labels else values
 
+    def impute(self, x: Any) -> Floats:
+        """Return x with each missing value replaced by its mean, given the rest of its row.
+
+        In a column on a log scale, the mean is the geometric one.
+        """
+        points, given = self.columns.select(x), as_points(x, "x")
+        filled = self.model.impute(points)
+        if given.values.size == filled.size and given.names in (None, self.columns.labels):
+            return filled.reshape(np.shape(x))
+        by_name = given.names and self.columns.names
+        places = [*map(given.names.index, self.columns.labels)] if by_name else self.columns.used  # type: ignore[union-attr]
+        whole = given.values.copy()
+        whole[:, places] = filled
+        return whole
+
     def plot(
         self,
         kind: str = "fit",
@@ -310,7 +326,7 @@ class MixtureFit(Fit):
     def n_peaks(self) -> int | None:  # type: ignore[override]
         if not self.model.is_one_column:
             return None
-        return int(count_peaks(self.model, self.model.marginal(), self.weights))
+        return int(count_peaks(self.model, self.model.in_column(), self.weights))
 
     @property
     def _shape(self) -> str:
@@ -327,9 +343,15 @@ class MixtureFit(Fit):
     def _rows(self, x: Any, errors: Any = None, gate: Any = None) -> Observations:
         if errors is not None and not isinstance(self.request.family, Deconvolved):
             raise InputError("This fit was made without errors, so its spreads include them.")
-        values = self.columns.select(x)
+        own, sides = (
+            split_sides(keep_named(x, self.columns.labels))
+            if self.model.is_one_column
+            else (x, None)
+        )
+        values = self.columns.select(x if sides is None else own.values)
         return Observations(
             values,
+            limits=None if sides is None else limits_of(values[:, 0], sides),
             covariates=self.membership.covariates(x, gate, len(values)),
             errors=errors_of_new_rows(x, errors, values, self.columns),
         )
@@ -338,16 +360,17 @@ class MixtureFit(Fit):
         """Return each row's probabilities. One at a limit stands for all that lies beyond it."""
         shares, sides = self.model.memberships(rows), self._censored_sides(rows)
         if sides is not None:
+            beyond = rows.take(sides != 0)
             shares[sides != 0] = self.model.memberships_beyond(
-                rows.y[sides != 0], sides[sides != 0]
+                beyond.y, sides[sides != 0], beyond.covariates
             )
         return shares
 
     def _censored_sides(self, rows: Observations) -> Ints | None:
         """Return -1 or 1 for the rows at the lower or the upper limit; None if no row is."""
-        low, high = self.recording.censored
-        if (low, high) == OPEN or rows.have_own_weights:
+        if self.recording.censored == OPEN and rows.limits is None:
             return None
+        low, high = self.recording.censored if rows.limits is None else rows.limits.T
         sides = (rows.y == high).astype(np.int64) - (rows.y == low)
         return sides if sides.any() else None
 
@@ -461,20 +484,8 @@ class MixtureFit(Fit):
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class GaussianFit(MixtureFit):
-    """A fitted Gaussian mixture. Its `mixture` is a `Mixture`, and it can fill in gaps."""
+    """A fitted Gaussian mixture. Its `mixture` is a `Mixture`."""
 
     model: FittedGaussians = unsaved()
 
     derived = (*_DERIVED, "mixture")
-
-    def impute(self, x: Any) -> Floats:
-        """Return x with each missing value replaced by its mean, given the rest of its row."""
-        points, given = self.columns.select(x), as_points(x, "x")
-        filled = self.model.density.impute(points)
-        if given.values.size == filled.size and given.names in (None, self.columns.labels):
-            return filled.reshape(np.shape(x))
-        by_name = given.names and self.columns.names
-        places = [*map(given.names.index, self.columns.labels)] if by_name else self.columns.used  # type: ignore[union-attr]
-        whole = given.values.copy()
-        whole[:, places] = filled
-        return whole

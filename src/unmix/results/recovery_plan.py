@@ -17,7 +17,7 @@ class RecoveryPlan(Result):
     ----------
     batch_sizes : array of shape (plans,)
         The queries in a round. Zero stands for the method's own small batches.
-    replies, rounds : arrays of shape (plans, trials)
+    replies, rounds : arrays of shape (plans, studies)
         What each study spent.
     errors : array of that shape
         Its largest l2 error.
@@ -38,7 +38,7 @@ class RecoveryPlan(Result):
     _kind = "recovery-plan"
 
     def summary(self) -> str:
-        n_trials = self.replies.shape[1]
+        n_studies = self.replies.shape[1]
         rows = [["round of", "rounds", "replies", "for 9 in 10", "error", "goal met"]]
         for plan, size in enumerate(self.batch_sizes):
             rows.append(
@@ -50,8 +50,8 @@ class RecoveryPlan(Result):
                         for n in np.quantile(self.replies[plan], [0.5, 0.9], method="higher")
                     ),
                     f"{np.median(self.errors[plan]):.2g}",
-                    f"{self.reached[plan].sum()} of {n_trials}",
+                    f"{self.reached[plan].sum()} of {n_studies}",
                 ]
             )
-        heading = f"To reach the goal, in the median of {n_trials} simulated studies:"
+        heading = f"To reach the goal, in the median of {n_studies} simulated studies:"
         return with_notes([heading, "", *aligned(rows)], self.notes)

@@ -32,9 +32,9 @@ class MixtureClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     n_components : int, dict, range or None
-        For each class: the same number, a number by class (1 for any not named), or a choice by BIC
+        For each class: the same number, a number by class (1 for any not named), or a choice
         on that class's own rows.
-    family, covariance, outliers
+    family, covariance, criterion, trials, outliers
         As for `unmix.fit`. One Gaussian for each class is linear discriminant analysis with
         ``covariance="tied"``, and quadratic with ``"full"``.
     unlabelled : optional
@@ -56,6 +56,8 @@ class MixtureClassifier(ClassifierMixin, BaseEstimator):
         *,
         family: Any = None,
         covariance: Any = None,
+        criterion: str | None = None,
+        trials: int | None = None,
         outliers: str = "aside",
         unlabelled: Any = None,
         random_state: Any = None,
@@ -63,6 +65,8 @@ class MixtureClassifier(ClassifierMixin, BaseEstimator):
         self.n_components = n_components
         self.family = family
         self.covariance = covariance
+        self.criterion = criterion
+        self.trials = trials
         self.outliers = outliers
         self.unlabelled = unlabelled
         self.random_state = random_state
@@ -74,6 +78,8 @@ class MixtureClassifier(ClassifierMixin, BaseEstimator):
         options = {
             "family": self.family,
             "covariance": self.covariance,
+            "criterion": self.criterion,
+            "trials": self.trials,
             "outliers": self.outliers,
             "rng": seed_of(self.random_state),
         }

@@ -27,7 +27,7 @@ class MixtureModel(DensityMixin, BaseEstimator):
     Parameters
     ----------
     n_components : int, range or None
-    family, covariance, outliers
+    family, covariance, criterion, trials, outliers
         As for `unmix.fit`.
     random_state : int, RandomState or None
         None fits with seed 0.
@@ -48,12 +48,16 @@ class MixtureModel(DensityMixin, BaseEstimator):
         *,
         family: Any = None,
         covariance: Any = None,
+        criterion: str | None = None,
+        trials: int | None = None,
         outliers: str = "aside",
         random_state: Any = None,
     ) -> None:
         self.n_components = n_components
         self.family = family
         self.covariance = covariance
+        self.criterion = criterion
+        self.trials = trials
         self.outliers = outliers
         self.random_state = random_state
 
@@ -65,6 +69,8 @@ class MixtureModel(DensityMixin, BaseEstimator):
             self.n_components,
             family=self.family,
             covariance=self.covariance,
+            criterion=self.criterion,
+            trials=self.trials,
             sample_weight=sample_weight,
             outliers=self.outliers,
             rng=seed_of(self.random_state),

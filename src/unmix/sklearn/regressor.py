@@ -26,9 +26,9 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
         Chosen by BIC if left open.
     sparse : bool or "auto"
         "auto" is sparse when the rows are too few to determine every coefficient.
-    family, shared, random, censored, noise, outliers
-        As for `unmix.regress`. `fit` and the other methods take each row's `subjects`, `offset`
-        and `trials`.
+    family, criterion, shared, random, censored, noise, outliers
+        As for `unmix.regress`. `fit` and the other methods take each row's `subjects`, `gate`,
+        `offset` and `trials`.
     fit_intercept : bool
     random_state : int, RandomState or None
         None fits with seed 0.
@@ -50,6 +50,7 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
         noise: str = "separate",
         outliers: str = "aside",
         family: str | None = None,
+        criterion: str | None = None,
         shared: Any = None,
         random: Any = None,
         censored: tuple[float | None, float | None] | None = None,
@@ -61,6 +62,7 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
         self.noise = noise
         self.outliers = outliers
         self.family = family
+        self.criterion = criterion
         self.shared = shared
         self.random = random
         self.censored = censored
@@ -73,6 +75,7 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
         sample_weight: ArrayLike | None = None,
         *,
         subjects: Any = None,
+        gate: Any = None,
         offset: Any = None,
         trials: Any = None,
     ) -> Self:
@@ -90,10 +93,12 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
             rng=seed_of(self.random_state),
             outliers=self.outliers,
             family=self.family,
+            criterion=self.criterion,
             shared=self.shared,
             random=self.random,
             censored=self.censored,
             subjects=subjects,
+            gate=gate,
             offset=offset,
             trials=trials,
         )

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from unmix.data.censoring import limits_of
 from unmix.data.observations import Observations
 from unmix.data.points import Points, check_finite
 from unmix.errors import InputError
@@ -14,7 +15,7 @@ from unmix.streaming.files import Files
 from unmix.streaming.numbers import Stream
 from unmix.streaming.passes import Dataset
 from unmix.streaming.pieces import Piece
-from unmix.tables.censoring import limits_of, read_censored
+from unmix.tables.censoring import read_censored
 from unmix.tables.histogram import Histogram
 from unmix.tables.table import Table
 

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from unmix.data.points import SIDES
+
 # Missing in any column. A treatment called "None" or a grade of "-" is a category like any other.
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>")
 # Missing where a number was expected, in lower case.
@@ -33,7 +35,6 @@ _MARKED = re.compile(
     rf"(?P<digits>[-+{MINUS}]?[0-9.,].{{0,60}}?)\s*(?P<after>%|{_MONEY})?(?(debit)\)|(?P<last>-)?)"
 )
 _FORTRAN = re.compile(r"[-+]?[0-9]*\.[0-9]+[dD][-+][0-9]+")
-_SIDES = {"<": -1, "≤": -1, ">": 1, "≥": 1}
 
 
 class Marked(NamedTuple):
@@ -57,7 +58,7 @@ def split_marks(cell: str) -> Marked | None:
     unit = parts["before"] or parts["after"] or ""
     is_debit = bool(parts["debit"] or parts["last"])
     digits = "-" * is_debit + (parts["sign"] or "") + parts["digits"]
-    side = _SIDES[parts["side"][0]] if parts["side"] else 0
+    side = SIDES[parts["side"][0]] if parts["side"] else 0
     return Marked(digits, unit, side, is_debit) if _is_bare_number(digits) else None
 
 

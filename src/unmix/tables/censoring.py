@@ -1,4 +1,4 @@
-"""Columns with cells such as <0.5 and >100, each of which states a limit of its own."""
+"""A table's columns that have censored cells, such as <0.5 and >100."""
 
 import re
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from unmix.advice import spell_reading
+from unmix.data.censoring import censored_argument
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats, Ints
 from unmix.tables.table import Table
@@ -50,39 +51,3 @@ def read_censored(table: Table, columns: Sequence[str]) -> tuple[Floats, Ints | 
                 "itself, as censoring needs."
             )
     return np.array([own.values for own in read]).T, read[0].sides
-
-
-def limits_of(values: Floats, sides: Ints) -> Floats:
-    """Return each row's lower and upper limit, of shape (n, 2), infinite where there is none.
-
-    An exact value is given the nearest limit that it passed. That leaves the likelihood as it is,
-    and lets a bootstrap censor every row.
-    """
-    below = np.r_[-np.inf, np.unique(values[sides < 0])]
-    above = np.r_[np.unique(values[sides > 0]), np.inf]
-    known = np.nan_to_num(values, nan=np.nanmedian(values))
-    low = np.where(sides < 0, values, below[below.searchsorted(known, "left") - 1])
-    high = np.where(sides > 0, values, above[above.searchsorted(known, "right")])
-    return np.column_stack([low, high])
-
-
-def censored_argument(
-    values: Floats, sides: Ints | None, stated: tuple[float | None, ...] | None
-) -> tuple[Floats | float | None, ...] | None:
-    """Return `censored` for a fit of one column, from its cells and any limits that were stated."""
-    if sides is None:
-        return stated
-    low, high = limits_of(values, sides).T
-    least, greatest = stated or (None, None)
-    low = low if least is None else np.maximum(low, least)
-    high = high if greatest is None else np.minimum(high, greatest)
-    is_there = ~np.isnan(values)
-    # Limits that every row shares let equal values be fitted as one, and are saved with the fit.
-    if all((own[is_there] == own[is_there][0]).all() for own in (low, high)):
-        return float(low[is_there][0]), float(high[is_there][0])
-    return tuple(np.where(np.isinf(own), np.nan, own) for own in (low, high))
-
-
-def censoring_note(column: str, sides: Ints) -> str:
-    counts = [f"{(sides == side).sum():,} {word}" for side, word in ((-1, "below"), (1, "above"))]
-    return f"Censored in column {column!r}: {counts[0]} a limit, and {counts[1]} one."

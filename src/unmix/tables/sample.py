@@ -9,10 +9,11 @@ import pandas as pd
 
 from unmix.advice import spell
 from unmix.data.bins import Bins
+from unmix.data.censoring import censored_argument, censoring_note
 from unmix.data.kinds import is_by_column
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats, Ints
-from unmix.tables.censoring import censored_argument, censoring_note, read_censored
+from unmix.tables.censoring import read_censored
 from unmix.tables.classes import Reading, plan_reading
 from unmix.tables.histogram import Histogram
 from unmix.tables.table import Table, quoted
@@ -63,7 +64,7 @@ class Sample:
         values, sides = read_censored(table, columns)
         for column in columns:
             table.check_finite(column)
-        notes += [] if sides is None else [censoring_note(columns[0], sides)]
+        notes += [] if sides is None else [censoring_note(f"column {columns[0]!r}", sides)]
         frame = pd.DataFrame(values, columns=columns, copy=False)
         for name in errors:
             frame[name] = table.matrix([name])[:, 0]

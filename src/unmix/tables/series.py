@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from unmix.data.censoring import censored_argument
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats, Ints
-from unmix.tables.censoring import censored_argument, read_censored
+from unmix.tables.censoring import read_censored
 from unmix.tables.columns import choose_columns
 from unmix.tables.table import Table
 

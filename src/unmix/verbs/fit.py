@@ -35,7 +35,13 @@ from unmix.numerics.arrays import Seed
 from unmix.progress import Progress, reporting
 from unmix.results.classes import LatentClassFit
 from unmix.results.mixture import MixtureFit
-from unmix.verbs.fit_input import Input, Reader, implies_gaussian, needs_measurements
+from unmix.verbs.fit_input import (
+    Input,
+    Reader,
+    family_of_starts,
+    implies_gaussian,
+    needs_measurements,
+)
 
 Limits = tuple[float | None, float | None]
 
@@ -69,7 +75,8 @@ def fit(
     Parameters
     ----------
     data : array-like of shape (n,) or (n, d), data frame or Bins
-        NaN is a missing value. Paths, `Files`, memory-mapped arrays and Dask's collections are
+        NaN is a missing value, and in one column a cell such as "<0.5" is censored.
+        Paths, `Files`, memory-mapped arrays and Dask's collections are
         streamed; `sample_weight` may then name a column.
     n_components : int, range or None
         None tries 1 to 9, and goes on while the best is among the last. With `labels` it is
@@ -78,8 +85,8 @@ def fit(
         "gaussian", "t" or "lognormal"; for one column also "skew-normal", "skew-t", "flat-topped",
         "gamma", "weibull", "beta", "poisson", "negative-binomial", "binomial", or a `Distribution`
         that you have registered. A list is chosen from, and a dict names some columns'. None
-        chooses from the data, unless `covariance`, `method`, `fixed`, `init`, `errors` or `labels`
-        is given.
+        chooses from the data, unless `covariance`, `method`, `fixed`, `errors` or `labels` is
+        given, which mean Gaussian, or `init`, which brings its own.
         Text, Booleans, categories and questionnaire items are "categorical", and make the fit one
         of latent classes; identifiers and free text are left out.
     covariance : str, list of str or None
@@ -154,6 +161,7 @@ def fit(
         )
     if method in METHODS and errors is not None:
         raise InputError(f"{spell(method=method)} takes no {spell(errors=...)}.")
+    family = family_of_starts(init) if family is None else family
     caller = sys._getframe(1)  # a formula may name the caller's functions and constants
     context = {**caller.f_globals, **caller.f_locals} if isinstance(gate, str) else {}
     options = {

@@ -1,24 +1,33 @@
 """Read the data of `unmix.fit`, from memory or from elsewhere, and decide what each column is."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from unmix.data.account import Account
+from unmix.data.censoring import censored_argument, censoring_note, split_sides
 from unmix.data.columns import Columns
 from unmix.data.kinds import is_by_column
-from unmix.data.measurements import check_measurements, check_width, keep_usable_columns
+from unmix.data.measurements import (
+    check_measurements,
+    check_recording,
+    check_width,
+    keep_usable_columns,
+)
 from unmix.data.membership import Membership, read_known
 from unmix.data.observations import Recording
+from unmix.data.points import describe_column
 from unmix.data.stated_errors import StatedErrors
 from unmix.data.typed import Chosen, choose
+from unmix.errors import InputError
 from unmix.families.options import listed
 from unmix.moments.methods import METHODS
-from unmix.numerics.arrays import Floats
+from unmix.numerics.arrays import Floats, Ints
 from unmix.progress import Progress
 from unmix.results.classes import LatentClassFit
+from unmix.results.mixture import MixtureFit
 from unmix.streaming.fit import Surveyed, seed_from
 from unmix.streaming.numbers import Asked
 from unmix.streaming.opening import open_table
@@ -38,6 +47,11 @@ def implies_gaussian(options: Mapping[str, Any]) -> bool:
         return False
     names = "covariance", "fixed", "init"
     return options.get("method") == "em" or any(options.get(name) is not None for name in names)
+
+
+def family_of_starts(init: Any) -> Any:
+    """Return the family of the first fit among the starts, unless it is Gaussian or of classes."""
+    return next((start.family for start in listed(init) if type(start) is MixtureFit), None)
 
 
 class Input(NamedTuple):
@@ -73,11 +87,11 @@ class Reader:
 
     def in_memory(self, data: Any) -> Input:
         known = read_known(data, self.sample_weight, self.gate, self.labels, self.context)
-        data, stated = known.data, None
+        (data, sides), stated = split_sides(known.data), None
         if self.errors is not None:
             data, stated = StatedErrors.split_from(data, self.errors)
         chosen = choose(data, self._open_family, known.sample_weight, self.implies_gaussian)
-        account = check_measurements(chosen.data, known.sample_weight, self.recording, self.limits)
+        account = self._measurements(chosen.data, known.sample_weight, sides)
         found = self._usable(known.added_to(account), chosen, known.membership)
         if not stated:
             return found
@@ -95,6 +109,18 @@ class Reader:
         if account.data.covariates is not None:
             account = account.without_missing()
         return self._usable(account, chosen, membership)._replace(surveyed=surveyed)
+
+    def _measurements(self, data: Any, sample_weight: Any, sides: Ints | None) -> Account:
+        """Return the rows, censored as was stated and as their cells' `sides` say."""
+        if sides is None:
+            return check_measurements(data, sample_weight, self.recording, self.limits)
+        if self.limits is not None:
+            raise InputError("Cells such as '<0.5' have their limits, so take no array of them.")
+        censored = censored_argument(data.values[:, 0], sides, self.recording.censored)
+        recording, limits = check_recording(None, censored, None)
+        recording = replace(self.recording, censored=recording.censored)
+        account = check_measurements(data, sample_weight, recording, limits)
+        return account.noting(censoring_note(describe_column(data.names, 0), sides))
 
     def _usable(self, account: Account, chosen: Chosen, membership: Membership) -> Input:
         account = account.noting(*chosen.notes)

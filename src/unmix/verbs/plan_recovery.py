@@ -11,9 +11,11 @@ from numpy.typing import ArrayLike
 
 from unmix.data.arguments import check_choice, check_count, check_positive
 from unmix.errors import InputError
+from unmix.limits import MAX_STUDIES
 from unmix.mixtures.parameters import as_finite
 from unmix.numerics.arrays import Floats, Seed
-from unmix.numerics.threads import map_in_threads
+from unmix.numerics.threads import stream_in_threads
+from unmix.progress import Progress, reporting
 from unmix.queries.limits import QueryLimits
 from unmix.queries.methods import start_strategy
 from unmix.queries.oracles import SimulatedOracle, plant_vectors
@@ -23,7 +25,6 @@ from unmix.results.recovery import Recovery
 from unmix.results.recovery_plan import RecoveryPlan
 
 _ROUNDS = 8, 3  # that the default batch sizes aim at
-_MOST_TRIALS = 1_000
 
 
 class _Study(NamedTuple):
@@ -48,8 +49,9 @@ def plan_recovery(
     reply_range: tuple[float, float] | None = None,
     batch_size: int | Sequence[int] | None = None,
     budget: int = 10_000,
-    trials: int = 10,
+    n_studies: int = 10,
     rng: Seed = 0,
+    progress: bool | Progress | None = None,
 ) -> RecoveryPlan:
     """Forecast the replies and rounds that `unmix.recover` needs, by running it on random vectors.
 
@@ -77,9 +79,11 @@ def plan_recovery(
         The queries in a round. By default, the method's own batches and two larger sizes.
     budget : int
         The replies after which a study gives up.
-    trials : int
+    n_studies : int
         The studies simulated for each batch size.
     rng : int, Generator or None
+    progress : bool, callable or None
+        As in `fit`.
 
     Returns
     -------
@@ -87,14 +91,15 @@ def plan_recovery(
     """
     n_components = check_count("n_components", n_components)
     settings = Settings(n_features, n_components, tol=tol, queries=queries)  # type: ignore[arg-type]
-    budget, trials = check_count("budget", budget), check_count("trials", trials, most=_MOST_TRIALS)
+    budget = check_count("budget", budget)
+    n_studies = check_count("n_studies", n_studies, most=MAX_STUDIES)
     instrument, seed = _instrument(response, reply_range), seed_from(rng)
     sizes = _pair("effects", effects)
     check_positive("the least of effects", sizes[0])
     space, at_rest = space_of(settings.queries, n_features), as_finite("baseline", baseline)
 
-    def study(size: int, trial: int) -> _Study:
-        generator = np.random.default_rng([seed, trial])
+    def study(size: int, number: int) -> _Study:
+        generator = np.random.default_rng([seed, number])
         truth = plant_vectors(n_features, n_components, sparsity, generator, sizes) / space.reach
         source = SimulatedOracle(truth, sigma, weights, generator)
         own = dataclasses.replace(settings, seed=seed_from(generator))
@@ -102,16 +107,26 @@ def plan_recovery(
             own, lambda x: instrument(at_rest + source(x - space.rest)), truth, size, budget
         )
 
-    def studies(size: int) -> list[_Study]:
-        return map_in_threads(partial(study, size), range(trials))
+    plans: dict[int, list[_Study]] = {}
+    given = () if batch_size is None else np.ravel(batch_size)
+    batch_sizes = [check_count("batch_size", size) for size in given]
+    total = n_studies * (len(set(batch_sizes)) or 1 + len(_ROUNDS))
+    with reporting(progress, "Simulating") as report:
 
-    if batch_size is None:
-        plans = {0: studies(0)}
-        usual = np.median([each.replies for each in plans[0]])
-        larger = [max(round(float(f"{usual / rounds:.1g}")), 1) for rounds in _ROUNDS]
-    else:
-        plans, larger = {}, [check_count("batch_size", size) for size in np.ravel(batch_size)]
-    return _plan(plans | {size: studies(size) for size in larger}, budget)
+        def simulate(size: int) -> None:
+            plans[size] = []
+            for found in stream_in_threads(partial(study, size), range(n_studies)):
+                plans[size].append(found)
+                if report:
+                    report(sum(map(len, plans.values())), total)
+
+        if batch_size is None:
+            simulate(0)
+            usual = np.median([each.replies for each in plans[0]])
+            batch_sizes = [max(round(float(f"{usual / rounds:.1g}")), 1) for rounds in _ROUNDS]
+        for size in dict.fromkeys(batch_sizes):
+            simulate(size)
+    return _plan(plans, budget)
 
 
 def _run(

@@ -12,11 +12,13 @@ from unmix.data.account import Account
 from unmix.data.arguments import check_choice, check_component_counts, check_rng
 from unmix.data.elsewhere import is_streamed
 from unmix.data.measurements import check_recording
+from unmix.data.membership import gate_formula, names_columns
 from unmix.data.observations import OPEN, Recording
 from unmix.data.regression import Layout, read_regression, without_gaps
 from unmix.data.specification import Specification
 from unmix.errors import InputError
 from unmix.families.family import OUTLIER_RULES, Request
+from unmix.families.registry import check_criterion
 from unmix.families.regression.family import NOISES
 from unmix.families.regression.general.responses import RESPONSES
 from unmix.families.regression.heaps import Heaps
@@ -43,6 +45,7 @@ def regress(
     n_components: int | Sequence[int] | None = None,
     *,
     family: str | None = None,
+    criterion: str | None = None,
     shared: Any = None,
     random: Any = None,
     subjects: Any = None,
@@ -76,6 +79,8 @@ def regress(
         "gaussian", "t", "skew-normal", "skew-t" or "flat-topped" (identity link); "poisson",
         "negative-binomial" or "gamma" (log link); or "binomial" (logit link). If None, a yes/no
         response is binomial and any other Gaussian, and a further law must beat fewer, better ones.
+    criterion : {"bic", "icl", "aic", "adjusted-bic"}, optional
+        Choose the number of laws by this alone.
     shared : str, optional
         Terms with one coefficient for all laws, as ``"~ z"``; with arrays, a list of columns.
         Laws also share a category in which they do not differ, unless this is ``"~ 0"``.
@@ -99,8 +104,9 @@ def regress(
     sample_weight : array-like of shape (n,) or str, optional
         Frequencies, whose total is the sample size; after a formula, perhaps their column's name.
     rng : int, Generator or None
-    gate : str or array-like of shape (n,) or (n, g), optional
-        Covariates that the mixing weights depend on, as ``"~ age"`` or as values.
+    gate : array-like of shape (n, g), str or list of str, optional
+        Covariates that the weights depend on; the names of their columns; or a formula such as
+        ``"~ age + sex"``.
     fixed : dict, optional
         "weights", "coef", "intercept" and "sigma" to hold: one entry for each component, with
         None for a free one.
@@ -134,7 +140,10 @@ def regress(
         if not isinstance(flag, bool | np.bool_):
             raise InputError(f"{name} must be True or False, not {flag!r}.")
     counts, generator = check_component_counts(n_components), check_rng(rng)
+    criterion = check_criterion(criterion)
     options = Options(counts, family, noise, bool(intercept), bool(sparse), outliers, fixed, init)
+    if names_columns(gate):
+        gate = gate_formula(gate, getattr(y if isinstance(X, str) else X, "columns", ()))
     caller = sys._getframe(1)  # a formula may name the caller's functions and constants
     has_code = str in (type(X), type(gate), type(offset), type(trials))
     context = {**caller.f_globals, **caller.f_locals} if has_code else {}
@@ -149,9 +158,11 @@ def regress(
             rows = _Rows(account)
         rows = rows._replace(account=_recorded(rows.account, recording))
         account, request = make_request(rows.account, layout, options)
+        request = replace(request, criterion=criterion)
         categories = categories_of(account.data, layout, options)
         may_share = shared is None or bool(layout.shared)
-        solver = LawSolver(layout.terms, categories, may_share, weighs_rivals=family is None)
+        weighs_rivals = family is None and criterion is None
+        solver = LawSolver(layout.terms, categories, may_share, weighs_rivals)
         solution, heaps = _fit(rows._replace(account=account), request, solver, generator, report)
     solution.warn_of_status(stacklevel=2)
     assert solution.data is not None

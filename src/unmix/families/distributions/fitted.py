@@ -83,7 +83,7 @@ class FittedDistributions(StandaloneModel):
         logs = log_densities(self.distribution, self.parameters[None], rows.y[None])[0].T
         if (are_at_ends := self._are_at_ends(rows.y)).any():
             ends, half = rows.values[are_at_ends], self.end_step / 2
-            masses = masses_between(self.marginal(), ends - half, ends + half)
+            masses = masses_between(self.in_column(), ends - half, ends + half)
             logs[are_at_ends] = np.log(masses / self.end_step + 1e-300)
         return np.where(np.isnan(rows.values), 0.0, logs) if rows.has_gaps else logs
 
@@ -103,7 +103,7 @@ class FittedDistributions(StandaloneModel):
         values = representative_values(self.distribution, rows)[:, None]
         beyond: Any = (np.abs(values - self.means.T) > sds * self.sds.T).all(axis=1)
         if beyond.any():
-            marginal = self.marginal()
+            marginal = self.in_column()
             tails = np.minimum(marginal.cdf(values[beyond]), marginal.sf(values[beyond]))
             beyond[beyond] = tails.max(axis=1) < RARE
         return np.asarray(beyond)
@@ -145,7 +145,7 @@ class FittedDistributions(StandaloneModel):
         rounded = super().rounded(values, steps, origin)
         return np.where(self.distribution.support.contains(rounded), rounded, values)
 
-    def marginal(self, column: int = 0) -> Any:
+    def in_column(self, column: int = 0) -> Any:
         return self.distribution.frozen(self.parameters)
 
     def of_draws(self, draws: Mapping[str, Floats]) -> Any:
@@ -173,7 +173,7 @@ class FittedDistributions(StandaloneModel):
     def modes(self) -> Floats:
         from scipy.special import ndtr
 
-        grid = np.unique(self.marginal().ppf(ndtr(_GRID_SCORES)[:, None]))
+        grid = np.unique(self.in_column().ppf(ndtr(_GRID_SCORES)[:, None]))
         grid = grid[self.distribution.support.contains(grid)]
         heights = np.pad(self.logpdf(grid), 1, constant_values=-np.inf)
         peaks = np.flatnonzero((heights[1:-1] > heights[:-2]) & (heights[1:-1] >= heights[2:]))

@@ -154,7 +154,10 @@ class FittedGaussians(MeasuredModel):
         shrinkage = np.sqrt(rng.chisquare(degrees, len(labels)) / degrees)
         return self.means[labels] + (normal - self.means[labels]) / shrinkage[:, None]
 
-    def marginal(self, column: int = 0) -> LocationScale:
+    def impute(self, values: Floats) -> Floats:
+        return self.density.impute(values)
+
+    def in_column(self, column: int = 0) -> LocationScale:
         return LocationScale(self.means[:, column], self.sds[:, column], self.degrees_of_freedom)
 
     def of_draws(self, draws: Mapping[str, Floats]) -> LocationScale:

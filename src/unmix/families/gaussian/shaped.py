@@ -28,7 +28,6 @@ from unmix.mixtures.conditioning import condition, read_given, updated_weights
 from unmix.mixtures.parameters import as_finite
 from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.numerics.student import LocationScale, OnLogScale
-from unmix.storage.plain import unsaved
 
 # By whether a column has t tails, and whether it is on a log scale.
 NAMES = {
@@ -129,7 +128,6 @@ class FittedShaped(StandaloneModel):
     locations: Floats
     scales: Floats
     logs: tuple[int, ...]
-    names: tuple[str, ...] | None = unsaved(default=None)  # of the columns, for `given`
 
     by_component = ("locations", "scales")
 
@@ -210,8 +208,15 @@ class FittedShaped(StandaloneModel):
         core = self.core.refitted(self._own(rows), responsibilities, own_steps)
         return replace(self, locations=core.means, scales=core.covariances)
 
-    def named(self, names: tuple[str, ...] | None) -> Self:
-        return replace(self, names=names)
+    def _of_columns(self, columns: list[int]) -> Self:
+        return replace(
+            self,
+            mixing=Mixing(self.weights),
+            locations=self.locations[:, columns],
+            scales=self.scales[:, columns][:, :, columns],
+            logs=tuple(place for place, a in enumerate(columns) if a in self.logs),
+            names=self.names and tuple(self.names[a] for a in columns),
+        )
 
     def given(self, values: Any) -> Self:
         """Return the mixture of the other columns, as `Mixture.given` does."""
@@ -226,18 +231,17 @@ class FittedShaped(StandaloneModel):
             gaps = (seen - self.locations[:, known])[..., None]
             distances = gaps.mT @ np.linalg.solve(self.scales[:, known][:, :, known], gaps)
             scales *= (degrees + distances) / (degrees + len(known))
-        return type(self)(
+        return replace(
+            self._of_columns(rest),
             mixing=Mixing(weights),
             locations=locations,
             scales=scales,
-            logs=tuple(place for place, a in enumerate(rest) if a in self.logs),
             degrees_of_freedom=degrees + len(known),
-            names=self.names and tuple(self.names[a] for a in rest),
         )
 
     def impute(self, values: Floats) -> Floats:
         """Return the values, with each gap filled by its mean on the column's own scale."""
-        filled = self.from_logs(self.core.density.impute(self._own(Observations(values)).values))
+        filled = self.from_logs(self.core.impute(self._own(Observations(values)).values))
         return np.where(np.isnan(values), filled, values)
 
     def draw_from(
@@ -249,8 +253,8 @@ class FittedShaped(StandaloneModel):
         rounded = super().rounded(values, steps, origin)
         return np.where(self._is_logged & (rounded <= 0), values, rounded)
 
-    def marginal(self, column: int = 0) -> Any:
-        own = self.core.marginal(column)
+    def in_column(self, column: int = 0) -> Any:
+        own = self.core.in_column(column)
         return OnLogScale(own) if column in self.logs else own
 
     def of_draws(self, draws: Mapping[str, Floats]) -> Any:

@@ -174,10 +174,16 @@ class FittedIndependent(MeasuredModel):
             values[:, own] = part.rounded(values[:, own], steps[own], origin[own])
         return values
 
-    def marginal(self, column: int = 0) -> Any:
-        """As `MeasuredModel.marginal`, by the column's place among the numeric ones."""
+    def impute(self, values: Floats) -> Floats:
+        raise InputError(
+            "impute is for tables of measurements. Of latent classes, mixture.given(row) has the "
+            "distribution of a row's missing cells."
+        )
+
+    def in_column(self, column: int = 0) -> Any:
+        """As `MeasuredModel.in_column`, by the column's place among the numeric ones."""
         ((_, part),) = self.of_columns([self.schema.numeric[column]]).parts
-        return part.marginal()
+        return part.in_column()
 
     def of_draws(self, draws: Mapping[str, Floats]) -> Any:
         raise InputError("Cut-offs are for one column of numbers.")

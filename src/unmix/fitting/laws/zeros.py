@@ -8,6 +8,7 @@ import numpy as np
 from unmix.data.observations import Observations
 from unmix.data.subjects import by_row
 from unmix.engine.candidates import BOUNDARY
+from unmix.engine.criteria import BIC
 from unmix.families.family import Request
 from unmix.families.regression.general.remarks import ZEROS_INTERCEPT
 from unmix.families.regression.general.response import LOG
@@ -38,9 +39,15 @@ def with_excess_zeros(
             own = replace(request, family=family, counts=(count,), fixed=fixed, starts=())
             found = solution_of(search(data, own, rng))
             scores += [replace(score, model="excess zeros") for score in found.scores]
-            if (found.status == BOUNDARY, found.bic) < (best.status == BOUNDARY, best.bic):
-                best = found
+            best = min(best, found, key=_rank)
     return replace(best, scores=tuple(scores))
+
+
+def _rank(solution: Solution) -> tuple[bool, float]:
+    criterion = solution.request.criterion or BIC
+    values = [score.by(criterion, solution.n_samples) for score in solution.scores]
+    own = [score.n_components == solution.model.n_components for score in solution.scores]
+    return solution.status == BOUNDARY, np.nanmin(values, where=own, initial=np.inf)
 
 
 def _holding_zeros(count: int, p: int) -> dict[str, Any]:

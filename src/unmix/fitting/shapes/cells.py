@@ -28,7 +28,7 @@ class Cells:
     def of(cls, data: Observations, model: MeasuredModel) -> Self:
         from scipy.special import ndtr
 
-        marginal, (low, high) = model.marginal(), _recorded_range(data)
+        marginal, (low, high) = model.in_column(), _recorded_range(data)
         quantiles = marginal.ppf(ndtr(SCORES)[:, None])
         places = np.clip(_between_values(data, quantiles), low, high)
         edges = np.unique(np.append(places, [low, high]))
