@@ -95,6 +95,12 @@ def test_skewed_groups_get_a_log_axis_with_a_density_to_match(ax):
     assert unmix.fit(FAITHFUL.waiting, 2).plot(ax=Figure().add_subplot()).get_xscale() == "linear"
 
 
+def test_a_short_log_axis_has_numbers_between_the_powers_of_ten(ax):
+    miles = np.random.default_rng(0).lognormal(6, 0.5, 200)
+    unmix.fit(miles, 1, family="lognormal").plot(ax=ax, log=True)
+    assert {200, 500, 1000} <= set(ax.get_xticks())
+
+
 def test_a_cutoff_beyond_the_means_is_drawn(ax):
     rng = np.random.default_rng(0)
     x = np.append(rng.normal(0, 1, 19_000), rng.normal(2, 1, 1000))

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 from scipy.special import ndtr
 
 from unmix.data.observations import Observations, Recording
@@ -103,6 +103,8 @@ def draw_density(ax: Axes, panel: Panel) -> None:
     if model.is_discrete:
         ax.set_xlim(low - 0.7, high + 0.7)
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    elif ruler.is_log and high - low < 3:  # too few powers of ten to read the axis by
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     _draw_limits(ax, panel)
     for number, place in enumerate(panel.cutoffs):
         label = None if number else "cut-off"
