@@ -13,6 +13,7 @@ DATA = "DATA"  # stands for the folder of real data sets
 # In the order of the page: the headline comparisons, then the detail.
 COMMANDS = {
     "groups": [DATA],
+    "gamma_mixture": [],
     "reference_fits": [DATA],
     "large_fits": [],
     "selection": [DATA],

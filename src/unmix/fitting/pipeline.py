@@ -1,5 +1,6 @@
 """The steps of every fit to rows in memory, whatever the family and whatever solves it."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -12,10 +13,12 @@ from unmix.data.subjects import by_subject
 from unmix.families.family import Request
 from unmix.families.fitted import FittedModel
 from unmix.fitting import outliers
+from unmix.fitting.layout import in_fine_groups
 from unmix.fitting.rounding import limits_that_hide_a_group, read_ties
 from unmix.fitting.search import climb_from, search
 from unmix.fitting.shapes.choice import choose_family
 from unmix.fitting.shapes.contest import Contest
+from unmix.fitting.shapes.scales import would_only_mend_skew
 from unmix.fitting.solution import Solution, solution_of
 from unmix.numerics.arrays import Ints
 from unmix.numerics.blas import one_blas_thread
@@ -44,6 +47,11 @@ def fit_rows(
     is_known_clean: bool = False,
 ) -> Solution:
     """Return the solution for the rows that belong, with the account of those that do not."""
+    if would_only_mend_skew(account.data, request):
+        usual = replace(request, counts=request.first_counts)
+        solution = fit_rows(account, usual, copy.deepcopy(rng), progress)
+        if 2 * solution.model.n_components < usual.first_counts[-1]:
+            return solution
     seed = int(rng.integers(2**63))
 
     def solve(data: Observations) -> Solution:
@@ -105,7 +113,8 @@ def _adjust(data: Observations, first: Solution) -> FittedModel | None:
     is_costly = len(data) * first.n_parameters > _COSTLY_SEARCH and first.method == "likelihood"
     if not is_costly or first.inclusion is not None:
         return None
-    found = climb_from(by_subject(data), replace(first.request, starts=(first.model,)))
+    rows = in_fine_groups(data)[0] if data.is_one_column else by_subject(data)
+    found = climb_from(rows, replace(first.request, starts=(first.model,)))
     return found.model if found and not found.best.model.bounded else None
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from unmix.data.observations import Observations
+from unmix.families.family import Request
 from unmix.families.gaussian.fitted import FittedGaussians
 from unmix.families.gaussian.shaped import FittedShaped, on_logs
 from unmix.fitting.shapes.contest import SURCHARGE
@@ -13,6 +14,8 @@ from unmix.fitting.shapes.misfit import CHANCE, chance_of_long_tails
 from unmix.numerics.arrays import Floats
 
 _ROWS_SEEN = 2000
+_MANY_VALUES = 20_000
+_PLAIN_SKEW = 0.3  # what a log scale gains in each row's log-density
 _LEAST_GAIN = 2.0  # in BIC, for one column to take a log scale
 
 
@@ -55,6 +58,19 @@ def columns_to_log(rows: Observations, model: FittedGaussians | None) -> tuple[i
     chosen = gains > _LEAST_GAIN
     is_worthwhile = (gains[chosen] - _LEAST_GAIN).sum() > SURCHARGE
     return tuple(columns[chosen].tolist()) if is_worthwhile else ()
+
+
+def would_only_mend_skew(rows: Observations, request: Request) -> bool:
+    """Return whether to try first without the long search for more than the usual Gaussians."""
+    if not request.has_open_family or request.counts or rows.values.size < _MANY_VALUES:
+        return False
+    seen = rows.handful(_ROWS_SEEN).values
+    if not (positive := seen[:, (seen > 0).all(axis=0)]).size:
+        return False
+    logs = np.log(positive)
+    with np.errstate(all="ignore"):
+        gains = np.log(positive.std(axis=0) / logs.std(axis=0)) - logs.mean(axis=0)
+    return bool((gains > _PLAIN_SKEW).any())
 
 
 def has_long_tails(rows: Observations, model: Any) -> bool:
