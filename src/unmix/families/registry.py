@@ -25,8 +25,9 @@ from unmix.families.distributions.skew_normal import SKEW_NORMAL
 from unmix.families.distributions.skew_t import SKEW_T
 from unmix.families.distributions.weibull import WEIBULL
 from unmix.families.family import Request
-from unmix.families.gaussian import shaped
 from unmix.families.gaussian.family import Gaussian
+from unmix.families.gaussian.fitted_shaped import NAMES
+from unmix.families.gaussian.shaped import Shaped
 from unmix.families.measured import MeasuredFamily
 from unmix.families.options import listed
 
@@ -38,7 +39,7 @@ DISTRIBUTIONS = {
     )
 }
 
-_SHAPES = {name: shape for shape, name in shaped.NAMES.items()}
+_SHAPES = {name: shape for shape, name in NAMES.items()}
 _RESERVED = (*_SHAPES, *DISTRIBUTIONS, binomial.NAME, "regression", "independent", "categorical")
 
 
@@ -170,4 +171,4 @@ def _family(
         return DistributionFamily.of(distribution, covariance, n_columns)
     has_tails, is_logged = _SHAPES[name]
     logs = range(n_columns * is_logged) if logs is None else logs
-    return shaped.Shaped.like(Gaussian.of(covariance, n_columns), has_tails, logs)
+    return Shaped.like(Gaussian.of(covariance, n_columns), has_tails, logs)

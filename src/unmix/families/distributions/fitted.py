@@ -12,14 +12,9 @@ from unmix.families.distributions.distribution import Distribution
 from unmix.families.distributions.scoring import deviances, log_densities, representative_values
 from unmix.families.family import Request
 from unmix.families.fitted import in_pieces
-from unmix.families.measured import (
-    RARE,
-    StandaloneModel,
-    masses_between,
-    reported_order,
-    weighted_moments,
-)
+from unmix.families.measured import RARE, masses_between, reported_order, weighted_moments
 from unmix.families.quantities import LOCATION, POSITIVE, REAL, SHARE, SPREAD, Quantity
+from unmix.families.standalone import StandaloneModel
 from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.storage.plain import unsaved
 

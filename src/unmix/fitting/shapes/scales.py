@@ -8,7 +8,8 @@ import numpy as np
 from unmix.data.observations import Observations
 from unmix.families.family import Request
 from unmix.families.gaussian.fitted import FittedGaussians
-from unmix.families.gaussian.shaped import FittedShaped, on_logs
+from unmix.families.gaussian.fitted_shaped import FittedShaped
+from unmix.families.gaussian.shaped import on_logs
 from unmix.fitting.shapes.contest import SURCHARGE
 from unmix.fitting.shapes.misfit import CHANCE, chance_of_long_tails
 from unmix.numerics.arrays import Floats

@@ -8,7 +8,7 @@ import numpy as np
 
 from unmix.data.observations import Observations
 from unmix.families.gaussian.fitted import FittedGaussians
-from unmix.families.gaussian.shaped import FittedShaped
+from unmix.families.gaussian.fitted_shaped import FittedShaped
 from unmix.fitting.shapes.cells import Cells
 from unmix.fitting.shapes.populations import BLENDED, DOUBT, lead_of_one_population
 from unmix.fitting.shapes.scales import on_own_scale
