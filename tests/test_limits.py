@@ -67,6 +67,8 @@ EXCESSES = [
     ("MAX_COLUMNS", lambda most: unmix.fit(noise(10, most + 1))),
     ("MAX_COLUMNS", lambda most: unmix.regress(noise(most + 9, most + 1), noise(most + 9))),
     ("MAX_PARAMETERS", lambda _: unmix.fit(noise(3000, 300), 1000, covariance="tied")),
+    ("MAX_PARAMETERS", lambda _: unmix.fit(noise(600), 400, family="t", gate=noise(600, 400))),
+    ("MAX_TRIALS", lambda most: unmix.fit([1, 2, 3], trials=most + 1)),
     ("MAX_STACKED_ENTRIES", lambda _: unmix.fit_many(noise(60, 20, 100), 1000)),
     ("MAX_PREDICTORS", lambda most: unmix.regress(noise(9, most + 1), noise(9), sparse=True)),
     (
@@ -116,6 +118,14 @@ EXCESSES = [
     ("MAX_STUDIES", lambda most: unmix.plan_recovery(9, sparsity=1, sigma=1, n_studies=most + 1)),
     ("MAX_BATCH_ENTRIES", lambda most: unmix.Experiment("run.jsonl", 1).ask(most + 1)),
     ("MAX_BATCH_ENTRIES", lambda most: recover(99, method="mazumdar-pal", sigma=0, n_rows=most)),
+    (
+        "MAX_BATCH_ENTRIES",
+        lambda n: unmix.Experiment("run.jsonl", 1).add(np.broadcast_to(1, (n + 1, 1)), 0),
+    ),
+    (
+        "MAX_BATCH_ENTRIES",
+        lambda _: unmix.plan_recovery(10**5, sparsity=1, sigma=1, batch_size=10**4),
+    ),
     ("MAX_QUERY_ENTRIES", lambda most: recover(1, budget=most + 1)),
     (
         "MAX_REPEATED_REPLIES",
@@ -142,6 +152,13 @@ def test_an_excess_is_refused_in_little_memory(name, exceed, tmp_path, monkeypat
         assert tracemalloc.get_traced_memory()[1] < MEMORY
     finally:
         tracemalloc.stop()
+
+
+def test_work_that_could_never_end_well_is_not_begun():
+    with pytest.raises(unmix.InputError, match=r"too few|only"):
+        unmix.fit(values(), 2).enumeration(1000, progress=lambda *_: pytest.fail("it was begun"))
+    with pytest.raises(unmix.InputError, match="finer than"):
+        recover(10, queries=unmix.QueryLimits(0, 1, step=1e-300, total=1))
 
 
 def test_the_manual_gives_every_limit():

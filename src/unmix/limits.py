@@ -7,6 +7,7 @@ Anything larger is refused before work starts, except in the last group.
 MAX_COMPONENTS = 1_000
 MAX_COLUMNS = 2_000
 MAX_PARAMETERS = 50_000_000  # components x columns x columns, or without the last if diagonal
+MAX_TRIALS = 1_000_000_000  # of a binomial value; with more, log-factorials lose their digits
 MAX_STACKED_ENTRIES = 500_000_000  # series x components x columns x columns, from fit_many: 4 GB
 
 # Regressions

@@ -3,7 +3,6 @@ import json
 import shlex
 import sys
 
-import command_line
 import numpy as np
 import pandas as pd
 import pytest
@@ -192,10 +191,8 @@ def test_a_study_with_named_features_earlier_data_and_lost_replies(unmix_command
     np.testing.assert_allclose(np.sort(estimates[:, 1:], axis=0), np.sort(truth, axis=0), atol=0.03)
 
 
-def test_named_queries_take_further_limits():
-    command_line.run(
-        "experiment", "new", "p.jsonl", "-n", 30, "--queries", "binary", "--max-active", 4
-    )
+def test_named_queries_take_further_limits(unmix_command):
+    unmix_command("experiment new p.jsonl -n 30 --queries binary --max-active 4")
     queries = unmix.Experiment.open("p.jsonl").ask(20).queries
     assert set(queries.flat) == {0, 1}
     assert queries.sum(axis=1).max() == 4

@@ -52,3 +52,28 @@ def test_a_start_brings_its_family(table, columns, tmp_path):
 def test_a_comparison_says_which_family_it_needs(table):
     with pytest.raises(unmix.InputError, match=r"family=.gaussian"):
         unmix.compare(unmix.fit(table.titre), unmix.Mixture([1], [0], [1]))
+
+
+def test_the_summary_names_the_columns_on_a_log_scale(fit):
+    assert "only in 'titre')" in fit.summary().partition("\n")[0]
+
+
+def test_the_test_of_components_keeps_each_columns_scale(fit, table):
+    one = unmix.fit(table, 1, family=fit.family, covariance=fit.covariance)
+    found = unmix.test_components(fit, 1, 2, n_replicates=1)
+    assert found.statistic == pytest.approx(2 * (fit.loglik - one.loglik), abs=0.05)
+
+
+@pytest.mark.parametrize("unit", [1e13, 1e60])
+def test_huge_amounts_are_not_taken_for_counts(table, unit):
+    plain, huge = unmix.fit(table.titre), unmix.fit((table.titre * unit).round())
+    assert huge.family == plain.family
+    assert_allclose(huge.means, plain.means * unit, rtol=1e-3)
+
+
+@pytest.mark.filterwarnings("error")
+def test_flat_tops_that_lie_far_apart_are_cut_between():
+    rng = np.random.default_rng(0)
+    values = rng.random(400) + 2000 * (np.arange(400) % 2)
+    fit = unmix.fit(values, 2, family="flat-topped")
+    assert fit.cutoffs(n_replicates=20).cutoff[0] == pytest.approx(1000, abs=100)

@@ -182,6 +182,14 @@ def test_a_breach_of_the_schema_is_named(tmp_path, part, key, value, message):
         loaded(signed(document), tmp_path)
 
 
+def test_a_vast_count_of_columns_is_refused(tmp_path):
+    document = json.loads(saved(old("regress-arrays"), tmp_path))
+    document["result"]["inputs"]["predictors"]["columns"]["count"] = 10**9
+    with pytest.raises(unmix.InputError, match="damaged") as refusal:
+        loaded(signed(document), tmp_path)
+    assert "so many columns" in str(refusal.value.__cause__)
+
+
 def test_keys_from_a_later_release_are_ignored(tmp_path):
     document = json.loads(saved(old("gaussian"), tmp_path))
     document["result"]["entropy"] = document["result"]["scores"]["aic"] = 1.5

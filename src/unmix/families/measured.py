@@ -79,7 +79,8 @@ class MeasuredModel(FittedModel):
 
     def log_densities_at(self, marginal: Any, values: Floats) -> Floats:
         """Return a marginal's log-density or the nearest whole number's log-probability."""
-        return marginal.logpmf(np.rint(values)) if self.is_discrete else marginal.logpdf(values)
+        with np.errstate(over="ignore"):  # far from a flat top, it is minus infinity
+            return marginal.logpmf(np.rint(values)) if self.is_discrete else marginal.logpdf(values)
 
     def draws_as_measured(self, draws: Mapping[str, Floats]) -> Mapping[str, Floats]:
         """As `as_measured`, for the reported parameters by name."""

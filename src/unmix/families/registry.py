@@ -30,6 +30,7 @@ from unmix.families.gaussian.fitted_shaped import NAMES
 from unmix.families.gaussian.shaped import Shaped
 from unmix.families.measured import MeasuredFamily
 from unmix.families.options import listed
+from unmix.limits import MAX_TRIALS
 
 DISTRIBUTIONS = {
     own.name: own
@@ -111,7 +112,7 @@ def family_finder(
             f"successes on 1, with {spell(family=binomial.NAME)} and {spell(trials=...)}."
         )
     if trials is not None:
-        distribution: Any = binomial.binomial(check_count("trials", trials, least=1))
+        distribution: Any = binomial.binomial(check_count("trials", trials, most=MAX_TRIALS))
         return functools.partial(_family, name, distribution, covariance, logs)
     return functools.partial(_family, name, DISTRIBUTIONS.get(name), covariance, logs)
 

@@ -68,6 +68,7 @@ def search(
     """
     family, counts = request.family, request.first_counts
     most = family.check_room(data, request, counts[0], counts[-1] if request.counts else _AMPLE)
+    _check_gate(data, min(counts[-1], most))
     standard, variants = Standard.of(data, request), family.usable_variants(data)
 
     def feasible(counts: Iterable[int], variants: Sequence[str]) -> list[Candidate]:
@@ -177,6 +178,15 @@ def estimate_degrees(problem: Problem, candidate: Candidate, tolerance: float = 
         candidate.model, candidate.maxima = tuned, maxima
 
 
+def _check_gate(data: Observations, count: int) -> None:
+    width = 0 if data.covariates is None else data.covariates.shape[1]
+    if count * width**2 > MAX_PARAMETERS:
+        raise InputError(
+            f"{count} components with a gate of {width:,} covariates are above the limit of "
+            f"{MAX_PARAMETERS:,} stored parameters. Ask for fewer of either."
+        )
+
+
 def _candidates(
     standard: Standard, request: Request, counts: Sequence[int], variants: Sequence[str]
 ) -> list[Candidate]:
@@ -190,6 +200,7 @@ def _candidates(
                 > MAX_PARAMETERS
             ):
                 leaner = family.leaner and f"Use {spell(**dict([family.leaner]))} instead."
+                leaner = None if variant in (family.leaner or ()) else leaner
                 raise InputError(
                     f"{count} components with {spell(**{family.variant_noun: variant})} are above "
                     f"the limit of {MAX_PARAMETERS:,} stored parameters, with so many columns. "

@@ -29,6 +29,7 @@ def enumerate_counts(
 
     A model that is not identified, or has no admissible maximum, is not tested.
     """
+    fit.request.family.check_room(data, replace(fit.request, counts=(most,)), most, most)
     fewer: Solution | None = None
     for count in range(1, most + 1):
         starts = (fit.model,) if count == fit.model.n_components else ()

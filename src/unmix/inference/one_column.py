@@ -45,10 +45,14 @@ def find_cutoffs(model: MeasuredModel, draws: Mapping[str, Floats]) -> Cutoffs:
     below, above = model.of_draws(lower), model.of_draws(upper)
     prior_odds = np.log(upper["weight"].clip(1e-300) / lower["weight"].clip(1e-300))
 
-    def log_odds(x: Floats) -> Floats:
-        return prior_odds + model.log_densities_at(above, x) - model.log_densities_at(below, x)
-
     low, high = model.rising_stretch(lower, upper)
+    halfway = (low + high) / 2
+
+    def log_odds(x: Floats) -> Floats:
+        with np.errstate(invalid="ignore"):  # between two flat tops, neither may have any density
+            odds = prior_odds + model.log_densities_at(above, x) - model.log_densities_at(below, x)
+        return np.where(np.isnan(odds), x - halfway, odds)
+
     do_cross = (log_odds(low) < _EVEN) & (log_odds(high) > -_EVEN)
     for _ in range(_HALVINGS):
         middle = (low + high) / 2

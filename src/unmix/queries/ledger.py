@@ -130,6 +130,10 @@ class Ledger:
         names, n_features = self.settings.feature_names, self.settings.n_features
         if names and set(names) <= set(getattr(queries, "columns", ())):
             queries = queries[list(names)]  # type: ignore[index, call-overload]
+        if getattr(queries, "size", 0) > limits.MAX_BATCH_ENTRIES:
+            raise InputError(
+                f"queries has over {limits.MAX_BATCH_ENTRIES:,} entries. Give them in parts."
+            )
         rows = np.atleast_2d(as_finite("queries", queries))
         if rows.shape[1:] != (n_features,):
             raise InputError(f"queries must have {n_features:,} columns, not shape {rows.shape}.")

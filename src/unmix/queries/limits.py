@@ -12,6 +12,7 @@ from unmix.limits import MAX_ALLOWED_ENTRIES, MAX_SETTINGS
 from unmix.mixtures.parameters import as_finite
 from unmix.numerics.arrays import Floats
 
+_FINEST_STEP = 1e-12  # of a range
 _FINEST = 100  # the least number of steps in a range that has no levels
 
 
@@ -164,6 +165,11 @@ def _round_step(widths: Floats) -> Floats:
 def _stepped_dials(low: Floats, high: Floats, step: Floats) -> Dials:
     if (unusable := (step <= 0) | (step > (high - low) * (1 + 1e-9))).any():
         raise InputError(f"The step of feature {unusable.argmax()} must lie within its range.")
+    if (too_fine := step < _FINEST_STEP * (high - low)).any():
+        raise InputError(
+            f"The step of feature {too_fine.argmax()} is under {_FINEST_STEP:g} of its range, "
+            "which is finer than a query is written."
+        )
     last = low + np.floor((high - low) / step + 1e-9) * step
     return Dials(low, Dials(low, high, step, None).nearest(last), step, None)
 

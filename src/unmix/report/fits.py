@@ -53,7 +53,7 @@ def describe_mixture(fit: MixtureFit, evidence: Evidence) -> Content:
     if evidence.independence is not None and not describe_dependence(evidence.independence):
         groups.append("No pair of columns is clearly dependent within the groups.")
     family: Any = fit.request.family
-    facts = [("Family", family.title), ("Method", fit.method)]
+    facts = [("Family", family.title + fit._log_scales), ("Method", fit.method)]
     if family.has_variants:
         facts.insert(1, ("Covariance", _model_name(fit, fit.covariance)))
     return _content(

@@ -12,6 +12,7 @@ from unmix.data.arguments import check_choice, check_count, check_probability, c
 from unmix.data.bins import Bins
 from unmix.data.censoring import limits_of, split_sides
 from unmix.data.columns import Columns
+from unmix.data.kinds import quoted
 from unmix.data.membership import Membership, are_numbers, name_groups
 from unmix.data.observations import OPEN, Observations
 from unmix.data.points import as_points, keep_named
@@ -427,7 +428,14 @@ class MixtureFit(Fit):
         kind = "Student t" if is_heavy else family.title
         variant = f", covariance {self._structure}" if family.has_variants else ""
         method = "" if self.method == "likelihood" else f", by the method {self.method!r}"
-        return f"{k} {kind} component{'s' * (k > 1)}{variant}{method}"
+        return f"{k} {kind} component{'s' * (k > 1)}{self._log_scales}{variant}{method}"
+
+    @property
+    def _log_scales(self) -> str:
+        """A remark that names the columns on a log scale, if only some are."""
+        labels, logs = self.columns.labels, getattr(self.model, "logs", ())
+        names = quoted((labels[a] for a in logs), most=4)
+        return f" (on a log scale only in {names})" if 0 < len(logs) < len(labels) else ""
 
     @property
     def _structure(self) -> str:

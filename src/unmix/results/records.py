@@ -16,6 +16,7 @@ from unmix.families.fitted import FittedModel
 from unmix.fitting.scores import Score
 from unmix.fitting.solution import Alternative
 from unmix.inference.uncertainty import INFORMATION, Uncertainty
+from unmix.limits import MAX_PREDICTORS, MAX_TABLE_COLUMNS
 from unmix.mixing.fitted import Mixing
 from unmix.mixtures.parameters import check_weights
 from unmix.moments.methods import Method
@@ -162,6 +163,8 @@ def write_input(part: Columns | Recipe, left_out: tuple[int, ...] = ()) -> Recor
 def read_input(record: Record) -> Any:
     """Return the `Columns` or the `Recipe`."""
     if columns := record.get("columns"):
+        if columns["count"] > max(MAX_PREDICTORS, MAX_TABLE_COLUMNS):
+            raise ValueError("no fit has so many columns")
         relations = tuple(Relation(**own) for own in columns.get("relations", ()))
         for own in relations:
             sizes = {len(own.terms), len(own.centre), len(own.slopes), len(own.slope_tolerances)}

@@ -126,7 +126,8 @@ def _fit_null(data: Any, y: Any, null: int, options: dict[str, Any]) -> tuple[Fi
         options = options | {"family": {}}  # or the covariance below would make items Gaussian
     options = options | {"covariance": covariance}
     fitted = fit(data, null, **options)
-    words = [] if fitted.family == "gaussian" else [f"family {fitted.family}"]
+    name = fitted.request.family.name
+    words = [] if name == "gaussian" else [f"family {name}"]
     words = ["latent classes"] if isinstance(fitted, LatentClassFit) else words
     words += [f"covariance {fitted.covariance}"] if fitted.request.family.has_variants else []
     return fitted, ", ".join(words)
@@ -183,8 +184,9 @@ def _unpack(fitted: MixtureFit | RegressionFit) -> tuple[Any, Any, dict[str, Any
     options |= vars(fitted.recording) | {"family": fitted.family, "covariance": fitted.covariance}
     options["trials"] = fitted.request.family.options.get("trials")  # type: ignore[attr-defined]
     options |= {"gate": data.covariates, "labels": data.labels}
-    if isinstance(fitted, LatentClassFit):
-        options["family"] = dict(enumerate(own.family for own in fitted.model.schema.columns))
+    if isinstance(fitted, LatentClassFit) or isinstance(fitted.family, dict):
+        names = fitted.request.family.names_by_column(data.values.shape[1])  # type: ignore[attr-defined]
+        options["family"] = dict(enumerate(names))
     options["resolution"] = options["resolution"] or None
     if data.errors is not None:
         options["errors"] = np.nan_to_num(data.errors, posinf=0.0)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from unmix.data.arguments import check_choice, check_count, check_positive
 from unmix.errors import InputError
-from unmix.limits import MAX_STUDIES
+from unmix.limits import MAX_BATCH_ENTRIES, MAX_STUDIES
 from unmix.mixtures.parameters import as_finite
 from unmix.numerics.arrays import Floats, Seed
 from unmix.numerics.threads import stream_in_threads
@@ -110,6 +110,11 @@ def plan_recovery(
     plans: dict[int, list[_Study]] = {}
     given = () if batch_size is None else np.ravel(batch_size)
     batch_sizes = [check_count("batch_size", size) for size in given]
+    if min(max(batch_sizes, default=0), budget) * n_features > MAX_BATCH_ENTRIES:
+        raise InputError(
+            f"A round of {max(batch_sizes):,} queries of {n_features:,} features is above the "
+            f"limit of {MAX_BATCH_ENTRIES:,} entries."
+        )
     total = n_studies * (len(set(batch_sizes)) or 1 + len(_ROUNDS))
     with reporting(progress, "Simulating") as report:
 

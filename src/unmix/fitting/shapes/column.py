@@ -20,6 +20,7 @@ from unmix.numerics.arrays import Bools, Floats
 # Their mixtures follow values that span many powers of ten, where Gaussians cannot.
 _WIDE = ("lognormal", "negative-binomial")
 _BOUNDED = ("poisson", "negative-binomial", "lognormal", "gamma", "weibull", "beta")
+_LARGEST_COUNT = 1e9  # beyond it, log-factorials lose the digits that a choice rests on
 _ROWS_SEEN, _TOLERATED = 2000, 0.05  # a share of them, on the wrong side of a valley
 _MOST_ROWS = 1.6  # of a component lie within so many sds
 
@@ -104,7 +105,8 @@ def _suited(contest: Contest, names: Sequence[str]) -> list[MeasuredFamily]:
     Whole numbers that include 0 and 1 are counts, and no amounts that were rounded.
     """
     rows, families = contest.counted, [family_named(name, None, 1) for name in names]
-    may_be_counts = rows.bins is None and not rows.recording.resolution
+    is_exact = rows.bins is None and not rows.recording.resolution
+    may_be_counts = is_exact and np.nanmax(rows.y) < _LARGEST_COUNT
     suited = [
         own for own in families if (own.is_continuous or may_be_counts) and contest.suits(own)
     ]
