@@ -57,6 +57,8 @@ def _option(name: str, value: Any) -> str:
     option = _OPTIONS.get(name, f"--{name.replace('_', '-')}")
     if value is ... or value is True:
         return option
+    if isinstance(value, dict):
+        value = [f"{key}={own}" for key, own in value.items()]
     if isinstance(value, tuple | list):
         return f"{option} {shlex.quote(','.join(map(_word, value)))}"
     return f"{option} {shlex.quote(_word(value))}"

@@ -172,3 +172,24 @@ def test_folders_give_their_column_and_a_delta_table_is_refused():
     assert run(*fit, "--where", "g == b/c").json["n_samples"] == 40
     Path("run=1/t/_delta_log").mkdir()
     assert "Delta" in run(*fit).err
+
+
+def answers():
+    cells = np.random.default_rng(0).choice(["never", "often", "always"], (60, 4))
+    return pd.DataFrame(cells, columns=["tense", "low mood", "tired", "dizzy"])
+
+
+@pytest.mark.parametrize("above", ["Survey of 2024,,,\n,,,\n", "sep=,\n"])
+def test_a_title_above_a_table_of_words_is_no_header(above):
+    Path("t.csv").write_text(above + answers().to_csv(index=False))
+    assert run("fit", "t.csv", "-k", 1, "--json").json["n_samples"] == 60
+
+
+def test_a_misspelt_answer_is_named_and_not_made_a_level():
+    table = answers()
+    table.loc[5, "low mood"] = "Often"
+    table.to_csv("t.csv", index=False)
+    refusal = run("fit", "t.csv", "-k", 1)
+    assert "row 7, column 'low mood': 'Often' is spelt 'often'" in refusal.err
+    kept = run("fit", "t.csv", "-k", 1, *refusal.advised("--family")[0], "--json")
+    assert kept.json["n_parameters"] == 9

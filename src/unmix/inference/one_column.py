@@ -58,7 +58,8 @@ def find_cutoffs(model: MeasuredModel, draws: Mapping[str, Floats]) -> Cutoffs:
         middle = (low + high) / 2
         is_past = log_odds(middle) > 0
         low, high = np.where(is_past, low, middle), np.where(is_past, middle, high)
-    misplaced = lower["weight"] * below.sf(low) + upper["weight"] * above.cdf(low)
+    with np.errstate(over="ignore"):
+        misplaced = lower["weight"] * below.sf(low) + upper["weight"] * above.cdf(low)
     return Cutoffs(np.round(low * 2) / 2 if model.is_discrete else low, misplaced, do_cross)
 
 

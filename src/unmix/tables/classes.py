@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from unmix.advice import spell
 from unmix.data.kinds import (
     CATEGORICAL,
     GAUSSIAN,
@@ -27,7 +28,7 @@ from unmix.tables.columns import (
     why_unsuited,
 )
 from unmix.tables.table import Table
-from unmix.tables.variables import frame_for_formulas, frame_for_variables
+from unmix.tables.variables import frame_for_formulas, frame_for_variables, refuse_misspelt_category
 
 
 @dataclass(frozen=True)
@@ -136,6 +137,11 @@ def _choice(
     if family is None and (is_lone or is_incomplete or (numbers_are_gaussian and not has_text)):
         return None
     choice.check(table.name, naming_remedy())
+    for name in choice.families if family != CATEGORICAL else ():
+        if name not in stated and _is_text(table, name):
+            refuse_misspelt_category(
+                table, name, cells[name], f"pass {spell(family={name: CATEGORICAL})}"
+            )
     numeric = [name for name in choice.families if not (named or _is_text(table, name))]
     refuse_summaries_beside(table, numeric, choosing_remedy())
     return choice

@@ -186,8 +186,10 @@ def _find_header(
 ) -> tuple[int | None, int]:
     """Return the row of names, if there is one, and the row after it and any units."""
     filled = [index for index, row in enumerate(rows) if any(row)]
-    if not numeric:
-        return filled[0], filled[0] + 1
+    if not numeric:  # in a table of words, only its few cells mark a title
+        sizes = {index: sum(map(bool, rows[index])) for index in filled}
+        first = next(index for index in filled if 2 * sizes[index] >= max(sizes.values()))
+        return first, first + 1
 
     def measured(index: int) -> list[str]:
         return [rows[index][column] for column in numeric if column < len(rows[index])]

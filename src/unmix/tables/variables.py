@@ -89,7 +89,8 @@ def refuse_misspelt_categories(table: Table, frame: pd.DataFrame, formulas: str)
     uses = uses_of_columns(formulas, frame.columns.__contains__)
     for word in frame.select_dtypes("category"):
         if Use.CATEGORY not in uses.get(word, ()):
-            _refuse_misspelt_category(table, table.find(word), frame[word])
+            remedy = "write C(...) around the column's name in the formula"
+            refuse_misspelt_category(table, table.find(word), frame[word], remedy)
 
 
 def in_natural_order(labels: Iterable[str]) -> list[str]:
@@ -152,15 +153,15 @@ def _categories(table: Table, column: str) -> pd.Series:
     return labels.cat.set_categories(levels, ordered=True)
 
 
-def _refuse_misspelt_category(table: Table, column: str, labels: pd.Series) -> None:
+def refuse_misspelt_category(table: Table, column: str, labels: pd.Series, remedy: str) -> None:
+    """Name a rare label that differs from a common one only in its case, width or full stop."""
     usual: dict[str, str] = {}
     for label, count in labels.value_counts().items():  # commonest first
         other = usual.setdefault(normalize("NFKC", label).casefold().rstrip("."), label)
         if other != label and 0 < count <= _SLIPS and len(label) > _LONGEST_CODE:
             raise InputError(
                 f"{table.place(int((labels == label).argmax()), column)}: {label!r} is spelt "
-                f"{other!r} elsewhere. Correct it, or write C(...) around the column's name in the "
-                "formula to keep both."
+                f"{other!r} elsewhere. Correct it, or {remedy} to keep both."
             )
 
 
