@@ -165,7 +165,7 @@ def reference_cases(folder: Path) -> Iterator[list[str]]:
         yield [case["name"], f"{hits.mean():.0%}", duration(np.median(seconds))]
 
 
-def coverage(rng: np.random.Generator, trials: int = 200, n: int = 1500) -> Iterator[list[str]]:
+def coverage(rng: np.random.Generator, trials: int = 150, n: int = 3000) -> Iterator[list[str]]:
     for name, own in (DISTRIBUTIONS | {"binomial": binomial(60), "t": None}).items():
         means, sds = np.array([[12.0, 34.0], [4.5, 8.0]]) / (50 if name == "beta" else 1)
         if own is None:
@@ -181,7 +181,7 @@ def coverage(rng: np.random.Generator, trials: int = 200, n: int = 1500) -> Iter
         }
         for _ in range(trials):
             x = np.choose(rng.random(n) < 0.4, planted.rvs((n, 2), random_state=rng).T)
-            table = unmix.fit(x, 2, **options).intervals(method="information")
+            table = unmix.fit(x, 2, **options).intervals(n_replicates=100)
             rows = table[table["parameter"].isin(truth)].itertuples()
             held.append(
                 [row.lower <= truth[row.parameter][row.component] <= row.upper for row in rows]
@@ -213,8 +213,8 @@ def main() -> None:
     )
     print_section(
         "Coverage in each family",
-        "95% intervals from the observed information, in 200 samples of 1,500 values from two "
-        "groups that overlap a little.",
+        "95% intervals by the default method, with 100 replicates where that is the bootstrap, in "
+        "150 samples of 3,000 values from two groups that overlap a little.",
         ["family", "all parameters", "the worst"],
         coverage(rng),
     )
