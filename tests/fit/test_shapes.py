@@ -1,6 +1,7 @@
 """With nothing stated, a population of any shape is one group, and Gaussians stay Gaussian."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -241,3 +242,9 @@ def test_the_log_concave_fit_is_a_general_solvers(seed, size):
         tol=1e-12,
     )
     assert_allclose(fit_log_concave(edges, counts)[0], widths * np.exp(best.x), rtol=0.01)
+
+
+def test_old_faithful_has_two_kinds_of_eruption():
+    geyser = pd.read_csv(unmix.example_path("faithful"))
+    assert [unmix.fit(own).n_components for own in (geyser, geyser["eruptions"])] == [2, 2]
+    assert unmix.fit(geyser, family="gaussian").n_components == 3

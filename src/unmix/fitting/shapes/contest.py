@@ -79,9 +79,14 @@ class Contest:
         return self.best(added)
 
     def value(self, entry: Entry) -> float:
-        """Return what the choice goes by."""
+        """Return what the choice goes by.
+
+        In one column a skewed group can pass for two close Gaussians, so pays against those too.
+        """
         is_symmetric = entry.family.name in (Gaussian.name, "t")
-        surcharge = 0.0 if is_symmetric else SURCHARGE
+        has_fewer = entry.score.n_components < self.first.model.n_components
+        is_free = is_symmetric or (has_fewer and self.rows.values.shape[1] > 1)
+        surcharge = 0.0 if is_free else SURCHARGE
         return entry.score.by(self.request.criterion, self.rows.total_weight) + surcharge
 
     def ranked(self) -> list[Entry]:
