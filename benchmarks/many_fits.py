@@ -53,7 +53,7 @@ def main() -> None:
             ["`unmix.fit_many`", f"{duration(ours)}, {peer / ours:.0f}x"],
             ["Likelihood at least scikit-learn's", f"{as_high:.1%}"],
             [
-                "`unmix.fit_many`, also choosing tied or separate variances",
+                "`unmix.fit_many`, also choosing the family and the variances",
                 f"{duration(open_choice)}, {peer / open_choice:.0f}x",
             ],
             ["`unmix.fit` loop", duration(alone * len(series) / len(few))],

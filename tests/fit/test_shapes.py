@@ -248,3 +248,8 @@ def test_old_faithful_has_two_kinds_of_eruption():
     geyser = pd.read_csv(unmix.example_path("faithful"))
     assert [unmix.fit(own).n_components for own in (geyser, geyser["eruptions"])] == [2, 2]
     assert unmix.fit(geyser, family="gaussian").n_components == 3
+
+
+def test_one_flat_population_in_several_columns_is_one_group():
+    tables = [np.random.default_rng(seed).random((400, 2 + seed % 3)) for seed in range(8)]
+    assert sum(unmix.fit(x).n_components == 1 for x in tables) >= 7

@@ -42,8 +42,11 @@ def stand_apart(model: Any) -> bool:
     )
 
 
-def are_distinct(rows: Observations, model: Any) -> bool:
-    """Return whether no two components are one population, along the line that best parts them."""
+def are_distinct(rows: Observations, model: Any, doubt: float = _DOUBT) -> bool:
+    """Return whether no two components are one population, along the line that best parts them.
+
+    One population must lead by more than `doubt`, in AIC.
+    """
     close = []
     for line in _lines(model):
         if line.separation < BLENDED:
@@ -62,7 +65,7 @@ def are_distinct(rows: Observations, model: Any) -> bool:
             covariances=np.square(sds)[:, None, None],
             degrees_of_freedom=core.degrees_of_freedom,
         )
-        if lead_of_one_population(*Cells.of(along, two).of_components([0, 1]), 5) > _DOUBT:
+        if lead_of_one_population(*Cells.of(along, two).of_components([0, 1]), 5) > doubt:
             return False
     return True
 

@@ -5,6 +5,7 @@ import functools
 from unmix.families.gaussian.family import Gaussian
 from unmix.families.gaussian.shaped import Shaped
 from unmix.fitting.shapes.contest import Contest, Entry
+from unmix.fitting.shapes.populations import DOUBT
 from unmix.fitting.shapes.scales import columns_to_log, has_long_tails, on_scale
 from unmix.fitting.shapes.separation import are_distinct, stand_apart
 from unmix.fitting.solution import Solution
@@ -47,7 +48,8 @@ def _best_groups(contest: Contest, leader: Entry) -> Solution:
     if is_unmended(leader.model):
         return contest.result(leader, is_unmended)
     ranked = contest.ranked()
-    for rule in (stand_apart, is_unmended):
+    # Among so many models one would pass by chance, so the doubt now counts against it.
+    for rule in (stand_apart, functools.partial(is_unmended, doubt=-DOUBT)):
         winner = next((entry for entry in ranked if rule(entry.model)), None)
         if winner and winner.score.n_components > 1:
             return contest.result(winner, rule)
