@@ -77,3 +77,15 @@ def test_flat_tops_that_lie_far_apart_are_cut_between():
     values = rng.random(400) + 2000 * (np.arange(400) % 2)
     fit = unmix.fit(values, 2, family="flat-topped")
     assert fit.cutoffs(n_replicates=20).cutoff[0] == pytest.approx(1000, abs=100)
+
+
+def test_flat_tops_are_fitted_to_bins_far_beyond_their_edges():
+    rng = np.random.default_rng(1)
+    values = np.append(rng.uniform(-5, 0, 480), rng.uniform(3, 9, 320))
+    counts, edges = np.histogram(values, np.quantile(values, np.linspace(0, 1, 30)))
+    fit = unmix.fit(
+        unmix.Bins.from_edges(edges, counts), 2, family="flat-topped", covariance="full"
+    )
+    assert fit.loglik == pytest.approx(counts @ np.log(np.diff(fit.mixture.cdf(edges))), abs=1e-3)
+    truth = stats.uniform([-5, 3], [5, 6]).cdf(edges[:, None]) @ [0.6, 0.4]
+    assert fit.loglik > counts @ np.log(np.diff(truth)) - 3

@@ -37,6 +37,7 @@ _FLAT, _STEEP = 6.0, 16.0  # the fall in log-density across a panel
 _LAST_TERMS = np.ascontiguousarray(_WEIGHTS * legendre.legvander(_ABSCISSAE, LANES - 1).T[-2:])
 _ROUGH = 1e-6
 _NEGLIGIBLE = 1e-17
+_HOPELESS = -1e4  # a log-density below which only its leading digits matter
 _WIDEST_LOG_PANEL = 3.0
 _MOST_PANELS = 2000  # each way
 _MOST_SUMMED_SD = 300.0  # past it, an integral is within 1e-6 of the sum
@@ -121,7 +122,11 @@ def _integrate_over(
             call(model.address, LOG_DENSITIES, line, nodes, nodes, logs, 1)
             fall = abs(logs[0] - logs[-1] + math.log(weights[0] / weights[-1]))
             roughness = abs(dot(_LAST_TERMS[0], logs)) + abs(dot(_LAST_TERMS[1], logs))
-            if not (fall < _STEEP and roughness < _ROUGH + 1e-12 * abs(logs[0])):
+            if logs[0] == -math.inf:
+                break
+            # Far beyond a sharp edge, no panel that floats can tell apart would be flat enough.
+            steep = _STEEP if logs[0] > _HOPELESS else -0.01 * logs[0]
+            if not (fall < steep and roughness < _ROUGH + 1e-12 * abs(logs[0])):
                 width *= 0.5
                 continue
             log_unit = logs[0] + math.log(weights[0]) if math.isnan(log_unit) else log_unit
