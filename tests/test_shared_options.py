@@ -56,3 +56,11 @@ def test_a_plan_tells_of_its_progress():
     options = {"sparsity": 1, "sigma": 0.1, "batch_size": 40, "n_studies": 2}
     unmix.plan_recovery(8, **options, progress=lambda *counts: told.append(counts))
     assert told == [(1, 2), (2, 2)]
+
+
+def test_a_law_as_a_start_brings_its_family():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=200)
+    counts = rng.poisson(np.exp(1 + 0.5 * x))
+    first = unmix.regress(x, counts, 1, family="poisson")
+    assert_allclose(unmix.regress(x, counts, 1, init=first).coef, first.coef, atol=1e-3)

@@ -18,6 +18,7 @@ from unmix.data.regression import Layout, read_regression, without_gaps
 from unmix.data.specification import Specification
 from unmix.errors import InputError
 from unmix.families.family import OUTLIER_RULES, Request
+from unmix.families.options import listed
 from unmix.families.registry import check_criterion
 from unmix.families.regression.family import NOISES
 from unmix.families.regression.general.responses import RESPONSES
@@ -134,6 +135,7 @@ def regress(
     """
     check_choice("noise", noise, NOISES)
     check_choice("outliers", outliers, OUTLIER_RULES)
+    family = _family_of_starts(init) if family is None else family
     if family is not None:
         family = check_choice("family", str(family).lower(), RESPONSES)
     for name, flag in (("sparse", sparse), ("intercept", intercept)):
@@ -169,6 +171,12 @@ def regress(
     return RegressionFit(
         **vars(solution), design=layout.design, recording=solution.data.recording, _heaps=heaps
     )
+
+
+def _family_of_starts(init: Any) -> str | None:
+    """Return the family of the first fit among the starts that is not Gaussian."""
+    fits = (start for start in listed(init) if isinstance(start, RegressionFit))
+    return next((fit.family for fit in fits if fit.family != "gaussian"), None)
 
 
 def _open(
