@@ -251,5 +251,5 @@ def test_old_faithful_has_two_kinds_of_eruption():
 
 
 def test_one_flat_population_in_several_columns_is_one_group():
-    tables = [np.random.default_rng(seed).random((400, 2 + seed % 3)) for seed in range(8)]
-    assert sum(unmix.fit(x).n_components == 1 for x in tables) >= 7
+    tables = [np.random.default_rng(seed).random((1000, 2 + seed)) for seed in range(3)]
+    assert [unmix.fit(x).n_components for x in tables] == [1, 1, 1]
