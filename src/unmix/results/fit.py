@@ -4,41 +4,27 @@ import math
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from unmix.data.arguments import check_choice, check_count, check_probability, check_rng
-from unmix.data.observations import Observations, Recording
+from unmix.data.arguments import check_count, check_probability, check_rng
+from unmix.data.observations import Observations
 from unmix.data.outcomes import outcome_of_rows, read_outcome
 from unmix.engine.criteria import ADJUSTED_BIC, AIC
 from unmix.errors import InputError
 from unmix.families.family import Request
-from unmix.families.fitted import FittedModel, Sketch
-from unmix.families.quantities import Quantities
 from unmix.fitting.scores import Score, relative_entropy
-from unmix.fitting.solution import Solution
-from unmix.inference.by_moments import ByMoments
 from unmix.inference.enumeration import enumerate_counts
-from unmix.inference.estimator import Estimator
-from unmix.inference.maximum import AtMaximum
 from unmix.inference.relation import tabulate_relation
 from unmix.inference.separation import separations
-from unmix.inference.uncertainty import (
-    AUTO,
-    LEAST_REPLICATES,
-    METHODS,
-    REPLICATES,
-    Uncertainty,
-    assess,
-    bounds,
-)
 from unmix.limits import MAX_COMPONENTS, MAX_REPLICATES
 from unmix.numerics.arrays import Floats, Ints, Seed
 from unmix.progress import Progress, reporting
 from unmix.results.base import Result
+from unmix.results.estimates import DEFAULTS, Estimates
 from unmix.results.readings import describe_shape, rival_reading
 from unmix.results.text import on_one_screen, printable, with_notes
 from unmix.results.verdict import Verdict, judge
@@ -47,18 +33,13 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-_DEFAULTS = (AUTO, REPLICATES, 0)
 _SAVING_BUDGET = 1e9  # rough nanoseconds
 _SCORED = ("n_parameters", "loglik", "bic", "icl", "status", "family")
 _CLOSE_RIVAL = 5.0  # in log-likelihood
-_SIMULATED = (
-    "This fit no longer has its data, so the intervals come from rows simulated from it. "
-    "A fit that is saved after calling intervals() keeps those of the data."
-)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Fit(Solution, Result):
+class Fit(Estimates):
     """The base of the results of `unmix.fit` and `unmix.regress`.
 
     Attributes
@@ -93,16 +74,12 @@ class Fit(Solution, Result):
     alternatives : tuple of Alternative
         Rival maxima, best first.
     degrees_of_freedom : float
-        Infinite, unless ``outliers="heavy"``; spreads are then Student t scales.
+        Those of the t family, or of ``outliers="heavy"``; otherwise infinite.
     background_weight : float
         With ``outliers="background"``, the uniform component's share. `weights` divide the rest.
     """
 
-    recording: Recording = field(default_factory=Recording)
-    # What stands in for a saved fit's data.
-    _kept_uncertainty: Uncertainty | None = None
     _kept_separations: Floats | None = None
-    _sketch: Sketch = field(default_factory=dict)
 
     _kind = "fit"
     derived: ClassVar[tuple[str, ...]] = (
@@ -113,45 +90,6 @@ class Fit(Solution, Result):
     def __post_init__(self) -> None:
         if self.data is not None and self.estimator is None:  # whose log-likelihood is deferred
             object.__setattr__(self, "notes", tuple(self._all_notes))
-
-    @property
-    def family(self) -> str:
-        return self.request.family.name
-
-    @property
-    def weights(self) -> Floats:
-        return self.model.weights
-
-    @property
-    def n_components(self) -> int:
-        return self.model.n_components
-
-    @property
-    def outliers(self) -> str:
-        return self.request.outliers
-
-    @property
-    def degrees_of_freedom(self) -> float:
-        return self.model.degrees_of_freedom
-
-    @property
-    def background_weight(self) -> float:
-        return self.model.mixing.background_weight
-
-    @property
-    def gate_coef(self) -> Floats:
-        gate = self.model.mixing.gate
-        return np.empty((self.n_components, 0)) if gate is None else gate[:, :-1]
-
-    @property
-    def gate_intercept(self) -> Floats:
-        gate = self.model.mixing.gate
-        odds = np.log(self.weights) if gate is None else gate[:, -1]
-        return odds - odds[0]
-
-    @property
-    def gate_names(self) -> tuple[str, ...]:
-        raise NotImplementedError
 
     @property
     def selection(self) -> "pd.DataFrame":
@@ -183,10 +121,6 @@ class Fit(Solution, Result):
         own = self.n_components, self.request.family.variants[0], self.request.family.name
         alike = [s.entropy for s in self.scores if (s.n_components, s.model, s.family) == own]
         return alike[0] if alike else math.nan
-
-    @property
-    def parameters(self) -> "pd.DataFrame":
-        return self._tabulate({})
 
     @cached_property
     def separations(self) -> Floats:
@@ -252,70 +186,6 @@ class Fit(Solution, Result):
         """Return the request for one model of the selection."""
         return (score.request or self.request).narrowed(score.n_components, score.model)
 
-    def intervals(
-        self,
-        level: float = 0.95,
-        *,
-        method: str = AUTO,
-        n_replicates: int = REPLICATES,
-        rng: Seed = 0,
-        progress: bool | Progress | None = None,
-    ) -> "pd.DataFrame":
-        """Return a confidence interval for every parameter, given the model that was fitted.
-
-        Parameters
-        ----------
-        level : float
-        method : {"auto", "information", "bootstrap"}
-            "auto" uses the observed information wherever the likelihood is close to a parabola,
-            and otherwise the bootstrap.
-        n_replicates : int
-            Of the bootstrap.
-        rng : int, Generator or None
-        progress : bool, callable or None
-            As in `unmix.fit`. A function is told of the replicates of a bootstrap.
-
-        Returns
-        -------
-        DataFrame
-            Columns component, parameter, estimate, se, lower and upper. Component -1 is the whole
-            mixture. ``attrs["method"]`` names the method, and ``attrs["notes"]`` says why.
-        """
-        level = check_probability("level", level)
-        uncertainty = self._uncertainty(method, n_replicates, rng, progress)
-        lower, upper = bounds(self._quantities, uncertainty, level)
-        table = self._tabulate({"se": uncertainty.se, "lower": lower, "upper": upper})
-        table.attrs.update(
-            level=level, method=uncertainty.method, notes=uncertainty.notes + self._caveats
-        )
-        return table
-
-    def odds_ratios(self, level: float = 0.95, *, reference: int = 0, **how: Any) -> "pd.DataFrame":
-        """Return what one unit of each covariate of the gate multiplies a component's odds by.
-
-        The odds are against the component `reference`. Other keywords are those of `intervals`.
-        The columns are component, covariate, odds_ratio, lower, upper and p_value: Wald's, with
-        the standard error that the interval implies on the side of no effect.
-        """
-        from scipy.special import ndtr, ndtri
-
-        if not self.gate_names:
-            raise InputError("This fit has no gate. Fit it with gate= to get odds ratios.")
-        reference = check_count("reference", reference, least=0, most=self.n_components - 1)
-        order = np.append(reference, np.delete(np.arange(self.n_components), reference))
-        table = (self._reordered(order) if reference else self).intervals(level, **how)
-        table = table[table["parameter"].str.startswith("gate_coef[")].reset_index(drop=True)
-        with np.errstate(over="ignore"):  # a gate that separates the groups has infinite odds
-            ratios = np.exp(table[["estimate", "lower", "upper"]])
-        ratios = ratios.rename(columns={"estimate": "odds_ratio"})
-        ratios.insert(0, "component", order[table["component"]])
-        ratios.insert(1, "covariate", table["parameter"].str[len("gate_coef[") : -1])
-        inner = table["lower"].where(table["estimate"] > 0, table["upper"])
-        score = ndtri((1 + level) / 2) * table["estimate"] / (table["estimate"] - inner)
-        ratios["p_value"] = 2 * ndtr(-score.abs())
-        ratios.attrs.update(table.attrs, reference=reference)
-        return ratios
-
     def enumeration(
         self,
         max_components: int | None = None,
@@ -368,12 +238,6 @@ class Fit(Solution, Result):
         self.data.check_unchanged()
         return self.data
 
-    def _reordered(self, order: Ints) -> Self:
-        """Return the fit with its components in another order, and no intervals yet."""
-        fixed = {name: own[order] for name, own in self.request.fixed.items()}
-        request = replace(self.request, fixed=fixed)
-        return replace(self, request=request, model=self.model.take(order), _kept_uncertainty=None)
-
     def relate(
         self, outcome: Any, level: float = 0.95, *, data: Any = None, rng: Seed = 0
     ) -> "pd.DataFrame":
@@ -417,10 +281,10 @@ class Fit(Solution, Result):
         """
         fit = self
         if self.data is not None:
-            uncertainty = self._uncertainties.get(_DEFAULTS)
+            uncertainty = self._uncertainties.get(DEFAULTS)
             # A fit that has no intervals is still worth saving.
             with suppress(InputError), reporting(None, "Saving"):
-                uncertainty = uncertainty or self._assess(*_DEFAULTS, budget=_SAVING_BUDGET)
+                uncertainty = uncertainty or self._assess(*DEFAULTS, budget=_SAVING_BUDGET)
             sketch = self._essential(self.model).sketch(self._essential_rows(self.data))
             fit = replace(self, _kept_uncertainty=uncertainty, _sketch=sketch)
         Result.save(fit, path)
@@ -451,31 +315,6 @@ class Fit(Solution, Result):
         """Return the cells of the summary's table."""
         raise NotImplementedError
 
-    @property
-    def _quantities(self) -> Quantities:
-        raise NotImplementedError
-
-    @property
-    def _caveats(self) -> tuple[str, ...]:
-        """Notes on what the intervals leave out."""
-        return ()
-
-    @property
-    def _needs_joint_uncertainty(self) -> bool:
-        return False
-
-    # Inference sees the model without whatever columns it makes no use of.
-
-    @property
-    def _essential_request(self) -> Request:
-        return self.request
-
-    def _essential(self, model: FittedModel) -> FittedModel:
-        return model
-
-    def _essential_rows(self, rows: Observations) -> Observations:
-        return rows
-
     def _leading_rows(self) -> list[list[str]]:
         """Return the rows of a summary that number the components and give their weights."""
         return [
@@ -496,76 +335,3 @@ class Fit(Solution, Result):
         from unmix.plots.selection import plot_selection
 
         return plot_selection(self.scores, (self.n_components, self.bic), ax)
-
-    def _tabulate(self, more: dict[str, Floats]) -> "pd.DataFrame":
-        import pandas as pd
-
-        quantities = self._quantities
-        columns = {
-            "component": quantities.components,
-            "parameter": np.array(quantities.names, dtype=object),
-            "estimate": quantities.estimates,
-        }
-        return pd.DataFrame(
-            {name: own[quantities.listed] for name, own in (columns | more).items()}
-        )
-
-    @cached_property
-    def _uncertainties(self) -> dict[tuple[str, int, int], Uncertainty]:
-        return {_DEFAULTS: self._kept_uncertainty} if self._kept_uncertainty else {}
-
-    def _uncertainty(
-        self, method: str, n_replicates: int, rng: Seed, progress: bool | Progress | None
-    ) -> Uncertainty:
-        check_choice("method", method, METHODS)
-        count = check_count(
-            "n_replicates", n_replicates, least=LEAST_REPLICATES, most=MAX_REPLICATES
-        )
-        key = (method, count, rng) if isinstance(rng, int) else None
-        found = self._uncertainties.get(key) if key else None
-        with reporting(progress, "Finding intervals") as report:
-            found = found or self._assess(method, count, rng, progress=report)
-        assert found is not None
-        if key:
-            self._uncertainties[key] = found
-        return found
-
-    def _assess(
-        self,
-        method: str,
-        count: int,
-        rng: Seed,
-        progress: Progress | None = None,
-        budget: float = math.inf,
-    ) -> Uncertainty | None:
-        found = assess(self._estimator(), method, count, check_rng(rng), progress, budget)
-        if found is None:
-            return None
-        notes = (*found.notes, _SIMULATED) if self.data is None else found.notes
-        return replace(
-            found, notes=notes, joint=found.joint if self._needs_joint_uncertainty else None
-        )
-
-    def _estimator(self) -> Estimator:
-        model: Any = self._essential(self.model)
-        if self.data is None:
-            rows = model.stand_ins(self._sketch, self.n_samples, self.recording)
-        else:
-            self.data.check_unchanged()
-            rows = self._essential_rows(self.data)
-        is_stand_in = self.data is None or self.data_is_sample
-        if self.estimator is not None:
-            return ByMoments(self._quantities, self.estimator, model.mixture, rows, is_stand_in)
-        rivals = [
-            (self.loglik - own.loglik, self._essential(own.model)) for own in self.alternatives
-        ]
-        return AtMaximum(
-            self._quantities,
-            self._essential_request,
-            model,
-            rivals,
-            self.status,
-            self.n_samples,
-            rows,
-            is_stand_in,
-        )

@@ -2,7 +2,7 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,24 +10,17 @@ import numpy as np
 
 from unmix.data.arguments import check_choice, check_count, check_probability, check_rng
 from unmix.data.bins import Bins
-from unmix.data.censoring import limits_of, split_sides
 from unmix.data.columns import Columns
 from unmix.data.kinds import quoted
-from unmix.data.membership import Membership, are_numbers, name_groups
-from unmix.data.observations import OPEN, Observations
-from unmix.data.points import as_points, keep_named
-from unmix.data.rowwise import rowwise
-from unmix.data.stated_errors import errors_of_new_rows
+from unmix.data.observations import Observations
 from unmix.errors import InputError
 from unmix.families.family import Family
 from unmix.families.gaussian.deconvolved import Deconvolved
 from unmix.families.gaussian.fitted import FittedGaussians
 from unmix.families.gaussian.model import ALIASES
 from unmix.families.independent.fitted import FittedIndependent
-from unmix.families.measured import MeasuredModel
 from unmix.families.quantities import Quantities
 from unmix.families.registry import family_named
-from unmix.fitting.outliers import would_set_aside
 from unmix.inference.estimator import quantities_of
 from unmix.inference.independence import tabulate_dependence
 from unmix.inference.one_column import (
@@ -41,11 +34,12 @@ from unmix.inference.uncertainty import AUTO, REPLICATES
 from unmix.limits import MAX_SAMPLE_VALUES
 from unmix.mixtures.conditioning import find_columns
 from unmix.moments.estimate import ESTIMATED
-from unmix.numerics.arrays import Floats, Ints, Seed
+from unmix.numerics.arrays import Floats, Seed
 from unmix.progress import Progress
 from unmix.results import records
 from unmix.results.fit import Fit
 from unmix.results.goodness_of_fit import GoodnessOfFit
+from unmix.results.grouping import Grouping
 from unmix.results.readings import describe_shape, describe_structure
 from unmix.results.text import printable, to_precision
 from unmix.storage.plain import unsaved
@@ -65,7 +59,7 @@ _DERIVED = (
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class MixtureFit(Fit):
+class MixtureFit(Grouping):
     """A fitted mixture of any family, with its components in order of their first mean.
 
     It has the attributes of every `Fit`, and these.
@@ -86,10 +80,6 @@ class MixtureFit(Fit):
     labels : tuple
         With known labels, each component's: they come first, in order. Otherwise it is empty.
     """
-
-    model: MeasuredModel = unsaved()
-    columns: Columns
-    membership: Membership = unsaved(default=Membership())
 
     derived = (*_DERIVED, "parameters")
 
@@ -126,56 +116,8 @@ class MixtureFit(Fit):
         return self.request.family.variants[0]
 
     @property
-    def labels(self) -> tuple[Any, ...]:
-        return self.membership.group_names(self.model.mixing.owners)
-
-    @property
     def gate_names(self) -> tuple[str, ...]:
         return self.membership.gate_names
-
-    @rowwise
-    def predict(
-        self, x: Any, *, gate: Any = None, errors: Any = None, flag_outliers: bool = False
-    ) -> Any:
-        """Return each row's most probable component or known label, using the values that it has.
-
-        A row that the fit would set aside still gets its most probable component. With
-        ``flag_outliers=True`` it gets -1, as does a row most likely from a uniform background, or
-        one that no component can give, or one that contradicts a column that was left out.
-        So does any row that lacks a covariate. Among labels that are not numbers, -1 is None.
-
-        After a fit with `errors`, pass those of x too, unless it has them under the same names.
-        Without any, each value is taken to have the typical error of the data.
-        """
-        labels = self._components(x, gate, errors, flag_outliers)
-        return name_groups(labels, self.labels) if self.labels else labels
-
-    def _components(self, x: Any, gate: Any, errors: Any, flag_outliers: bool) -> Ints:
-        rows = self._rows(x, errors, gate)
-        labels = self._most_probable(rows)
-        if flag_outliers:
-            labels[would_set_aside(self.model, self._as_recorded(rows), self.pile_ups)] = -1
-            labels = np.where(self.columns.penalties(x) > 0, -1, labels)
-        if rows.covariates is not None:
-            labels[np.isnan(rows.covariates).any(axis=1)] = -1
-        return labels
-
-    @rowwise
-    def predict_proba(self, x: Any, *, gate: Any = None, errors: Any = None) -> Floats:
-        """Return each row's probability of each component, of shape (n, k)."""
-        return self._memberships(self._rows(x, errors, gate))
-
-    @rowwise
-    def score_samples(self, x: Any, *, gate: Any = None, errors: Any = None) -> Floats:
-        """Return each row's log-density, or for whole numbers its log-probability.
-
-        After a fit with `errors`, it is that of the error-free groups if x has none.
-        """
-        return self.model.log_density(self._rows(x, errors, gate)) - self.columns.penalties(x)
-
-    def score(self, x: Any, *, gate: Any = None, errors: Any = None) -> float:
-        """Return the rows' mean log-density."""
-        return float(self.score_samples(x, gate=gate, errors=errors).mean())
 
     def sample(self, n_samples: int = 1, rng: Seed = None, *, return_labels: bool = False) -> Any:
         """Return independent draws from the components, as `Mixture.sample` does."""
@@ -186,21 +128,6 @@ class MixtureFit(Fit):
         values, labels = self.model.draw(n_samples, None, check_rng(rng))
         values = values[:, 0] if d == 1 else values
         return (values, labels) if return_labels else values
-
-    def impute(self, x: Any) -> Floats:
-        """Return x with each missing value replaced by its mean, given the rest of its row.
-
-        In a column on a log scale, the mean is the geometric one.
-        """
-        points, given = self.columns.select(x), as_points(x, "x")
-        filled = self.model.impute(points)
-        if given.values.size == filled.size and given.names in (None, self.columns.labels):
-            return filled.reshape(np.shape(x))
-        by_name = given.names and self.columns.names
-        places = [*map(given.names.index, self.columns.labels)] if by_name else self.columns.used  # type: ignore[union-attr]
-        whole = given.values.copy()
-        whole[:, places] = filled
-        return whole
 
     def plot(
         self,
@@ -340,69 +267,6 @@ class MixtureFit(Fit):
                 f"{subject} are for one column of numbers, but this fit has "
                 f"{len(self.columns.used)}. Use predict() to group rows, or fit the column alone."
             )
-
-    def _rows(self, x: Any, errors: Any = None, gate: Any = None) -> Observations:
-        if errors is not None and not isinstance(self.request.family, Deconvolved):
-            raise InputError("This fit was made without errors, so its spreads include them.")
-        own, sides = (
-            split_sides(keep_named(x, self.columns.labels))
-            if self.model.is_one_column
-            else (x, None)
-        )
-        values = self.columns.select(x if sides is None else own.values)
-        return Observations(
-            values,
-            limits=None if sides is None else limits_of(values[:, 0], sides),
-            covariates=self.membership.covariates(x, gate, len(values)),
-            errors=errors_of_new_rows(x, errors, values, self.columns),
-        )
-
-    def _memberships(self, rows: Observations) -> Floats:
-        """Return each row's probabilities. One at a limit stands for all that lies beyond it."""
-        shares, sides = self.model.memberships(rows), self._censored_sides(rows)
-        if sides is not None:
-            beyond = rows.take(sides != 0)
-            shares[sides != 0] = self.model.memberships_beyond(
-                beyond.y, sides[sides != 0], beyond.covariates
-            )
-        return shares
-
-    def _censored_sides(self, rows: Observations) -> Ints | None:
-        """Return -1 or 1 for the rows at the lower or the upper limit; None if no row is."""
-        if self.recording.censored == OPEN and rows.limits is None:
-            return None
-        low, high = self.recording.censored if rows.limits is None else rows.limits.T
-        sides = (rows.y == high).astype(np.int64) - (rows.y == low)
-        return sides if sides.any() else None
-
-    def _most_probable(self, rows: Observations) -> Ints:
-        """Return each row's component. Where a label has several, their probabilities add."""
-        if len(set(self.labels)) == len(self.labels):
-            labels, sides = self.model.labels(rows), self._censored_sides(rows)
-            if sides is not None:
-                labels[sides != 0] = self._memberships(rows.take(sides != 0)).argmax(axis=1)
-            return labels
-        names = np.array(self.labels, dtype=object)
-        return (self._memberships(rows) @ (names[:, None] == names)).argmax(axis=1)
-
-    def _as_recorded(self, rows: Observations) -> Observations:
-        return replace(rows, recording=self.recording)
-
-    def _variables(self) -> tuple[tuple[str, ...], str | None, set[str]]:
-        """Return the columns to read from files, any formula, and the columns that hold text."""
-        columns, gate = self.columns, self.membership.gate
-        names = columns.labels if columns.names else ()
-        if not (columns.levels or gate):
-            return names, None, set()
-        if not names:
-            raise InputError("This fit's columns have no names. Fit it on a data frame.")
-        each = zip(names, columns.used_levels, strict=True)
-        text = {name for name, levels in each if not are_numbers(levels)}
-        return (
-            (*names, *self.membership.gate_variables),
-            "",
-            text | getattr(gate, "label_columns", set()),
-        )
 
     @cached_property
     def _quantities(self) -> Quantities:  # type: ignore[override]
