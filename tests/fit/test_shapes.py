@@ -253,3 +253,14 @@ def test_old_faithful_has_two_kinds_of_eruption():
 def test_one_flat_population_in_several_columns_is_one_group():
     tables = [np.random.default_rng(seed).random((1000, 2 + seed)) for seed in range(3)]
     assert [unmix.fit(x).n_components for x in tables] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("d", [1, 3])
+def test_one_far_row_is_no_group(d):
+    x = np.random.default_rng(4).normal(size=(40, d))
+    x[:15] += 8
+    x[-1] -= 12 / d**0.5
+    assert unmix.fit(x, family="gaussian").n_components == 3
+    fit = unmix.fit(x)
+    assert fit.n_components == 2
+    assert adjusted_rand_score(np.arange(40) < 15, fit.predict(x)) == 1

@@ -35,6 +35,16 @@ class StandaloneModel(MeasuredModel):
     def n_features(self) -> int:
         return self.sds.shape[1]
 
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, StandaloneModel) or repr(self) != repr(other):  # it has the family
+            return False
+        own, others = self.arrays(), other.arrays()
+        return (
+            self.degrees_of_freedom == other.degrees_of_freedom
+            and np.array_equal(self.weights, other.weights)
+            and all(np.array_equal(own[name], others.get(name, ())) for name in own)
+        )
+
     def logpdf(self, x: ArrayLike) -> Floats:
         """Return the log-density, or for whole numbers the log-probability.
 

@@ -33,7 +33,7 @@ def choose_for_column(contest: Contest) -> Solution:
     z = (cells.edges[:, None] - model.means.T) / model.sds.T
     is_misfit = chance_of_misfit(z, cells.counts, model.weights, first.n_parameters) < CHANCE
     found = _populations(contest, cells, first.n_parameters)
-    is_misfit |= not found.are_components
+    is_misfit |= not found.are_components or found.most < model.n_components
     if not is_misfit and found.fewest == found.most:
         return first
 

@@ -21,6 +21,7 @@ from unmix.numerics.log_concave import fit_log_concave
 BLENDED = 2.0  # in sds. Two equal Gaussians that are closer have a log-concave density themselves.
 DOUBT = 4.0  # the lead in AIC that one population needs, as the best of three scales
 FEW_ROWS = 10  # so few may be a long tail, however far out they lie
+LONE_ROW = 1.5  # a component with fewer rows is one row, and no group
 _CLEAR = 25.0  # behind by so much, no family of ours could make one population of them
 _POSSIBLE, _FIRM = 2.5, 4.0  # a valley's evidence, in what BIC charges for a parameter
 _FEWEST_CELLS = 3
@@ -35,8 +36,11 @@ class Populations(NamedTuple):
 
 def count_populations(cells: Cells, parameters_each: float, are_points: Bools) -> Populations:
     """Return the count's bounds. A component that is a point, or out of sight, may be one more."""
-    order = [j for j in np.argsort(cells.medians).tolist() if not are_points[j]]
-    k, n_points = len(are_points), int(are_points.sum())
+    shares = cells.masses.sum(axis=0) / cells.masses.sum()
+    are_lone = (shares * cells.counts.sum() < LONE_ROW) & ~are_points
+    order = [j for j in np.argsort(cells.medians).tolist() if not (are_points[j] or are_lone[j])]
+    n_points = int(are_points.sum())
+    k = max(len(order) + n_points, 1)
     if len(order) < 2:
         return Populations(1, k, np.empty(0), True)
     edges, counts, masses = cells.of_components(order, len(cells.counts))

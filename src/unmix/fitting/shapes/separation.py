@@ -10,7 +10,7 @@ from unmix.data.observations import Observations
 from unmix.families.gaussian.fitted import FittedGaussians
 from unmix.families.gaussian.fitted_shaped import FittedShaped
 from unmix.fitting.shapes.cells import Cells
-from unmix.fitting.shapes.populations import BLENDED, DOUBT, lead_of_one_population
+from unmix.fitting.shapes.populations import BLENDED, DOUBT, LONE_ROW, lead_of_one_population
 from unmix.fitting.shapes.scales import on_own_scale
 from unmix.mixing.fitted import Mixing
 from unmix.numerics.arrays import Floats
@@ -30,6 +30,10 @@ class _Line(NamedTuple):
     separation: float
 
 
+def has_lone_row(rows: Observations, model: Any) -> bool:
+    return bool(model.weights.min() * rows.total_weight < LONE_ROW)
+
+
 def stand_apart(model: Any) -> bool:
     """Return whether every two components are so far apart, and further if one is much lighter.
 
@@ -47,6 +51,8 @@ def are_distinct(rows: Observations, model: Any, doubt: float = _DOUBT) -> bool:
 
     One population must lead by more than `doubt`, in AIC.
     """
+    if has_lone_row(rows, model):
+        return False
     close = []
     for line in _lines(model):
         if line.separation < BLENDED:

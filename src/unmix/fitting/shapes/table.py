@@ -7,7 +7,7 @@ from unmix.families.gaussian.shaped import Shaped
 from unmix.fitting.shapes.contest import Contest, Entry
 from unmix.fitting.shapes.populations import DOUBT
 from unmix.fitting.shapes.scales import columns_to_log, has_long_tails, on_scale
-from unmix.fitting.shapes.separation import are_distinct, stand_apart
+from unmix.fitting.shapes.separation import are_distinct, has_lone_row, stand_apart
 from unmix.fitting.solution import Solution
 
 _LEADING_STRUCTURES, _MOST_SCALES = 3, 3
@@ -47,7 +47,7 @@ def _best_groups(contest: Contest, leader: Entry) -> Solution:
     is_unmended = functools.partial(are_distinct, contest.rows)
     if is_unmended(leader.model):
         return contest.result(leader, is_unmended)
-    ranked = contest.ranked()
+    ranked = [own for own in contest.ranked() if not has_lone_row(contest.rows, own.model)]
     # Among so many models one would pass by chance, so the doubt now counts against it.
     for rule in (stand_apart, functools.partial(is_unmended, doubt=-DOUBT)):
         winner = next((entry for entry in ranked if rule(entry.model)), None)
