@@ -5,7 +5,6 @@ components, which keeps the whole gap between the means and sheds only noise.
 """
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from unmix.errors import InputError
 from unmix.mixtures.mixture import Mixture
@@ -58,6 +57,8 @@ def _shadow(rows: Floats, k: int, form: str, rng: np.random.Generator) -> Floats
 
 def _centres(rows: Floats, shadow: Floats, k: int) -> Floats:
     """Return the tightest clusters' means, trying smaller neighbourhoods for rarer clusters."""
+    from scipy.spatial.distance import cdist
+
     distances = cdist(shadow, shadow, "sqeuclidean")
     sizes = sorted({max(int(share * len(rows) / k), 2) for share in _SMALLEST_SHARES})
     ordered, options = np.sort(distances, axis=1), []

@@ -14,6 +14,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numba
+from llvmlite.binding import Linkage
 from numba.core.compiler import Compiler
 from numba.extending import register_jitable
 
@@ -62,11 +63,32 @@ def _deferring_compiler() -> Callable[..., Any]:
     class LinkOnly(JITCodeLibrary):
         """Code that is linked into other libraries, and never run from here."""
 
-        def _optimize_final_module(self) -> None:
-            pass
+        def _optimize_functions(self, module: Any) -> None:
+            module.data_layout = self._codegen._data_layout
+            for function in module.functions:
+                if not function.is_declaration:
+                    manager, builder = self._codegen._function_pass_manager()
+                    manager.run(function, builder)
 
-        def _finalize_final_module(self) -> None:
+        def finalize(self) -> None:
             self._finalized = True
+
+        def _get_module_for_linking(self) -> Any:
+            """Return its code with all that it calls. Only kernels ask, so links are few."""
+            whole, pending, linked = self._final_module.clone(), [*self._linking_libraries], set()
+            while pending:
+                if (callee := pending.pop()) in linked:
+                    continue
+                linked.add(callee)
+                if isinstance(callee, LinkOnly):
+                    pending += callee._linking_libraries
+                    whole.link_in(callee._final_module, preserve=True)
+                else:
+                    whole.link_in(callee._get_module_for_linking(), preserve=True)
+            for function in whole.functions:
+                if not function.is_declaration and function.linkage == Linkage.external:
+                    function.linkage = Linkage.linkonce_odr
+            return whole
 
         def get_pointer_to_function(self, name: str) -> int:
             return 0

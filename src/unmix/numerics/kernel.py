@@ -1,9 +1,11 @@
 """The decorators that every compiled function goes through."""
 
 import functools
+import gc
 import inspect
 import weakref
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NoReturn, ParamSpec, Protocol, TypeVar, cast
 
 import numba
@@ -21,9 +23,15 @@ Returned = TypeVar("Returned", covariant=True)
 
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 _OPTIONS: Any = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
-_KERNEL_OPTIONS: Any = {**_OPTIONS, "nogil": True, **supported(no_cfunc_wrapper=True)}
+_NO_ADDRESS = supported(no_cfunc_wrapper=True)  # only a callback is called by its address
+_KERNEL_OPTIONS: Any = {**_OPTIONS, **_NO_ADDRESS, "nogil": True}
 # Reference counts on array views cost more than the arithmetic of a small fit.
-INNER_OPTIONS: Any = {**_OPTIONS, **supported(_nrt=False), "pipeline_class": inner_compiler}
+INNER_OPTIONS: Any = {
+    **_OPTIONS,
+    **_NO_ADDRESS,
+    **supported(_nrt=False),
+    "pipeline_class": inner_compiler,
+}
 
 # For each named tuple, the implementation of each dispatched function.
 _implementations: dict[Any, dict[Callable[..., Any], Callable[..., Any]]] = {}
@@ -133,8 +141,20 @@ def callback(
 
 def _compile(compiler: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
     """Compile on another thread: LLVM heeds no signal, and numba must not be left halfway."""
-    with compiling():
+    with compiling(), _without_collection():
         return run_to_the_end(functools.partial(compiler, *arguments, **keywords))
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Pause the garbage collector, whose walks over numba's live graphs take an eighth as long."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _refuse_namesake(kind: Any) -> None:
