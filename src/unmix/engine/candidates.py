@@ -1,7 +1,7 @@
 """The models in a selection, the rules that rank them, and the starts that they lend each other."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +12,7 @@ from unmix.engine.layout import weights_of
 from unmix.engine.pool import Maximum
 from unmix.engine.presets import CONVERGED_GAP
 from unmix.engine.protocol import Model
+from unmix.engine.search import Outcome
 from unmix.numerics.arrays import Floats
 
 CONVERGED, NOT_CONVERGED, BOUNDARY = "converged", "not converged", "boundary"
@@ -30,7 +31,8 @@ class Candidate:
     starts: Sequence[Floats] = ()
     found: list[Maximum] = field(default_factory=list)  # on the sample, best first
     maxima: list[Maximum] = field(default_factory=list)  # on all the data, best first
-    finished: bool = False
+    finished: bool = False  # it has had a full search, or the first leg of one
+    resume: Callable[[], Outcome] | None = None  # the rest of that search
     is_informed: bool = False  # its best came from the family's own kind of start
     penalty: float = math.nan  # BIC's, and the caution
     caution: float = 0.0  # counts in the choice, but is no part of the BIC that is reported
@@ -57,7 +59,7 @@ class Candidate:
     def status(self) -> str:
         if not self.maxima:
             return INADMISSIBLE
-        if not (self.finished or self.model.bounded):
+        if self.resume or not (self.finished or self.model.bounded):
             return SCREENED
         return status_of(self.maxima[0].gap, self.model.bounded)
 

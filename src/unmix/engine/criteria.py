@@ -29,6 +29,11 @@ def caution(n_components: int, n_samples: Any) -> Any:
     return _CAUTION * np.maximum(1 - n_samples / _SMALL_SAMPLE, 0.0) * (n_components - 1)
 
 
+def chance_gain(n_parameters: int, n_components: int) -> float:
+    """Return about the most log-likelihood that a spare component gains by chance."""
+    return 5 + n_parameters / n_components
+
+
 def beyond_bic(
     criterion: str | None, n_components: int, n_parameters: int, n_samples: float
 ) -> float:

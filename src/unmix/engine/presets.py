@@ -14,6 +14,7 @@ SCREENING  = Goal(0.02, 2,      60, WHEN_SLOW)  # to rank a selection's candidat
 BRISKLY    = Goal(0.01, 2,     300, WHEN_SLOW)  # for each of many small data sets
 RACING     = Goal(1e-3, 2,     300, WHEN_SLOW)  # to rank one model's maxima
 CHECKING   = Goal(0.02, 2,      10, ALWAYS)     # on all the rows, from the top of their fine groups
+PROFILING  = Goal(1e-5, 2,      50, ALWAYS)     # at each value of a parameter that is held
 PRIMED     = Goal(1e-3, 1,   1_000, ALWAYS)     # on streamed rows, with the curvature known
 POLISHING  = Goal(2e-5, 2,   1_000, ALWAYS)     # on all the rows, from the top of a sample
 NEARLY     = Goal(1e-6, 3,   5_000, ALWAYS)     # as FINISHING, where passes are costly

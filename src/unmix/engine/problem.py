@@ -58,6 +58,7 @@ class InformedStart(NamedTuple):
 
 
 StartFinder = Callable[[Sample, Any, np.random.Generator], InformedStart | None]
+StartsFinder = Callable[[Sample, Any, np.random.Generator], list[Floats]]
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class Problem:
     surcharge: float = 0.0  # added to BIC's price of a parameter, if the whole is itself a sample
     criterion: str | None = None  # that the user named
     start_finder: StartFinder | None = None
+    late_starts: StartsFinder | None = None  # too costly to find unless a race proves long
     wider: Callable[[], "Problem"] | None = None  # the same data, with a larger sample
 
     def penalty(self, model: Model) -> float:

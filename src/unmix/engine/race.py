@@ -19,8 +19,22 @@ from unmix.numerics.matrices import copy, fill
 from unmix.numerics.packs import LANES
 
 _WARM_UP_PASSES = 3
-_CLEAR_GAIN = 3.0
+_SAME, _CLEAR_GAIN = 0.5, 3.0  # in log-likelihood
 _LEAST_PASSES = 5  # before a climb is judged
+_FIRM_PATIENCE, _PER_DISSENT = 4, 4  # attempts
+_HALF_FIRM, _PER_AMBIGUITY = 2.5, 3.0  # in rows of the smallest component
+_TALLY = np.dtype(
+    [
+        ("attempts", int),  # with the given starts
+        ("passes", int),
+        ("passes_at_gain", int),  # when the best last rose clearly
+        ("failures", int),  # attempts since it last rose at all
+        ("dissents", int),  # attempts that ended away from the best
+        ("rivals", float),  # those of them that were not far below it
+        ("is_paused", bool),
+    ],
+    align=True,
+)
 
 
 class Effort(NamedTuple):
@@ -34,6 +48,8 @@ class Effort(NamedTuple):
     fresh_starts: int  # before moves from known maxima join in
     optimism: float  # a climb goes on while this many of its latest gains would reach the best
     goal: Goal
+    chance_gain: float = math.inf  # of a spare component; if infinite, no best is taken as firm
+    pause: float = math.inf  # passes in all, after which the race stops until it is called again
     bar: float = -math.inf  # a log-likelihood that is not worth falling short of
 
 
@@ -55,6 +71,7 @@ class Run(NamedTuple):
     work: Any
     thinned: Floats  # like the sample's weights
     stream: Stream
+    tally: Any
 
 
 def new_run(model: Model, n_packs: int, pool_size: int, stream: Stream) -> Run:
@@ -65,44 +82,85 @@ def new_run(model: Model, n_packs: int, pool_size: int, stream: Stream) -> Run:
         model.workspace(),
         np.empty((n_packs, LANES)),
         stream,
+        np.zeros(1, _TALLY),
     )
 
 
 @kernel
-def race(sample: Sample, model: Model, starts: Floats, effort: Effort, run: Run) -> int:
-    """Fill the run's pool, from the given starts and then proposed ones. Return the passes."""
-    pool, trial, now = run.pool, run.state.thetas[TRIAL], run.state.progress[0]
-    passes, passes_at_gain, failures, rivals = 0, 0, 0, 0.0
-    for attempt in range(len(starts) + effort.max_attempts):
-        given, best = attempt < len(starts), pool.logliks[0]
-        patience = min(effort.patience + effort.per_rival * rivals, effort.max_patience)
-        allowance = effort.max_passes * (1 if best > -math.inf else 4)
-        if given:
-            copy(starts[attempt], trial)
-        elif failures >= patience or passes - passes_at_gain > allowance:
-            break
-        elif best == -math.inf and attempt % 4:
+def race(sample: Sample, model: Model, starts: Floats, effort: Effort, run: Run) -> None:
+    """Fill the run's pool, from the given starts and then proposed ones. A paused run goes on."""
+    pool, trial, tally = run.pool, run.state.thetas[TRIAL], run.tally[0]
+    if not tally.is_paused:
+        tally.attempts = tally.passes = tally.passes_at_gain = tally.failures = tally.dissents = 0
+        tally.rivals = 0.0
+    tally.is_paused = False
+    while tally.attempts < len(starts) + effort.max_attempts:
+        attempt, best = tally.attempts - len(starts), pool.logliks[0]
+        if attempt < 0:
+            copy(starts[tally.attempts], trial)
+        elif _is_over(sample.unit, effort, run):
+            return
+        elif tally.passes >= effort.pause and best > -math.inf:
+            tally.is_paused = True
+            return
+        elif best == -math.inf and tally.attempts % 4:
             _salvage(run.state.thetas[POINT], trial)
         else:
-            _choose_parent(pool, attempt - len(starts) < effort.fresh_starts, trial, run.stream)
+            _choose_parent(pool, attempt < effort.fresh_starts, trial, run.stream)
         is_fresh = trial[0][WEIGHT] == 0
-        if not given or trial[-1][WEIGHT] == 0:
-            passes += _make_start(sample, model, attempt - len(starts), run)
-
+        if attempt >= 0 or trial[-1][WEIGHT] == 0:
+            tally.passes += _make_start(sample, model, attempt, run)
         status = _climb(sample, model, effort, run)
-        passes += now.passes
-        lead = (now.loglik - best) / sample.unit
         if status != COLLAPSED and status != KNOWN:
             _keep_if_admissible(sample, model, run)
-        # A given start is no attempt: it would use up the patience before any had been made.
-        failures = 0 if given or pool.logliks[0] > best + 0.05 * sample.unit else failures + 1
-        if pool.logliks[0] > best + _CLEAR_GAIN * sample.unit:
-            passes_at_gain = passes
-        if pool.logliks[0] == -math.inf:
-            rivals += 0.5
-        elif best > -math.inf and status != COLLAPSED and abs(lead) > 0.5:
-            rivals += _rivalry(lead, is_fresh, run.summary[TOTAL_WEIGHT] / sample.unit)
-    return passes
+        _count(sample.unit, best, status, is_fresh, run)
+        if attempt < 0:  # a given start would use up the patience before any attempt was made
+            tally.failures = 0
+
+
+@inner
+def _is_over(unit: float, effort: Effort, run: Run) -> bool:
+    """Return whether the run is out of patience, or of passes."""
+    tally, has_best = run.tally[0], run.pool.logliks[0] > -math.inf
+    patience = effort.patience * (_doubt(unit, effort.chance_gain, run) if has_best else 1.0)
+    patience = min(patience + _FIRM_PATIENCE + _PER_DISSENT * tally.dissents, effort.patience)
+    if tally.failures >= min(patience + effort.per_rival * tally.rivals, effort.max_patience):
+        return True
+    return tally.passes - tally.passes_at_gain > effort.max_passes * (1 if has_best else 4)
+
+
+@inner
+def _doubt(unit: float, chance_gain: float, run: Run) -> float:
+    """Return the share of the patience that the best needs, so long as every attempt agrees.
+
+    A better maximum must do without one of its components. If each is large and stands apart, only
+    a large gain could pay for that, and large gains are the easy ones to find.
+    """
+    theta, least = run.pool.thetas[0], 1.0
+    for j in range(len(theta)):
+        least = min(least, theta[j][WEIGHT])
+    enough = _HALF_FIRM * (_PER_AMBIGUITY * run.pool.ambiguities[0] + chance_gain * unit)
+    return 1 / (1 + (least * run.summary[TOTAL_WEIGHT] / enough) ** 4.0)
+
+
+@inner
+def _count(unit: float, best: float, status: int, is_fresh: bool, run: Run) -> None:
+    """Add the climb that has just ended to the tally, given the best log-likelihood before it."""
+    tally, now, top = run.tally[0], run.state.progress[0], run.pool.logliks[0]
+    lead = (now.loglik - best) / unit
+    if top > best + _SAME * unit:
+        tally.dissents = tally.attempts
+    elif not abs(lead) <= _SAME:
+        tally.dissents += 1
+    if top == -math.inf:
+        tally.rivals += 0.5
+    elif best > -math.inf and status != COLLAPSED and abs(lead) > _SAME:
+        tally.rivals += _rivalry(lead, is_fresh, run.summary[TOTAL_WEIGHT] / unit)
+    tally.attempts += 1
+    tally.passes += now.passes
+    tally.failures = 0 if top > best + 0.05 * unit else tally.failures + 1
+    if top > best + _CLEAR_GAIN * unit:
+        tally.passes_at_gain = tally.passes
 
 
 @inner

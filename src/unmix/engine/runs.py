@@ -1,5 +1,6 @@
 """Drive the compiled race from Python, in one run or in two side by side."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +9,7 @@ from unmix.engine.optimiser import Goal
 from unmix.engine.pool import Maximum
 from unmix.engine.presets import CLIMB, FINISHING
 from unmix.engine.protocol import Model
-from unmix.engine.race import Effort, Sample, new_run, race
+from unmix.engine.race import Effort, Run, Sample, new_run, race
 from unmix.numerics.arrays import Floats
 from unmix.numerics.draws import Stream, new_streams
 from unmix.numerics.threads import map_in_threads
@@ -23,35 +24,49 @@ def run_streams(model: Model, rng: np.random.Generator) -> Stream:
     return new_streams(rng, _RUNS if model.n_components > 1 else 1)
 
 
-def race_in_parallel(
-    sample: Sample,
-    model: Model,
-    starts: Sequence[Floats],
-    effort: Effort,
-    rng: np.random.Generator,
-    share_starts: bool = False,
-) -> list[Maximum]:
-    """Return the maxima of independent runs, best first, with repeats."""
-    streams = run_streams(model, rng)
+class Race:
+    """Independent runs of one search. It may be paused, and then taken up where it stopped."""
 
-    def run(index: int) -> list[Maximum]:
-        own = starts[index :: len(streams)] if share_starts else starts
-        return run_race(sample, model, own, effort, streams[index])
+    def __init__(
+        self,
+        sample: Sample,
+        model: Model,
+        starts: Sequence[Floats],
+        effort: Effort,
+        streams: Sequence[Stream] | Stream,
+        share_starts: bool = False,
+    ) -> None:
+        goal = effort.goal._replace(tolerance=effort.goal.tolerance * sample.unit)
+        self._sample, self._model, self._effort = sample, model, effort._replace(goal=goal)
+        stacked = np.array(starts).reshape(-1, *model.theta_shape)
+        self._runs = [new_run(model, len(sample.weights), POOL_SIZE, own) for own in streams]
+        self._unfinished = [
+            (run, stacked[place :: len(streams)].copy() if share_starts else stacked)
+            for place, run in enumerate(self._runs)
+        ]
 
-    runs = map_in_threads(run, range(len(streams)))
-    return sorted((found for own in runs for found in own), key=lambda found: -found.loglik)
+    @property
+    def is_over(self) -> bool:
+        return not self._unfinished
+
+    def run(self, pause: float = math.inf) -> list[Maximum]:
+        """Return the maxima so far, best first and with repeats, after at most so many passes."""
+        effort = self._effort._replace(pause=pause)
+
+        def advance(job: tuple[Run, Floats]) -> None:
+            race(self._sample, self._model, job[1], effort, job[0])
+
+        map_in_threads(advance, self._unfinished)
+        self._unfinished = [job for job in self._unfinished if job[0].tally["is_paused"][0]]
+        found = [each for run in self._runs for each in run.pool.maxima()]
+        return sorted(found, key=lambda each: -each.loglik)
 
 
 def run_race(
     sample: Sample, model: Model, starts: Sequence[Floats], effort: Effort, stream: Stream
 ) -> list[Maximum]:
     """Return the distinct, admissible maxima that one run meets, best first."""
-    run = new_run(model, len(sample.weights), POOL_SIZE, stream)
-    goal = effort.goal._replace(tolerance=effort.goal.tolerance * sample.unit)
-    race(
-        sample, model, np.reshape(starts, (-1, *model.theta_shape)), effort._replace(goal=goal), run
-    )
-    return run.pool.maxima()
+    return Race(sample, model, starts, effort, [stream]).run()
 
 
 def converge(

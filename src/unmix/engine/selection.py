@@ -1,5 +1,6 @@
 """Choose among models by BIC, spending the search on those that could win."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -20,12 +21,15 @@ def select(
     rng: np.random.Generator,
     more: Callable[[int, list[str]], list[Candidate]] | None = None,
     progress: Progress | None = None,
+    *,
+    may_pause: bool = False,
 ) -> Candidate:
     """Search the candidates, in place, and return the one with the lowest BIC.
 
     While the best is among the largest tried, those from ``more(n_components, names)`` are added
     for the leading structures.
     If none has an admissible maximum, they compete with their fits on the rule's boundary.
+    If it may pause, the winner can have had only the first leg of its search. Another call goes on.
     """
     report = progress or (lambda *_: None)
 
@@ -37,8 +41,10 @@ def select(
         candidates.extend(added)
         return added
 
-    fresh, is_first = list(candidates), True
-    while fresh:
+    fresh = [each for each in candidates if math.isnan(each.penalty)]
+    is_first = len(fresh) == len(candidates)
+    while True:
+        has_screened = bool(fresh) and len(candidates) > 1
         while fresh:
             _charge(problem, fresh)
             if len(candidates) > 1:
@@ -47,10 +53,11 @@ def select(
                 descend(problem, candidates, rng)
             is_first = False
             fresh = beyond(best_of(candidates))
-        if len(candidates) > 1:
+        if has_screened:
             look_again(problem, candidates, rng)
-        best = _search_leaders(problem, candidates, rng)
-        fresh = beyond(best)
+        best = _search_leaders(problem, candidates, rng, may_pause)
+        if not (fresh := beyond(best)):
+            break
     if not best.maxima:
         best = _best_on_boundary(problem, candidates, rng)
     report(len(candidates), len(candidates))
@@ -63,7 +70,7 @@ def search_every_count(
     """Search the best candidate of each number of components in full. Return the best of all."""
     for count in sorted({each.model.n_components for each in candidates}):
         peers = [each for each in candidates if each.model.n_components == count]
-        while not (leader := best_of(peers)).finished:
+        while not (leader := best_of(peers)).finished or leader.resume:
             _search_in_full(problem, leader, candidates, rng)
     return best_of(candidates)
 
@@ -83,7 +90,7 @@ def _charge(problem: Problem, candidates: list[Candidate]) -> None:
 
 
 def _search_leaders(
-    problem: Problem, candidates: list[Candidate], rng: np.random.Generator
+    problem: Problem, candidates: list[Candidate], rng: np.random.Generator, may_pause: bool = False
 ) -> Candidate:
     """Search in full until the lowest BIC belongs to a candidate that has been."""
     while True:
@@ -94,7 +101,10 @@ def _search_leaders(
             wanted += [each for each in candidates if is_one_fewer(each, best)]
         if len(peers) == len(candidates) == 2:  # a screened BIC is only a bound, and this is cheap
             wanted += peers
-        if not (waiting := [each for each in wanted if not each.finished]):
+        waiting = [each for each in wanted if not each.finished]
+        if not may_pause:
+            waiting += [each for each in wanted if each.resume]
+        if not waiting:
             return best
         _search_in_full(problem, waiting[0], candidates, rng)
         start_neighbours(problem, waiting[0], candidates, rng)
@@ -103,8 +113,12 @@ def _search_leaders(
 def _search_in_full(
     problem: Problem, candidate: Candidate, candidates: list[Candidate], rng: np.random.Generator
 ) -> None:
-    starts = warm_starts(candidate, candidates)
-    candidate.found, candidate.maxima = find_maxima(problem, candidate.model, starts, rng)
+    """Give a candidate the next leg of its full search."""
+    if candidate.resume:
+        outcome = candidate.resume()
+    else:
+        outcome = find_maxima(problem, candidate.model, warm_starts(candidate, candidates), rng)
+    candidate.found, candidate.maxima, candidate.resume = outcome
     candidate.finished = True
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from unmix.data.observations import Observations
 from unmix.engine.candidates import Candidate
 from unmix.engine.presets import PILOT
-from unmix.engine.problem import Problem, StartFinder
+from unmix.engine.problem import Problem, StartFinder, StartsFinder
 from unmix.engine.protocol import Chunk
 from unmix.engine.race import Sample
 from unmix.engine.runs import run_race
@@ -203,6 +203,7 @@ class Units(ABC):
     packs_values: bool = True  # as columns of their own, which a simulation can overwrite
     expects_ties: bool = False  # so that even a short column is searched as its distinct values
     start_finder: StartFinder | None = None  # a way to a good start, where passes are costly
+    late_starts: StartsFinder | None = None  # a way to more, for a race that proves long
 
     @property
     @abstractmethod

@@ -42,7 +42,8 @@ def search_problem(
     is_whole = problem.whole is None and problem.n_rows == len(data) and not data.is_one_column
     if is_whole and data.bins is None and richest.pass_cost(len(data)) > _WORTH_THREADS:
         problem = replace(problem, whole=_in_chunks(data, standard))
-    return replace(problem, start_finder=standard.units.start_finder)
+    units = standard.units
+    return replace(problem, start_finder=units.start_finder, late_starts=units.late_starts)
 
 
 def pilot_fit(

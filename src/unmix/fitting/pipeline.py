@@ -3,24 +3,24 @@
 import copy
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from unmix.data.account import Account, count_gapped, gap_notes
 from unmix.data.observations import Observations
 from unmix.data.subjects import by_subject
-from unmix.families.family import Request
+from unmix.families.family import Family, Request
 from unmix.families.fitted import FittedModel
 from unmix.fitting import outliers
 from unmix.fitting.layout import in_fine_groups
 from unmix.fitting.rounding import limits_that_hide_a_group, read_ties
-from unmix.fitting.search import climb_from, search
-from unmix.fitting.shapes.choice import choose_family
+from unmix.fitting.search import Depth, climb_from, search
+from unmix.fitting.shapes.choice import best_listed, judge, winning_solution
 from unmix.fitting.shapes.contest import Contest
 from unmix.fitting.shapes.scales import would_only_mend_skew
 from unmix.fitting.solution import Solution, solution_of
-from unmix.numerics.arrays import Ints
+from unmix.numerics.arrays import Bools, Ints
 from unmix.numerics.blas import one_blas_thread
 from unmix.progress import Progress
 
@@ -29,11 +29,18 @@ _COSTLY_SEARCH = 5e5  # rows times parameters
 Solver = Callable[[Observations, Request, np.random.Generator, Progress | None], Solution]
 
 
-def by_likelihood(
-    data: Observations, request: Request, rng: np.random.Generator, progress: Progress | None
-) -> Solution:
-    """Return the best admissible maximum of the model with the lowest BIC."""
-    return solution_of(search(data, request, rng, progress))
+class _Draft(NamedTuple):
+    """A solution that is good enough to decide on outliers and on the family."""
+
+    solution: Solution
+    finish: Callable[[], Solution] | None = None  # if its search has paused
+
+    @property
+    def model(self) -> FittedModel:
+        return self.solution.model
+
+    def finished(self) -> Solution:
+        return self.finish() if self.finish else self.solution
 
 
 @one_blas_thread()
@@ -42,11 +49,14 @@ def fit_rows(
     request: Request,
     rng: np.random.Generator,
     progress: Progress | None = None,
-    solver: Solver = by_likelihood,
+    solver: Solver | None = None,
     *,
     is_known_clean: bool = False,
 ) -> Solution:
-    """Return the solution for the rows that belong, with the account of those that do not."""
+    """Return the solution for the rows that belong, with the account of those that do not.
+
+    Without a solver, it is the best admissible maximum of the model with the lowest BIC.
+    """
     if would_only_mend_skew(account.data, request):
         usual = replace(request, counts=request.first_counts)
         solution = fit_rows(account, usual, copy.deepcopy(rng), progress)
@@ -54,22 +64,27 @@ def fit_rows(
             return solution
     seed = int(rng.integers(2**63))
 
-    def solve(data: Observations) -> Solution:
+    def solve(data: Observations) -> _Draft:
         # The same seed each time, so that setting a row aside equals never having had it.
-        return solver(by_subject(data), request, np.random.default_rng(seed), progress)
+        own = by_subject(data), request, np.random.default_rng(seed), progress
+        if solver:
+            return _Draft(solver(*own))
+        found = search(*own, depth=Depth.DRAFT)
+        rest = found.resume
+        return _Draft(solution_of(found), (lambda: solution_of(rest())) if rest else None)
 
     def fit_as_read(account: Account) -> tuple[Solution, Ints]:
         request.family.check_values(account.data)
         if is_known_clean or not outliers.are_set_aside(account.data, request):
-            solution, rows = solve(account.data), np.empty(0, np.int64)
+            draft, rows = solve(account.data), np.empty(0, np.int64)
         else:
-            solution, rows = outliers.solve_without_outliers(account.data, solve, _adjust)
+            draft, rows = outliers.solve_without_outliers(account.data, solve, _adjust)
         if not (request.has_open_family or request.other_families):
-            return solution, rows
-        return _choose(account.data, given.data, request, solve, solution, rows, seed)
+            return draft.finished(), rows
+        return _choose(account.data, given.data, request, solve, draft, rows, seed)
 
     account = given = without_empty_rows(account)
-    if solver is by_likelihood:
+    if solver is None:
         account = read_ties(given, request, np.random.default_rng(seed))
     solution, rows = fit_as_read(account)
     limits = account.data.recording.censored
@@ -87,8 +102,8 @@ def _choose(
     data: Observations,
     given: Observations,
     request: Request,
-    solve: Callable[[Observations], Solution],
-    first: Solution,
+    solve: Callable[[Observations], _Draft],
+    draft: _Draft,
     aside: Ints,
     seed: int,
 ) -> tuple[Solution, Ints]:
@@ -96,26 +111,47 @@ def _choose(
 
     The family is chosen without them, so that a few gross errors never pass for a long tail.
     """
-    assert first.data is not None
-    counted = first.data if given is data else given.without(aside)
-    chosen = choose_family(Contest(request, first, first.data, counted, seed))
-    family, rows = chosen.request.family, data.take(aside)
-    if not aside.size or family.name == first.request.family.name:
-        return chosen, aside
-    far = chosen.model.are_beyond(rows, outliers.OUTLIER_SDS) | family.are_impossible(rows)
-    if far.all():
-        return chosen, aside
-    return _choose(data, given, request, solve, solve(data.without(aside[far])), aside[far], seed)
+    while True:
+        first = draft.finished() if request.other_families else draft.solution
+        assert first.data is not None
+        counted = first.data if given is data else given.without(aside)
+        contest = Contest(request, first, first.data, counted, seed)
+        if request.other_families:
+            chosen = best_listed(contest)
+            far = _still_far(data.take(aside), first, chosen.request.family, chosen.model)
+        elif (verdict := judge(contest)).winner:
+            far = _still_far(data.take(aside), first, verdict.winner.family, verdict.winner.model)
+        else:
+            far = np.ones(len(aside), dtype=bool)
+        if not far.all():
+            draft, aside = solve(data.without(aside[far])), aside[far]
+        elif request.other_families:
+            return chosen, aside
+        elif draft.finish and contest.could_keep_first(verdict):
+            draft = _Draft(draft.finish())
+        else:
+            return winning_solution(contest, verdict), aside
 
 
-def _adjust(data: Observations, first: Solution) -> FittedModel | None:
+def _still_far(rows: Observations, first: Solution, family: Family, model: FittedModel) -> Bools:
+    """Return which of the first solution's outliers are so for the winner of a contest too."""
+    if not len(rows) or family.name == first.request.family.name:
+        return np.ones(len(rows), dtype=bool)
+    return model.are_beyond(rows, outliers.OUTLIER_SDS) | family.are_impossible(rows)
+
+
+def _adjust(data: Observations, draft: _Draft) -> FittedModel | None:
     """Return the first fit's model, climbed to these rows, if searching them would be costly."""
-    is_costly = len(data) * first.n_parameters > _COSTLY_SEARCH and first.method == "likelihood"
+    first = draft.solution
+    is_large = len(data) * first.n_parameters > _COSTLY_SEARCH and first.method == "likelihood"
+    is_costly = is_large or draft.finish
     if not is_costly or first.inclusion is not None:
         return None
     rows = in_fine_groups(data)[0] if data.is_one_column else by_subject(data)
-    found = climb_from(rows, replace(first.request, starts=(first.model,)))
-    return found.model if found and not found.best.model.bounded else None
+    request = replace(first.request, starts=(first.model,))
+    if (found := climb_from(rows, request)) is None or found.best.model.bounded:
+        found = search(rows, request, np.random.default_rng(0), depth=Depth.SHORT)
+    return found.model if found.best.maxima else None
 
 
 def without_empty_rows(account: Account) -> Account:

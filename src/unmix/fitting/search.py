@@ -1,8 +1,10 @@
 """Maximum likelihood on one set of rows: search each model that was asked for, and choose one."""
 
+import functools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +16,7 @@ from unmix.engine.candidates import Candidate, has_room
 from unmix.engine.climb import climb
 from unmix.engine.finish import finish
 from unmix.engine.layout import weights_of
-from unmix.engine.presets import TEXTBOOK
+from unmix.engine.presets import PROFILING, TEXTBOOK
 from unmix.engine.problem import InMemory, Problem
 from unmix.engine.protocol import Chunk
 from unmix.engine.runs import converge
@@ -36,6 +38,14 @@ _ROUGH_DEGREES = 0.1  # in their logarithm
 _AMPLE = 100  # components, past which the room for them needs no exact count
 
 
+class Depth(Enum):
+    """How far a search goes before it returns."""
+
+    SHORT = auto()  # it only screens the models, and may find no maximum at all
+    DRAFT = auto()  # it may pause where the rest would take long
+    FULL = auto()
+
+
 @dataclass(frozen=True)
 class Search:
     """Where a search ended, in standard units."""
@@ -46,6 +56,7 @@ class Search:
     candidates: list[Candidate]
     best: Candidate
     trace: tuple[float, ...] = ()  # of textbook EM: the log-likelihood at each step
+    resume: Callable[[], "Search"] | None = None  # of a draft that paused
 
     @cached_property
     def model(self) -> FittedModel:
@@ -60,12 +71,9 @@ def search(
     progress: Progress | None = None,
     surcharge: float = 0.0,
     *,
-    is_short: bool = False,
+    depth: Depth = Depth.FULL,
 ) -> Search:
-    """Return the best admissible maximum of the model with the lowest BIC.
-
-    A short search only screens the models, and may find no maximum at all.
-    """
+    """Return the best admissible maximum of the model with the lowest BIC."""
     family, counts = request.family, request.first_counts
     most = family.check_room(data, request, counts[0], counts[-1] if request.counts else _AMPLE)
     _check_gate(data, min(counts[-1], most))
@@ -87,29 +95,47 @@ def search(
     standard.units.add_starts(data, problem, candidates, rng)
     add_label_starts(data, standard, problem, candidates, rng)
 
-    if is_short:
+    if depth is Depth.SHORT:
         if (best := screen_only(problem, candidates, rng)).maxima and request.degrees < math.inf:
             estimate_degrees(problem, best, _ROUGH_DEGREES)
         return Search(data, request, standard, candidates, best)
-    best = select(problem, candidates, rng, None if request.counts else more, progress)
-    if request.counts and family.searches_every_count and not best.model.bounded:
-        best = search_every_count(problem, candidates, rng)
-    standard.units.improve(problem, best)
-    if request.degrees < math.inf:
+
+    def conclude(depth: Depth, may_pause: bool) -> Search:
+        extend = None if request.counts else more
+        best = select(problem, candidates, rng, extend, progress, may_pause=may_pause)
+        if request.counts and family.searches_every_count and not best.model.bounded:
+            best = search_every_count(problem, candidates, rng)
+        found = _refined(Search(data, request, standard, candidates, best), problem)
+        if revised := _revised(found, problem):
+            return search(data, revised, rng, progress, surcharge, depth=depth)
+        if not (may_pause and any(each.resume for each in candidates)):
+            return found
+        rest = functools.partial(conclude, Depth.FULL, may_pause=False)
+        return replace(found, resume=rest) if depth is Depth.DRAFT else rest()
+
+    return conclude(depth, may_pause=True)
+
+
+def _refined(found: Search, problem: Problem) -> Search:
+    """Return the search with what its family can add to the winner, which is a copy."""
+    best = replace(found.best)
+    found.standard.units.improve(problem, best)
+    if found.request.degrees < math.inf:
         estimate_degrees(problem, best)
-    found = Search(data, request, standard, candidates, best)
-    degrees = best.model.components.degrees
-    if (
-        request.degrees == FIRST_DEGREES
-        and len(candidates) > 1
-        and not _LIKE_FIRST[0] < degrees < _LIKE_FIRST[1]
-    ):
+    candidates = [best if each is found.best else each for each in found.candidates]
+    return replace(found, candidates=candidates, best=best)
+
+
+def _revised(found: Search, problem: Problem) -> Request | None:
+    """Return the request to search instead, if the winner shows that this one misled the choice."""
+    request, degrees = found.request, found.best.model.components.degrees
+    has_other_tails = (
+        request.degrees == FIRST_DEGREES and not _LIKE_FIRST[0] < degrees < _LIKE_FIRST[1]
+    )
+    if has_other_tails and len(found.candidates) > 1:
         # Under the wrong tails, a further component gains by mending them.
-        again = replace(request, first_degrees=degrees, starts=(*request.starts, found.model))
-        return search(data, again, rng, None, surcharge)
-    if revised := standard.units.revised_request(data, problem, best, found.model):
-        return search(data, revised, rng, progress, surcharge)
-    return found
+        return replace(request, first_degrees=degrees, starts=(*request.starts, found.model))
+    return found.standard.units.revised_request(found.data, problem, found.best, found.model)
 
 
 def climb_from(data: Observations, request: Request, extra_penalty: float = 0.0) -> Search | None:
@@ -164,16 +190,20 @@ def estimate_degrees(problem: Problem, candidate: Candidate, tolerance: float = 
 
     model: Any = candidate.model
     start = candidate.maxima[0]
+    highest = start._replace(loglik=-math.inf)  # on the sample
 
     def loss(log_degrees: float) -> float:
+        nonlocal highest
         tried = model.with_components(degrees=math.exp(log_degrees))
-        found = converge(problem.sample, tried, [start.theta])
-        return -found[0].loglik if found else 1e30
+        if not (found := converge(problem.sample, tried, [highest.theta], PROFILING)):
+            return 1e30
+        highest = max(highest, found[0], key=lambda each: each.loglik)
+        return -found[0].loglik
 
     bounds = math.log(LEAST_DEGREES), math.log(MOST_DEGREES)
     best = minimize_scalar(loss, bounds=bounds, method="bounded", options={"xatol": tolerance})
     tuned = model.with_components(degrees=math.exp(best.x))
-    maxima = finish(problem, tuned, candidate.maxima)
+    maxima = finish(problem, tuned, [highest._replace(loglik=start.loglik), *candidate.maxima[1:]])
     if maxima and maxima[0].loglik > start.loglik:
         candidate.model, candidate.maxima = tuned, maxima
 

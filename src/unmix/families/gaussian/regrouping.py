@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from unmix.engine.criteria import chance_gain
 from unmix.engine.layout import weights_of
 from unmix.engine.optimiser import WHEN_SLOW, Goal
 from unmix.engine.pool import Maximum
@@ -17,7 +18,6 @@ from unmix.engine.presets import CLIMB
 from unmix.engine.problem import InformedStart
 from unmix.engine.race import Sample
 from unmix.engine.runs import run_race, run_streams
-from unmix.engine.search import chance_gain
 from unmix.families.gaussian.merging import Merged, merge_down, split_up
 from unmix.families.gaussian.model import Gaussians
 from unmix.mixing.constant import ALL_FREE, ConstantWeights
@@ -87,7 +87,7 @@ def regroup(
             break
         gain = (new.top.loglik - best.top.loglik) / sample.unit
         best = new if gain > -1 else best
-        if best.is_clear or gain < chance_gain(model) / 2:
+        if best.is_clear or gain < _chance(model) / 2:
             break
     return InformedStart(best.top.theta, best.is_clear)
 
@@ -115,6 +115,10 @@ def _gaussians(model: ConstantWeights) -> Gaussians:
     return model.components
 
 
+def _chance(model: ConstantWeights) -> float:
+    return chance_gain(model.n_parameters, model.n_components)
+
+
 def _thinned(sample: Sample, n_rows: int) -> Sample:
     """Return every so many packs, weighted to stand for all."""
     if (stride := sample.weights.size // n_rows) < 2:
@@ -135,7 +139,7 @@ def _best_round(
     if not (found := [each for each in rounds if each]):
         return None
     best = max(found, key=lambda each: each.top.loglik)
-    bar = best.top.loglik - chance_gain(model) * sample.unit
+    bar = best.top.loglik - _chance(model) * sample.unit
     return best._replace(is_clear=all(each.is_clear for each in found if each.top.loglik > bar))
 
 
@@ -164,8 +168,8 @@ def _round(
 
 def _is_clear(model: ConstantWeights, merged: Merged) -> bool:
     # A loss well above the noise means more groups than components, which can combine in many ways.
-    ratio = min(_LEAST_RATIO + merged.largest_loss / chance_gain(model), _AMPLE_RATIO)
-    return merged.next_loss > ratio * merged.largest_loss + chance_gain(model)
+    ratio = min(_LEAST_RATIO + merged.largest_loss / _chance(model), _AMPLE_RATIO)
+    return merged.next_loss > ratio * merged.largest_loss + _chance(model)
 
 
 def _climb(

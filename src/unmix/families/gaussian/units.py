@@ -17,6 +17,7 @@ from unmix.families.admissibility import HELD_FLOOR
 from unmix.families.family import Request, Units, pack_columns, pack_weights
 from unmix.families.gaussian import (
     admissibility,
+    annealing,
     corrections,
     incomplete,
     intervals,
@@ -58,6 +59,7 @@ class GaussianUnits(Units):
     has_gaps: bool  # every chunk is then packed alike, so that one kernel serves them all
 
     start_finder = staticmethod(regrouping.find_start)
+    late_starts = staticmethod(annealing.find_starts)
 
     @classmethod
     def of(cls, data: Observations, request: Request) -> Self:

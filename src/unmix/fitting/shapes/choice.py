@@ -7,23 +7,26 @@ import numpy as np
 
 from unmix.advice import spell
 from unmix.fitting.shapes.column import choose_for_column
-from unmix.fitting.shapes.contest import Contest
+from unmix.fitting.shapes.contest import Contest, Verdict
 from unmix.fitting.shapes.table import choose_for_table
 from unmix.fitting.solution import Solution
 
 
-def choose_family(contest: Contest) -> Solution:
+def judge(contest: Contest) -> Verdict:
+    """Return the winner, after a short search of each family that the rows call for."""
+    is_column = contest.rows.values.shape[1] == 1
+    return choose_for_column(contest) if is_column else choose_for_table(contest)
+
+
+def winning_solution(contest: Contest, verdict: Verdict) -> Solution:
     """Return the winner's solution, with a note if the contest began with another."""
-    if contest.request.other_families:
-        return _best_listed(contest)
-    first, is_column = contest.first, contest.rows.values.shape[1] == 1
-    solution = choose_for_column(contest) if is_column else choose_for_table(contest)
+    first, solution = contest.first, contest.result(verdict)
     if solution.model is first.model:
         return solution
     return replace(solution, notes=(*_notes(first, solution), *solution.notes))
 
 
-def _best_listed(contest: Contest) -> Solution:
+def best_listed(contest: Contest) -> Solution:
     """Return the best of the listed families' solutions, each as if it had been named alone."""
     request, n = contest.request, contest.rows.total_weight
     others: Any = request.other_families

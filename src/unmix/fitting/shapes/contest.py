@@ -9,6 +9,7 @@ import numpy as np
 
 from unmix.data.observations import Observations
 from unmix.engine.candidates import SCREENED
+from unmix.engine.criteria import chance_gain
 from unmix.errors import InputError
 from unmix.families.family import Request
 from unmix.families.fitted import FittedModel
@@ -18,7 +19,7 @@ from unmix.families.measured import MeasuredFamily
 from unmix.fitting.layout import in_fine_groups
 from unmix.fitting.rounding import with_end_cells
 from unmix.fitting.scores import Score, scores_of
-from unmix.fitting.search import climb_from, search
+from unmix.fitting.search import Depth, climb_from, search
 from unmix.fitting.solution import Solution, solution_of
 
 # On the BIC of a skewed or flat family, so that the Gaussians keep their place in a near tie.
@@ -34,6 +35,13 @@ class Entry(NamedTuple):
     def model(self) -> Any:
         assert self.score.fitted is not None
         return self.score.fitted()
+
+
+class Verdict(NamedTuple):
+    """The winner of a contest, before its full search. None stands for the first solution."""
+
+    winner: Entry | None = None
+    shows_groups: Callable[[Any], bool] | None = None  # a test that the result should pass too
 
 
 @dataclass
@@ -71,7 +79,7 @@ class Contest:
             rows = in_fine_groups(rows)[0]
         request = self._request(family, counts and tuple(counts), starts)
         try:
-            found = search(rows, request, np.random.default_rng(self.seed), is_short=True)
+            found = search(rows, request, np.random.default_rng(self.seed), depth=Depth.SHORT)
         except InputError:  # these rows are too few for it
             return None
         added = [Entry(family, score) for score in scores_of(found)]
@@ -107,15 +115,13 @@ class Contest:
         request, rng = self._request(family, counts, starts), np.random.default_rng(self.seed)
         return solution_of(search(self.rows_for(family), request, rng))
 
-    def result(
-        self, winner: Entry | None, shows_groups: Callable[[Any], bool] | None = None
-    ) -> Solution:
+    def result(self, verdict: Verdict) -> Solution:
         """Return the winner's solution after a full search, with every entry's score.
 
         If that search gains by giving up the groups, the winner only climbs from where it is.
         """
-        first, solution = self.first, self.first
-        if winner is not None and not self._is_first(winner):
+        (winner, shows_groups), first, solution = verdict, self.first, self.first
+        if winner is not None and not self.keeps_first(verdict):
             family, counts, start = winner.family, (winner.score.n_components,), winner.model
             if isinstance(family, Shaped):  # it was entered with only the leading structures
                 family = replace(family, variants=self.request.family.variants)
@@ -126,15 +132,28 @@ class Contest:
                 )
                 climbed = climb_from(self.rows_for(family), own)
                 solution = solution_of(climbed) if climbed else solution
+        elif len(self.entries) == len(first.scores):
+            return first
         scores = {_key(entry.score): entry.score for entry in self._worst_first()}
         scores |= {_key(score): score for score in solution.scores if solution is not first}
         order = {_key(entry.score): None for entry in self.entries} | scores
         return replace(solution, scores=tuple(scores[key] for key in order))
 
-    def _is_first(self, entry: Entry) -> bool:
-        is_own = any(entry.score is score for score in self.first.scores)
-        is_alike = entry.score.n_components == self.first.model.n_components
-        return is_own and is_alike and entry.score.status != SCREENED
+    def keeps_first(self, verdict: Verdict) -> bool:
+        """Return whether the winner is the model that the contest began with."""
+        if verdict.winner is None:
+            return True
+        first, score = self.first, verdict.winner.score
+        is_own = any(score is own for own in first.scores)
+        is_chosen = score.status != SCREENED or score.model in first.request.family.variants
+        return is_own and is_chosen and score.n_components == first.model.n_components
+
+    def could_keep_first(self, verdict: Verdict) -> bool:
+        """Return whether a longer search of the first solution might well make it the winner."""
+        if verdict.winner is None or self.keeps_first(verdict):
+            return True
+        lead = self.first.bic - verdict.winner.score.bic
+        return 0 <= lead < 2 * chance_gain(self.first.n_parameters, self.first.model.n_components)
 
     def _worst_first(self) -> list[Entry]:
         return sorted(self.entries, key=lambda entry: -np.nan_to_num(entry.score.bic, nan=np.inf))

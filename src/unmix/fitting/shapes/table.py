@@ -4,21 +4,20 @@ import functools
 
 from unmix.families.gaussian.family import Gaussian
 from unmix.families.gaussian.shaped import Shaped
-from unmix.fitting.shapes.contest import Contest, Entry
+from unmix.fitting.shapes.contest import Contest, Entry, Verdict
 from unmix.fitting.shapes.populations import DOUBT
 from unmix.fitting.shapes.scales import columns_to_log, has_long_tails, on_scale
 from unmix.fitting.shapes.separation import are_distinct, has_lone_row, stand_apart
-from unmix.fitting.solution import Solution
 
 _LEADING_STRUCTURES, _MOST_SCALES = 3, 3
 _MOST_COLUMNS_WITH_TAILS = 40  # in more, tails take long and group the rows by their distance
 
 
-def choose_for_table(contest: Contest) -> Solution:
-    """Return the best solution whose components are all groups."""
+def choose_for_table(contest: Contest) -> Verdict:
+    """Return the best entry whose components are all groups."""
     request, rows = contest.request, contest.rows
     if (leader := contest.best(contest.entries)) is None:
-        return contest.first
+        return Verdict()
     may_join = request.criterion is None and len(request.first_counts) > 1
     tried: set[tuple[int, ...]] = {()}
     for _ in range(_MOST_SCALES):  # each new scale may show the groups more clearly
@@ -35,25 +34,25 @@ def choose_for_table(contest: Contest) -> Solution:
     ):
         leader = _challenge(contest, leader, has_tails=True, logs=_logs_of(leader))
     if not may_join:
-        return contest.result(leader)
+        return Verdict(leader)
     return _best_groups(contest, leader)
 
 
-def _best_groups(contest: Contest, leader: Entry) -> Solution:
-    """Return the leader's solution if it mends no shape, or else the best whose groups stand apart.
+def _best_groups(contest: Contest, leader: Entry) -> Verdict:
+    """Return the leader if it mends no shape, or else the best whose groups stand apart.
 
     Where only one group is left by that rule, nearer ones may still be distinct.
     """
     is_unmended = functools.partial(are_distinct, contest.rows)
     if is_unmended(leader.model):
-        return contest.result(leader, is_unmended)
+        return Verdict(leader, is_unmended)
     ranked = [own for own in contest.ranked() if not has_lone_row(contest.rows, own.model)]
     # Among so many models one would pass by chance, so the doubt now counts against it.
     for rule in (stand_apart, functools.partial(is_unmended, doubt=-DOUBT)):
         winner = next((entry for entry in ranked if rule(entry.model)), None)
         if winner and winner.score.n_components > 1:
-            return contest.result(winner, rule)
-    return contest.result(winner or contest.best_with(contest.request.first_counts[:1]))
+            return Verdict(winner, rule)
+    return Verdict(winner or contest.best_with(contest.request.first_counts[:1]))
 
 
 def _logs_of(entry: Entry) -> tuple[int, ...]:
