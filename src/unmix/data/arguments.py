@@ -1,4 +1,4 @@
-"""Checks of scalar arguments, shared by every verb."""
+"""Checks of the arguments that are not tables of data, shared by every verb."""
 
 import math
 from collections.abc import Collection
@@ -6,11 +6,12 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from unmix.advice import argument_name
 from unmix.errors import InputError
 from unmix.limits import MAX_COMPONENTS
-from unmix.numerics.arrays import Seed
+from unmix.numerics.arrays import Floats, Seed
 
 
 def check_count(name: str, value: Any, *, least: int = 1, most: int | None = None) -> int:
@@ -78,3 +79,22 @@ def check_range(name: str, value: Any) -> tuple[float, float]:
     if not low < high:
         raise InputError(f"{name} must be (low, high), with None for an open end, not {value!r}.")
     return low, high
+
+
+def as_floats(name: str, values: ArrayLike) -> Floats:
+    """Return real numbers as a float64 array, copying only if they are something else."""
+    try:
+        if not np.iscomplexobj(values):
+            return np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} must be a regular array of numbers: {error}") from error
+    raise InputError(f"{name} must be real numbers, not complex ones.")
+
+
+def as_finite(name: str, values: ArrayLike) -> Floats:
+    """Return a float64 copy, with at least one axis, of numbers that are all finite."""
+    array = np.array(as_floats(name, values), order="C", ndmin=1)
+    if not np.isfinite(array).all():
+        place = np.argwhere(~np.isfinite(array))[0].tolist()
+        raise InputError(f"{name}{place} is {array[tuple(place)]}, but must be finite.")
+    return array

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from unmix.advice import spell
+from unmix.data.arguments import as_floats
 from unmix.errors import InputError
 from unmix.families.fitted import FittedModel
-from unmix.mixtures.parameters import as_floats
 from unmix.numerics.arrays import Floats
 
 

@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unmix.data.arguments import check_count, check_rng
+from unmix.data.arguments import as_floats, check_count, check_rng
 from unmix.data.observations import Observations
 from unmix.errors import InputError
 from unmix.families.measured import MeasuredModel
 from unmix.limits import MAX_SAMPLE_VALUES
 from unmix.mixtures.conditioning import find_columns
-from unmix.mixtures.parameters import as_floats, check_shares
+from unmix.mixtures.parameters import check_shares
 from unmix.numerics.arrays import Floats, Seed
 from unmix.storage.plain import unsaved
 

@@ -10,20 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unmix.advice import spell
-from unmix.data.arguments import check_count, check_rng
+from unmix.data.arguments import as_finite, as_floats, check_count, check_rng
 from unmix.errors import InputError
 from unmix.limits import MAX_MOMENT_ORDER, MAX_SAMPLE_VALUES
 from unmix.mixtures.conditioning import condition, find_columns, read_given, updated_weights
 from unmix.mixtures.density import Density
 from unmix.mixtures.gaussian_moments import gaussian_moments
-from unmix.mixtures.parameters import (
-    as_finite,
-    as_floats,
-    check_covariances,
-    check_means,
-    check_shares,
-    check_weights,
-)
+from unmix.mixtures.parameters import check_covariances, check_means, check_shares, check_weights
 from unmix.mixtures.sampling import draw
 from unmix.numerics.arrays import Floats, Ints, Seed
 from unmix.numerics.quantiles import mixture_quantiles

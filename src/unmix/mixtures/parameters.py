@@ -3,29 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from unmix.data.arguments import as_finite, as_floats
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats
 
 _WEIGHT_SLACK = 1e-3  # weights copied from a printed table miss 1 by their rounding
-
-
-def as_floats(name: str, values: ArrayLike) -> Floats:
-    """Return real numbers as a float64 array, copying only if they are something else."""
-    try:
-        if not np.iscomplexobj(values):
-            return np.asarray(values, dtype=np.float64)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"{name} must be a regular array of numbers: {error}") from error
-    raise InputError(f"{name} must be real numbers, not complex ones.")
-
-
-def as_finite(name: str, values: ArrayLike) -> Floats:
-    """Return a float64 copy, with at least one axis, of numbers that are all finite."""
-    array = np.array(as_floats(name, values), order="C", ndmin=1)
-    if not np.isfinite(array).all():
-        place = np.argwhere(~np.isfinite(array))[0].tolist()
-        raise InputError(f"{name}{place} is {array[tuple(place)]}, but must be finite.")
-    return array
 
 
 def check_shares(values: ArrayLike) -> Floats:

@@ -6,10 +6,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unmix.data.arguments import check_count
+from unmix.data.arguments import as_finite, as_floats, check_count
 from unmix.errors import InputError
 from unmix.limits import MAX_ACCUMULATED_ORDER
-from unmix.mixtures.parameters import as_finite, as_floats
 from unmix.moments.power_sums import merge, power_sums, shift_moments
 from unmix.numerics.arrays import Floats
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unmix import limits
+from unmix.data.arguments import as_finite
 from unmix.errors import InputError
-from unmix.mixtures.parameters import as_finite
 from unmix.numerics.arrays import Floats, Ints
 from unmix.queries.journal import Record
 from unmix.queries.oracles import check_replies

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unmix.data.arguments import check_choice, check_count
+from unmix.data.arguments import as_finite, check_choice, check_count
 from unmix.errors import InputError
 from unmix.limits import MAX_ALLOWED_ENTRIES, MAX_SETTINGS
-from unmix.mixtures.parameters import as_finite
 from unmix.numerics.arrays import Floats
 
 _FINEST_STEP = 1e-12  # of a range

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unmix import limits
-from unmix.data.arguments import check_count, check_positive, check_rng
+from unmix.data.arguments import as_finite, check_count, check_positive, check_rng
 from unmix.errors import InputError
-from unmix.mixtures.parameters import as_finite
 from unmix.numerics.arrays import Floats, Seed
 
 Oracle = Callable[[Floats], ArrayLike]

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
-from unmix.data.arguments import check_choice, check_probability
+from unmix.data.arguments import as_finite, check_choice, check_probability
 from unmix.errors import InputError
-from unmix.mixtures.parameters import as_finite
 from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.numerics.matching import match_rows
 from unmix.queries.strategy import Estimate, Settings, name_features

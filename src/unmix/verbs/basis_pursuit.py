@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
-from unmix.data.arguments import check_positive
+from unmix.data.arguments import as_finite, as_floats, check_positive
 from unmix.errors import FitWarning, InputError
-from unmix.mixtures.parameters import as_finite, as_floats
 from unmix.numerics.arrays import Floats, Ints
 from unmix.numerics.basis_pursuit import minimise_l1
 from unmix.numerics.basis_pursuit_columns import Dictionary, Matrix, is_operator, take_columns

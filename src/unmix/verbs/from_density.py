@@ -5,11 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unmix.data.arguments import check_count
+from unmix.data.arguments import as_finite, as_floats, check_count
 from unmix.errors import InputError
 from unmix.limits import MAX_MOMENT_COMPONENTS
 from unmix.mixtures.mixture import Mixture
-from unmix.mixtures.parameters import as_finite, as_floats
 from unmix.moments.density_tails import peel_density
 from unmix.numerics.arrays import Floats
 from unmix.progress import reporting

@@ -4,11 +4,10 @@ from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
-from unmix.data.arguments import check_count, check_rng
+from unmix.data.arguments import as_finite, check_count, check_rng
 from unmix.errors import InputError
 from unmix.limits import MAX_MOMENT_COMPONENTS
 from unmix.mixtures.mixture import Mixture
-from unmix.mixtures.parameters import as_finite
 from unmix.moments.accumulator import MomentAccumulator
 from unmix.moments.pearson import pearson
 from unmix.moments.standardised import Standardised, standardise_raw, standardise_sums

@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unmix.data.arguments import check_choice, check_count, check_positive
+from unmix.data.arguments import as_finite, check_choice, check_count, check_positive
 from unmix.errors import InputError
 from unmix.limits import MAX_BATCH_ENTRIES, MAX_STUDIES
-from unmix.mixtures.parameters import as_finite
 from unmix.numerics.arrays import Floats, Seed
 from unmix.numerics.threads import stream_in_threads
 from unmix.progress import Progress, reporting

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from unmix.data.arguments import as_floats
 from unmix.errors import FitWarning, InputError
-from unmix.mixtures.parameters import as_floats
 from unmix.numerics.arrays import Seed
 from unmix.progress import Progress, reporting
 from unmix.queries.command import CommandOracle

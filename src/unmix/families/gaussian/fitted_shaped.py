@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from unmix.data.arguments import as_finite
 from unmix.data.observations import Observations
 from unmix.families.family import Request
 from unmix.families.gaussian.fitted import FittedGaussians
@@ -16,7 +17,6 @@ from unmix.families.quantities import POSITIVE, Quantity
 from unmix.families.standalone import StandaloneModel
 from unmix.mixing.fitted import Mixing
 from unmix.mixtures.conditioning import condition, read_given, updated_weights
-from unmix.mixtures.parameters import as_finite
 from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.numerics.student import LocationScale, OnLogScale
 

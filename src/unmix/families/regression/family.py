@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from unmix.advice import spell
+from unmix.data.arguments import as_floats
 from unmix.data.observations import Observations
 from unmix.data.subjects import visit_counts
 from unmix.errors import InputError, RowError
@@ -21,7 +22,6 @@ from unmix.families.regression.general.responses import RESPONSES
 from unmix.families.regression.general.units import GeneralUnits
 from unmix.families.regression.units import RegressionUnits
 from unmix.mixing.fitted import Mixing
-from unmix.mixtures.parameters import as_floats
 from unmix.numerics.arrays import Bools, Floats, Ints
 
 NOISES = ("separate", "shared")

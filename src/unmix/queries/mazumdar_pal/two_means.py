@@ -8,9 +8,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unmix.data.arguments import check_count, check_positive
+from unmix.data.arguments import as_finite, check_count, check_positive
 from unmix.errors import InputError
-from unmix.mixtures.parameters import as_finite
 from unmix.numerics.arrays import Floats
 from unmix.numerics.kernel import kernel
 
