@@ -1,8 +1,8 @@
-"""Spell a setting as the caller would type it: a keyword in Python, an option in a shell."""
+"""Words for messages: lists, and settings as the caller would type them in Python or a shell."""
 
 import math
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar, copy_context
 from numbers import Integral, Real
 from typing import Any, TypeVar
@@ -14,6 +14,10 @@ in_shell: ContextVar[bool] = ContextVar("in_shell", default=False)
 _OPTIONS = {
     "labels": "--known",
     "n_components": "-k",
+    "n_features": "--features",
+    "n_replicates": "--replicates",
+    "n_rows": "--rows",
+    "n_studies": "--studies",
     "columns": "-c",
     "sample_weight": "--weights",
     "rng": "--seed",
@@ -44,6 +48,18 @@ def spell_interval_method(method: str) -> str:
 def argument_name(name: str) -> str:
     """Return a keyword's name, unless a shell knows it by quite another."""
     return _OPTIONS.get(name, name) if in_shell.get() else name
+
+
+def first_few(items: Iterable[Any], most: int) -> str:
+    """Return a list for a message, such as "3, 5 and 12 more"."""
+    items = list(items)
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + rest
+
+
+def quoted(names: Iterable[Any], most: int = 12) -> str:
+    """As `first_few`, with each name in quotes."""
+    return first_few(map(repr, names), most)
 
 
 def call_for(is_shell: bool, function: Callable[..., Result], *arguments: Any) -> Result:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import unmix
+from unmix.advice import first_few
 from unmix.cli.console import working
 from unmix.cli.options import flag, numbers, option
 from unmix.cli.output import Output
@@ -120,7 +121,6 @@ def with_table_notes(result: Any, table: "Table", notes: Sequence[str]) -> Any:
     notes = [*table.notes, *notes, *result.notes]
     # A result counts rows of data from 0; a spreadsheet counts every row from 1.
     if len(rows := table.frame.index[result.set_aside]):
-        listed, rest = ", ".join(map(str, rows[:_ROWS_NAMED])), len(rows[_ROWS_NAMED:])
-        listed += f" and {rest:,} more" * bool(rest)
+        listed = first_few(rows, _ROWS_NAMED)
         notes.append(f"Set aside, as a spreadsheet numbers the rows of {table.name}: {listed}.")
     return replace(result, notes=tuple(notes))

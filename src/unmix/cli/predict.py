@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import unmix
+from unmix.advice import quoted
 from unmix.cli.console import say_notes, show_json
 from unmix.cli.labels import (
     Added,
@@ -93,7 +94,6 @@ def _histogram(fit: "MixtureFit", table: "Table") -> "Histogram | None":
 def _columns(fit: "MixtureFit", table: "Table", named: Sequence[str]) -> list[str]:
     """Find the fit's columns: as the user names them, by their own names, or else in order."""
     from unmix.tables.columns import choose_columns
-    from unmix.tables.table import quoted
 
     wanted = fit.columns.labels
     has_names = fit.columns.names and not all(

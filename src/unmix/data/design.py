@@ -5,6 +5,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from unmix.advice import first_few
 from unmix.data.columns import Columns
 from unmix.data.formulas.recipe import Recipe, as_frame
 from unmix.data.observations import Observations
@@ -119,7 +120,7 @@ def select_covariates(reader: Part | None, data: Any, gate: Any, n_rows: int) ->
             raise InputError("This fit has no gate, so takes no gate=.")
         return None
     if gate is None and not _is_in(reader, data):
-        needed = ", ".join(labels(reader, "z"))
+        needed = first_few(labels(reader, "z"), 12)
         raise InputError(f"This fit's weights depend on {needed}. Pass them as gate=.")
     if isinstance(reader, Recipe) and hasattr(gate, "to_frame"):
         gate = gate.to_frame()

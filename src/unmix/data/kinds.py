@@ -1,11 +1,12 @@
 """The one rule for which columns of a table are fitted, and as what. Files follow it too."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from unmix.advice import quoted
 from unmix.data.levels import distinct_numbers
 from unmix.data.scale import evenly_spaced
 from unmix.errors import InputError
@@ -149,13 +150,6 @@ def choose_families(
     return Choice(
         {name: stated.get(name) or usual(name) for name in usable}, left_out, bool(stated)
     )
-
-
-def quoted(names: Iterable[Any], most: int = 12) -> str:
-    """List names for a message."""
-    names = list(names)
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + rest
 
 
 def _stated(family: Mapping[Any, Any], keys: list[Any]) -> dict[Any, str]:

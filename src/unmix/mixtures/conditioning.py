@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from unmix.advice import quoted
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats
 
@@ -19,7 +20,7 @@ def find_columns(wanted: Iterable[Any], names: Sequence[str] | None, count: int)
         elif isinstance(column, Integral) and -count <= int(column) < count:
             places.append(int(column) % count)
         else:
-            known = ", ".join(map(repr, names)) if names else f"numbered 0 to {count - 1}"
+            known = quoted(names) if names else f"numbered 0 to {count - 1}"
             raise InputError(f"There is no column {column!r}. The columns are {known}.")
     if len(set(places)) < len(places):
         raise InputError(f"A column is named twice in {wanted!r}.")

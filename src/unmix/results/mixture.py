@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from unmix.advice import quoted
 from unmix.data.arguments import check_choice, check_count, check_probability, check_rng
 from unmix.data.bins import Bins
 from unmix.data.columns import Columns
-from unmix.data.kinds import quoted
 from unmix.data.observations import Observations
 from unmix.errors import InputError
 from unmix.families.family import Family

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from unmix.advice import quoted
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats
-from unmix.tables.table import Table, quoted
+from unmix.tables.table import Table
 
 
 def read_ranges(table: Table) -> tuple[list[str], dict[str, Any]]:

@@ -7,11 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
+from unmix.advice import quoted
 from unmix.data.bins import Bins
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats
 from unmix.tables.ranges import holds_ranges, read_ranges
-from unmix.tables.table import Table, quoted
+from unmix.tables.table import Table
 
 _COUNT = re.compile(r"counts?|freq(uency)?", re.IGNORECASE)
 _MAY_COUNT = re.compile(

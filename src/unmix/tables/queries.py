@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from unmix.advice import quoted
 from unmix.errors import InputError
 from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.tables.features import full_matrix
-from unmix.tables.table import Table, quoted
+from unmix.tables.table import Table
 from unmix.tables.write import write_table
 
 _ROUNDING = 0.06  # of a feature's unit: a sheet may come back with its queries cut to one decimal

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from unmix.advice import spell
+from unmix.advice import quoted, spell
 from unmix.data.bins import Bins
 from unmix.data.censoring import censored_argument, censoring_note
 from unmix.data.kinds import is_by_column
@@ -16,7 +16,7 @@ from unmix.numerics.arrays import Floats, Ints
 from unmix.tables.censoring import read_censored
 from unmix.tables.classes import Reading, plan_reading
 from unmix.tables.histogram import Histogram
-from unmix.tables.table import Table, quoted
+from unmix.tables.table import Table
 
 Limits = tuple[float | None, ...]  # low and high, or None for a side that is open
 

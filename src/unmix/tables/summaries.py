@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from unmix.advice import spell_reading
+from unmix.advice import first_few, spell_reading
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats, Ints
 from unmix.tables.options import ReadOptions
@@ -68,7 +68,7 @@ def is_summary_word(cell: object) -> bool:
 
 
 def _skipping(table: Table, rows: Ints) -> Table:
-    listed = ", ".join(map(str, table.frame.index[rows[:20]])) + ", ..." * (len(rows) > 20)
+    listed = first_few(table.frame.index[rows], 20)
     kept = table.keeping(np.delete(np.arange(len(table.frame)), rows))
     return kept.noting(f"Left out as summaries, in {table.name}: rows {listed}.")
 

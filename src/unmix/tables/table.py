@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from unmix.advice import spell_reading
-from unmix.data.kinds import quoted as quoted
+from unmix.advice import quoted, spell_reading
 from unmix.errors import InputError
 from unmix.limits import MAX_TABLE_COLUMNS
 from unmix.numerics.arrays import Floats

@@ -7,11 +7,12 @@ from unicodedata import normalize
 
 import pandas as pd
 
+from unmix.advice import quoted
 from unmix.data.formulas.names import Use, uses_of_columns
 from unmix.errors import InputError
 from unmix.tables.cells import is_number
 from unmix.tables.columns import refuse_summaries_beside, unit_notes, why_unsuited
-from unmix.tables.table import Table, quoted, spelling
+from unmix.tables.table import Table, spelling
 
 _EVERY_OTHER_COLUMN = re.compile(r"(?<![\w)\]])\.(?!\w)")
 _SLIPS = 2  # a spelling in more rows than this is taken to be meant

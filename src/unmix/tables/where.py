@@ -9,10 +9,10 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from unmix.advice import spell
+from unmix.advice import quoted, spell
 from unmix.errors import InputError
 from unmix.tables.cells import NUMBER
-from unmix.tables.table import Table, quoted
+from unmix.tables.table import Table
 
 _QUOTED = r"""`[^`]*`|"[^"]*"|'[^']*'"""
 _VALUE = rf"""{_QUOTED}|[^\s,<>=&|`"'][^,<>=&|]*?"""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from unmix.advice import spell_reading
+from unmix.advice import quoted, spell_reading
 from unmix.errors import InputError
 from unmix.limits import MAX_SHEET_CELLS
 from unmix.tables.cells import MISSING, is_number
@@ -20,7 +20,7 @@ from unmix.tables.heading import (
 )
 from unmix.tables.lines import RULE
 from unmix.tables.options import ReadOptions
-from unmix.tables.table import Table, column_names, quoted, spelling
+from unmix.tables.table import Table, column_names, spelling
 from unmix.tables.typed import without_codes
 
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # how they begin
