@@ -15,6 +15,18 @@ from unmix.streaming import pieces
 pytestmark = pytest.mark.usefixtures("small_blocks")
 
 
+def test_a_change_is_an_error_only_for_a_reader_that_goes_on(rng):
+    frame = sorted_groups(rng, 100)
+    frame.to_csv("t.csv", index=False)
+    (piece,) = unmix.Files("t.csv").pieces
+    abandoned, continued = piece.tables(), piece.tables()
+    assert len(next(abandoned).frame) == len(next(continued).frame) == len(frame)
+    frame[:50].to_csv("t.csv", index=False)
+    abandoned.close()
+    with pytest.raises(unmix.InputError, match="The file changed"):
+        next(continued)
+
+
 def test_a_file_that_changes_between_passes(rng):
     frame = sorted_groups(rng, 40_000).round(3)
     frame.to_csv("t.csv", index=False)

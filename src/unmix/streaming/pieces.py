@@ -57,9 +57,14 @@ class Piece:
                 for table, ends in self._read(None if self.options.where else stored):
                     table = choose_rows(self._with_folders(table), self.options.where)
                     yield check_summaries(table, self.options, ends=ends)
-            finally:  # a change is also the true cause of any error
-                if _version(self.path) != self.version:
-                    raise InputError("The file changed while it was being read. Fit it again.")
+            except Exception:  # but not GeneratorExit, when nobody is left to hear of a change
+                self._check_unchanged()  # which would be the error's true cause
+                raise
+            self._check_unchanged()
+
+    def _check_unchanged(self) -> None:
+        if _version(self.path) != self.version:
+            raise InputError("The file changed while it was being read. Fit it again.")
 
     def _read(self, columns: Columns) -> Iterator[tuple[Table, bool]]:
         """Each block, and whether it is the last of the file."""
