@@ -60,70 +60,24 @@ def extended(source: "Table | Files", add: Add) -> Iterator[tuple["Table", Added
         say_notes([f"Rows in group -1, as they lack values or fit no group: {ungrouped:,}."])
 
 
-def mixture_columns(fit: "MixtureFit", names: Sequence[str] = ()) -> Add:
-    """By default, the columns have the names that they had in the fit."""
-    from unmix.tables.variables import frame_for_variables
+def mixture_columns(fit: "MixtureFit", chosen: Sequence[str] = ()) -> Add:
+    """Return what adds a mixture's groups, reading its own columns unless others are `chosen`."""
+    from unmix.tables.new_rows import frame_for_mixture
 
-    names = names or fit.columns.labels
-
-    def add(table: "Table") -> Added:
-        variables, formula, text = fit._variables()
-        if formula is not None:
-            column = table.find(variables[0]) if fit.model.is_one_column else None
-            sides = table.measurements(column).sides if column else None
-            frame = frame_for_variables(table, variables, formula, text, column)
-            return mixture_groups(fit, frame, False, sides)
-        columns = table.same_columns(names)
-        if errors := [*filter(None, map(table.match, fit.columns.error_names or ()))]:
-            flagged = _contradicted(fit, table)
-            return mixture_groups(fit, table.matrix(columns), flagged, errors=table.matrix(errors))
-        if len(columns) > 1:
-            return mixture_groups(fit, table.matrix(columns), _contradicted(fit, table))
-        table.check_finite(columns[0])
-        values, sides, _ = table.measurements(columns[0])
-        return mixture_groups(fit, values[:, None], _contradicted(fit, table), sides)
-
-    return add
+    return lambda table: mixture_groups(fit, frame_for_mixture(fit, table, chosen))
 
 
 def bin_columns(fit: "MixtureFit", histogram: "Histogram") -> Add:
-    return lambda _: mixture_groups(fit, histogram.centres()[:, None], False)
+    return lambda _: mixture_groups(fit, histogram.centres())
 
 
-def _contradicted(fit: "MixtureFit", table: "Table") -> Any:
-    """Return which rows to flag for contradicting a column that the fit left out."""
-    from unmix.data.points import Points
-
-    if fit.outliers == "keep" or not fit.columns.relations:
-        return False
-    found = {name: table.match(name) for name in fit.columns.names or ()}
-    numeric = {name: own for name, own in found.items() if own and table.is_numeric(own)}
-    if not numeric:
-        return False
-    return fit.columns.penalties(Points(table.matrix([*numeric.values()]), tuple(numeric))) > 0
-
-
-def mixture_groups(
-    fit: "MixtureFit",
-    points: Any,
-    flagged: Any,
-    sides: "Ints | None" = None,
-    errors: Any = None,
-) -> Added:
+def mixture_groups(fit: "MixtureFit", rows: Any) -> Added:
+    """Return each row's group and probabilities, and its label if the groups have any."""
     from unmix.data.membership import name_groups
 
-    labels = fit._components(points, None, errors, flag_outliers=fit.outliers != "keep")
-    probabilities = fit.predict_proba(points, errors=errors)
-    if sides is not None:
-        rows = sides != 0
-        beyond = fit._rows(points).take(rows)
-        own = fit.model.memberships_beyond(beyond.y, sides[rows], beyond.covariates)
-        probabilities[rows] = own
-        labels[rows] = own.argmax(axis=1)
-        labels[rows & (probabilities.sum(axis=1) == 0)] = -1
-    labels[flagged] = -1
-    added = _groups(labels, probabilities)
-    return added | {"label": name_groups(labels, fit.labels)} if fit.labels else added
+    groups = fit._components(rows, None, None, flag_outliers=fit.outliers != "keep")
+    added = _groups(groups, fit.predict_proba(rows))
+    return added | {"label": name_groups(groups, fit.labels)} if fit.labels else added
 
 
 def regression_blocks(
@@ -179,16 +133,13 @@ def _predictions(fit: "RegressionFit", frame: "pd.DataFrame", level: float) -> A
 
 def _variables(fit: "RegressionFit", table: "Table", censored: str | None = None) -> "pd.DataFrame":
     """The columns that the fit reads, with its response if the table has that too."""
+    from unmix.data.design import variables
     from unmix.tables.variables import frame_for_variables
 
-    def read_by(part: Any) -> Sequence[str]:
-        if part is not None and part.names is None:
-            raise InputError("This fit's columns have no names. Fit it on a data frame.")
-        return () if part is None else getattr(part, "variables", part.names)
-
     design = fit.design
-    needed = (part for name, part in design.parts.items() if name != "response")
-    names = [name for part in needed for name in read_by(part)]
-    names += filter(table.match, filter(None, [design.subjects]))
-    names += filter(table.match, read_by(design.response) if design.response.names else ())
+    needed = [part for name, part in design.parts.items() if name != "response"]
+    if any(part.names is None for part in needed):
+        raise InputError("This fit's columns have no names. Fit it on a data frame.")
+    names = [name for part in needed for name in variables(part)]
+    names += filter(table.match, filter(None, [design.subjects, *variables(design.response)]))
     return frame_for_variables(table, names, design.formula or "", design.label_columns, censored)

@@ -104,12 +104,14 @@ def _labelled(
     """Each table with its rows' groups: in one column, or in one for each that was fitted."""
     import numpy as np
 
+    from unmix.data.censoring import join_sides
+
     ends = np.cumsum([0, *(len(table.frame) for table in tables)])
     added: Added = {}
     for place, (name, values) in enumerate(series.values.items()):
         if isinstance(fit := fits[place], unmix.MixtureFit):
-            points = np.c_[values]
-            own = mixture_groups(fit, points, False, series.sides[place])
+            points, sides = np.c_[values], series.sides[place]
+            own = mixture_groups(fit, points if sides is None else join_sides(points[:, 0], sides))
             if series.rows is None:
                 rows, own = np.arange(len(points)), {f"{name}_group": own["group"]}
             else:

@@ -26,15 +26,25 @@ def split_sides(data: Any) -> tuple[Any, Ints | None]:
     if not sides.any():
         return data, None
     digits = texts.str.lstrip("".join(SIDES) + "= ")
-    values = pd.to_numeric(digits, errors="coerce").to_numpy(np.float64)
-    if (is_text := np.isnan(values) & cells.notna().to_numpy()).any():
+    is_number = pd.to_numeric(digits, errors="coerce").notna().to_numpy()
+    if (is_text := ~is_number & cells.notna().to_numpy()).any():
         row = int(is_text.argmax())
         raise RowError(
             "In a column of numbers and limits such as '<0.5', ",
             row,
             f" holds {texts[row][:40]!r}, which is neither. Correct it, or make it NaN.",
         )
+    # pandas' own conversion may miss the last digit, and a limit must equal the one stated.
+    values = np.where(is_number, digits.to_numpy(object), np.nan).astype(np.float64)
     return Points(values[:, None], column_names(data)), sides
+
+
+def join_sides(values: Floats, sides: Ints) -> Any:
+    """Return the column of numbers and cells such as <0.5 that `split_sides` takes apart."""
+    cells = values.astype(object)
+    for side, sign in ((-1, "<"), (1, ">")):
+        cells[sides == side] = [f"{sign}{limit!r}" for limit in cells[sides == side]]
+    return cells
 
 
 def _may_be_text(data: Any) -> bool:

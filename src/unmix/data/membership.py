@@ -12,7 +12,7 @@ from unmix.data.account import Account
 from unmix.data.arguments import check_component_counts, check_count
 from unmix.data.columns import Columns
 from unmix.data.design import labels as names_of
-from unmix.data.design import select_covariates
+from unmix.data.design import select_covariates, variables
 from unmix.data.formulas.recipe import Recipe, as_frame
 from unmix.data.levels import Level, encode, find_levels
 from unmix.data.points import column_names
@@ -36,7 +36,7 @@ class Membership:
     @property
     def gate_variables(self) -> tuple[str, ...]:
         """The columns that the gate reads, if they have names."""
-        return () if self.gate is None else getattr(self.gate, "variables", self.gate.names) or ()
+        return () if self.gate is None else variables(self.gate)
 
     def covariates(self, data: Any, gate: Any, n_rows: int) -> Floats | None:
         return select_covariates(self.gate, data, gate, n_rows)

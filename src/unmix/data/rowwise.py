@@ -34,13 +34,12 @@ def rowwise(method: Method) -> Method:
         apply = functools.partial(_apply, self, method.__name__, tuple(tables), options)
         first, *others = tables.values()
         if any(map(is_files, tables.values())):
-            if others or not hasattr(first, "frames"):
+            if others or not hasattr(first, "frames_for"):
                 raise InputError(
                     "To read files, pass unmix.Files(paths), with every column needed."
                 )
             with reporting(None, "Predicting"):
-                frames = first.frames(*self._variables())
-                return np.concatenate([apply([frame]) for frame in frames])
+                return np.concatenate([apply([frame]) for frame in first.frames_for(self)])
         if any(map(is_dask, tables.values())):
             return _lazily(apply, tables)
         blocks = (rows for part in mapped_parts(tables) for _, rows in split(part))

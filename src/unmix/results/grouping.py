@@ -1,27 +1,24 @@
 """What a fitted mixture makes of new rows: their groups, their scores and their gaps."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from unmix.data.censoring import limits_of, split_sides
 from unmix.data.columns import Columns
-from unmix.data.membership import Membership, are_numbers, name_groups
+from unmix.data.membership import Membership, name_groups
 from unmix.data.observations import OPEN, Observations
-from unmix.data.points import as_points, keep_named
+from unmix.data.points import as_points, column_names, keep_named
 from unmix.data.rowwise import rowwise
 from unmix.data.stated_errors import errors_of_new_rows
-from unmix.errors import InputError
+from unmix.errors import InputError, RowError
 from unmix.families.gaussian.deconvolved import Deconvolved
 from unmix.families.measured import MeasuredModel
 from unmix.fitting.outliers import would_set_aside
 from unmix.numerics.arrays import Floats, Ints
 from unmix.results.fit import Fit
 from unmix.storage.plain import unsaved
-
-if TYPE_CHECKING:
-    pass
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -57,8 +54,10 @@ class Grouping(Fit):
         rows = self._rows(x, errors, gate)
         labels = self._most_probable(rows)
         if flag_outliers:
-            labels[would_set_aside(self.model, self._as_recorded(rows), self.pile_ups)] = -1
-            labels = np.where(self.columns.penalties(x) > 0, -1, labels)
+            is_outlier = would_set_aside(self.model, self._as_recorded(rows), self.pile_ups)
+            if (sides := self._censored_sides(rows)) is not None:
+                is_outlier[sides != 0] = ~self._memberships(rows.take(sides != 0)).any(axis=1)
+            labels[is_outlier | (self.columns.penalties(x) > 0)] = -1
         if rows.covariates is not None:
             labels[np.isnan(rows.covariates).any(axis=1)] = -1
         return labels
@@ -72,9 +71,15 @@ class Grouping(Fit):
     def score_samples(self, x: Any, *, gate: Any = None, errors: Any = None) -> Floats:
         """Return each row's log-density, or for whole numbers its log-probability.
 
-        After a fit with `errors`, it is that of the error-free groups if x has none.
+        A cell such as "<0.5" gets the log-probability of lying beyond its limit. After a fit with
+        `errors`, the density is that of the error-free groups if x has none.
         """
-        return self.model.log_density(self._rows(x, errors, gate)) - self.columns.penalties(x)
+        rows = self._rows(x, errors, gate)
+        scores = self.model.log_density(rows)
+        if rows.limits is not None:
+            sides = _sides_at(rows.y, *rows.limits.T)
+            scores[sides != 0] = self._log_shares_beyond(rows.take(sides != 0), sides[sides != 0])
+        return scores - self.columns.penalties(x)
 
     def score(self, x: Any, *, gate: Any = None, errors: Any = None) -> float:
         """Return the rows' mean log-density."""
@@ -83,17 +88,22 @@ class Grouping(Fit):
     def impute(self, x: Any) -> Floats:
         """Return x with each missing value replaced by its mean, given the rest of its row.
 
-        In a column on a log scale, the mean is the geometric one.
+        In a column on a log scale, the mean is the geometric one. Columns that were not fitted
+        come back as they are, so the array holds objects if any is of text.
         """
-        points, given = self.columns.select(x), as_points(x, "x")
-        filled = self.model.impute(points)
-        if given.values.size == filled.size and given.names in (None, self.columns.labels):
-            return filled.reshape(np.shape(x))
-        by_name = given.names and self.columns.names
-        places = [*map(given.names.index, self.columns.labels)] if by_name else self.columns.used  # type: ignore[union-attr]
-        whole = given.values.copy()
-        whole[:, places] = filled
-        return whole
+        filled, names = self.model.impute(self.columns.select(x)), column_names(x)
+        try:
+            whole = as_points(x, "x").values.copy()
+        except RowError:
+            whole = np.array(x, dtype=object)
+        if names and self.columns.names and len(names) > 1:
+            whole[:, [*map(names.index, self.columns.labels)]] = filled
+        elif whole.size == filled.size:
+            whole = filled
+        else:
+            whole = whole.reshape(len(filled), -1)
+            whole[:, self.columns.used] = filled
+        return whole.reshape(np.shape(x))
 
     def _rows(self, x: Any, errors: Any = None, gate: Any = None) -> Observations:
         if errors is not None and not isinstance(self.request.family, Deconvolved):
@@ -125,9 +135,20 @@ class Grouping(Fit):
         """Return -1 or 1 for the rows at the lower or the upper limit; None if no row is."""
         if self.recording.censored == OPEN and rows.limits is None:
             return None
-        low, high = self.recording.censored if rows.limits is None else rows.limits.T
-        sides = (rows.y == high).astype(np.int64) - (rows.y == low)
+        sides = _sides_at(rows.y, *self.recording.censored)
+        if rows.limits is not None:
+            own = _sides_at(rows.y, *rows.limits.T)
+            sides = np.where(own != 0, own, sides)
         return sides if sides.any() else None
+
+    def _log_shares_beyond(self, rows: Observations, sides: Ints) -> Floats:
+        """Return the log of the mixture's share below (-1) or above (1) each row's value."""
+        marginal, limits = self.model.in_column(), rows.values
+        above = marginal.sf(limits - 0.5 * self.model.is_discrete)
+        tails = np.where(sides[:, None] < 0, marginal.cdf(limits), above)
+        weights = np.exp(self.model.mixing.log_weights(rows.covariates, len(rows)))
+        with np.errstate(divide="ignore"):
+            return np.log((tails * weights[:, : self.n_components]).sum(axis=1))
 
     def _most_probable(self, rows: Observations) -> Ints:
         """Return each row's component. Where a label has several, their probabilities add."""
@@ -142,18 +163,6 @@ class Grouping(Fit):
     def _as_recorded(self, rows: Observations) -> Observations:
         return replace(rows, recording=self.recording)
 
-    def _variables(self) -> tuple[tuple[str, ...], str | None, set[str]]:
-        """Return the columns to read from files, any formula, and the columns that hold text."""
-        columns, gate = self.columns, self.membership.gate
-        names = columns.labels if columns.names else ()
-        if not (columns.levels or gate):
-            return names, None, set()
-        if not names:
-            raise InputError("This fit's columns have no names. Fit it on a data frame.")
-        each = zip(names, columns.used_levels, strict=True)
-        text = {name for name, levels in each if not are_numbers(levels)}
-        return (
-            (*names, *self.membership.gate_variables),
-            "",
-            text | getattr(gate, "label_columns", set()),
-        )
+
+def _sides_at(values: Floats, low: Any, high: Any) -> Ints:
+    return (values == high).astype(np.int64) - (values == low)

@@ -1,7 +1,7 @@
 """A set of files that hold one table between them."""
 
 import copy
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,7 @@ from unmix.errors import InputError
 from unmix.streaming.folders import Paths, expand, folder_columns
 from unmix.streaming.pieces import Piece, cut_into_pieces
 from unmix.tables.columns import choose_columns
+from unmix.tables.new_rows import columns_beside, frame_for_mixture
 from unmix.tables.options import ReadOptions
 from unmix.tables.table import Table
 from unmix.tables.variables import frame_for_variables
@@ -90,26 +91,25 @@ class Files:
         if is_empty:
             raise InputError(f"There are no rows of data in {self}{self._where}.")
 
-    def frames(
-        self,
-        variables: Sequence[str] = (),
-        formula: str | None = None,
-        labels: Collection[str] = (),
-    ) -> Iterator[pd.DataFrame]:
-        """Blocks of measurements; or, given a formula, of those of its variables that are there."""
+    def frames_for(self, fit: Any) -> Iterator[pd.DataFrame]:
+        """Yield each block as the frame that the methods of a mixture or a regression take."""
         files = Files.of(self)
-        if formula is not None:
+        if hasattr(fit, "design"):
+            variables, formula, labels = fit._variables()
             present = [name for name in variables if files.head.match(name)]
-            tables = files.tables(present)
-            return (frame_for_variables(own, present, formula, labels) for own in tables)
-        columns, _ = choose_columns(files.head, self.named or variables)
-        return (
-            pd.DataFrame(table.matrix(table.same_columns(columns)), columns=columns)
-            for table in files.tables(columns)
-        )
+            for table in files.tables(present):
+                yield frame_for_variables(table, present, formula, labels)
+            return
+        named = self.named or (fit.columns.labels if fit.columns.names else ())
+        chosen = choose_columns(files.head, named)[0]
+        for table in files.tables([*chosen, *columns_beside(fit, files.head)]):
+            yield frame_for_mixture(fit, table, chosen)
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
-        return self.frames()
+        files = Files.of(self)
+        columns = choose_columns(files.head, self.named)[0]
+        for table in files.tables(columns):
+            yield pd.DataFrame(table.matrix(table.same_columns(columns)), columns=columns)
 
     def __str__(self) -> str:
         others = len(self.paths) - 1

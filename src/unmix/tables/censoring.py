@@ -50,4 +50,5 @@ def read_censored(table: Table, columns: Sequence[str]) -> tuple[Floats, Ints | 
                 f"censored value. Pass {spell_reading(columns=column)} to fit that column by "
                 "itself, as censoring needs."
             )
+        table.check_finite(column)
     return np.array([own.values for own in read]).T, read[0].sides

@@ -62,8 +62,6 @@ class Sample:
         if not reading.choice.is_plain:
             return cls(table, reading.frame(table), frequencies, notes, reading=reading)
         values, sides = read_censored(table, columns)
-        for column in columns:
-            table.check_finite(column)
         notes += [] if sides is None else [censoring_note(f"column {columns[0]!r}", sides)]
         frame = pd.DataFrame(values, columns=columns, copy=False)
         for name in errors:

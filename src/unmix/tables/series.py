@@ -110,8 +110,6 @@ def _members(codes: Ints) -> list[Ints]:
 def _cells(table: Table, columns: Sequence[str]) -> Floats:
     """The columns' values, and last their sides, which are 0 for exact values."""
     values, sides = read_censored(table, columns)
-    for column in columns:
-        table.check_finite(column)
     return np.column_stack([values, np.zeros(len(values)) if sides is None else sides])
 
 
