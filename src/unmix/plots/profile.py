@@ -41,6 +41,7 @@ def plot_profile(
     host, ends = prepare(ax), _ends_by_name(intervals, model.n_components)
     runs = {a: _run(model, a, names[a], ends) for a in shown or range(len(names))}
     kept = sorted(runs, key=lambda a: -np.ptp(runs[a][1].values[0], axis=0).max())
+    del kept[2 * _MOST_STRIPS * _POINTS_A_STRIP :]  # each has a point, so no more could fit
     while len(strips := _strips([runs[a] for a in runs if a in kept])) > _MOST_STRIPS:
         kept.pop()
     longest = max(sum(len(run.ticks) + 0.5 for run in own) for _, own in strips)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from unmix.results.goodness_of_fit import GoodnessOfFit
     from unmix.results.verdict import Verdict
 
-_WIDTH = 100
+_WIDTH, _MOST_FOLDED_ROWS = 100, 40  # in a terminal
 
 _QUICK_TEST = 1e6  # rows times parameters times classes, up to which a report tests unasked
 
@@ -155,6 +155,9 @@ class Evidence:
         """The same as text, in the words of a fit's summary."""
         sections = []
         for grid in self.grids("component"):
+            if grid.folded and len(grid.rows) > _MOST_FOLDED_ROWS:
+                sections.append(f"{grid.caption}: {len(grid.rows):,} rows, given by --json.")
+                continue
             cells = [[printable(str(cell)) for cell in row] for row in (grid.header, *grid.rows)]
             sections.append("\n".join([grid.caption, *aligned(cells)]))
         if self.modes is not None:

@@ -16,7 +16,6 @@ from unmix.storage.schema import Record
 if TYPE_CHECKING:
     import pandas as pd
 
-_COLUMNS_SHOWN = 40
 _SIGNIFICANCE = 0.05
 
 
@@ -69,7 +68,8 @@ class LatentClassFit(MixtureFit):
     def _table(self) -> list[list[str]]:
         """Return classes across the page. Of two levels, only the second is shown."""
         rows, schema = self._leading_rows(), self._schema
-        for a, column in enumerate(schema.columns[:_COLUMNS_SHOWN]):
+        numeric, means, sds = schema.numeric, self.means, self.model.sds
+        for a, column in enumerate(schema.columns):
             if column.levels:
                 each = [*zip(column.levels, self.model.probabilities(a).T, strict=True)]
                 for level, shares in each[1:] if len(each) == 2 else each:
@@ -77,13 +77,11 @@ class LatentClassFit(MixtureFit):
                         [printable(f"{column.name}={level}"), *(f"{p:.3f}" for p in shares)]
                     )
                 continue
-            place = schema.numeric.index(a)
+            place = numeric.index(a)
             precision = self.model.finest_sd(place)
-            for name, values in (("mean", self.means), ("sd", self.model.sds)):
+            for name, values in (("mean", means), ("sd", sds)):
                 cells = [to_precision(value, precision) for value in values[:, place]]
                 rows.append([printable(f"{name}[{column.name}]"), *cells])
-        if (hidden := len(schema.columns) - _COLUMNS_SHOWN) > 0:
-            rows.append([f"({hidden} more)", *[""] * self.n_components])
         return rows + self._gate_rows()
 
     @classmethod

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial import Polynomial
 
+from unmix.advice import first_few
 from unmix.numerics.arrays import Floats
 from unmix.results.base import Result
 
@@ -53,7 +54,7 @@ class Comparison(Result):
         return Polynomial(self.last_sign * coefficients, domain=[origin - 1, origin + 1])
 
     def summary(self) -> str:
-        places = ", ".join(f"{crossing:.7g}" for crossing in self.crossings)
+        places = first_few((f"{crossing:.7g}" for crossing in self.crossings), 6)
         lines = [
             f"total variation         {self.total_variation:.4g}",
             f"first differing moment  {self.first_differing_moment or 'none'}",

@@ -1,7 +1,6 @@
 """The result of `unmix.fit_many`."""
 
 import math
-import operator
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -23,13 +22,13 @@ from unmix.results.base import Result
 from unmix.results.mixture import MixtureFit
 from unmix.results.readings import CLEAR_LEAD
 from unmix.results.screening import Screening, screen
-from unmix.results.text import aligned, printable, to_precision, with_notes
+from unmix.results.text import on_one_screen, printable, to_precision, with_notes
 from unmix.storage.schema import Record
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_SERIES_SHOWN, _COLUMNS_SHOWN = 12, 3
+_SERIES_SHOWN, _ROWS_SHOWN, _NOTES_SHOWN = 12, 24, 6
 _SAVED_AS_THEY_ARE = (
     *("names", "column_names", "n_components", "n_samples", "loglik", "n_parameters"),
     *("status", "notes"),
@@ -106,7 +105,12 @@ class ManyFits(Solutions, Result):
 
     def __getitem__(self, key: Any) -> MixtureFit | FailedFit:
         if isinstance(key, int | np.integer):
-            place = range(len(self))[operator.index(key)]
+            if not -len(self) <= (place := int(key)) < len(self):
+                raise IndexError(
+                    f"There are {len(self):,} series, so none is at place {key}. For the one that "
+                    f"has this number as its name, index by names.index({key})."
+                )
+            place %= len(self)
         elif key in self.names:
             place = self.names.index(key)
         else:
@@ -201,20 +205,23 @@ class ManyFits(Solutions, Result):
         if not np.isnan(self.evidence).all():
             strong = np.count_nonzero(self.evidence > CLEAR_LEAD)
             tally += f"; {strong:,} with strong evidence of a second group"
-        suffixes = self._suffixes[:_COLUMNS_SHOWN]
-        titles = [name + printable(suffix) for suffix in suffixes for name in ("mean", "sd")]
+        titles = [name + printable(suffix) for suffix in self._suffixes for name in ("mean", "sd")]
         rows = [["series", "n", "status", "family", "evidence", "component", "weight", *titles]]
-        shown = range(min(len(self), _SERIES_SHOWN))
-        for place in shown:
+        heights = np.maximum(self.n_components[:_SERIES_SHOWN], 1).cumsum()
+        count = max(int((heights <= _ROWS_SHOWN).sum()), 1)
+        for place in range(count):
             rows += [row + [""] * (len(rows[0]) - len(row)) for row in self._rows(place)]
-        lines = [f"{len(self):,} series: {tally}", "", *aligned(rows)]
-        if len(self) > len(shown):
-            lines.append(f"({len(self) - len(shown):,} more series)")
-        notes = [*self.notes]
-        for place in sorted(self.remarks)[:_SERIES_SHOWN]:
-            notes += [f"{self.names[place]}: {note}" for note in self.remarks[place].notes]
-        if len(self.remarks) > _SERIES_SHOWN:
-            notes.append(f"{len(self.remarks) - _SERIES_SHOWN:,} more series have notes.")
+        lines = [f"{len(self):,} series: {tally}", "", *on_one_screen(rows, "to_frame()")]
+        if len(self) > count:
+            lines.append(f"({len(self) - count:,} more series)")
+        of_series = [
+            f"{self.names[place]}: {note}"
+            for place in sorted(self.remarks)
+            for note in self.remarks[place].notes
+        ]
+        notes = [*self.notes, *of_series[:_NOTES_SHOWN]]
+        if (hidden := len(of_series) - _NOTES_SHOWN) > 0:
+            notes.append(f"The series have {hidden:,} more, in the notes of `to_frame()`.")
         return with_notes(lines, notes)
 
     def _to_record(self) -> Record:
@@ -264,7 +271,7 @@ class ManyFits(Solutions, Result):
         for j in range(k):
             cells = [
                 "" if np.isnan(value) else to_precision(value, sds[:, column].min())
-                for column in range(min(sds.shape[1], _COLUMNS_SHOWN))
+                for column in range(sds.shape[1])
                 for value in (self.means[place, j, column], sds[j, column])
             ]
             margin = [""] * len(lead) if j else lead

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-_ENTRIES_SHOWN = 12
+_VECTORS_SHOWN, _ENTRIES_SHOWN, _ALL_ENTRIES_SHOWN = 5, 12, 24
 _BY_VECTOR = ("coef", "weights", "intercept", "intercept_se", "inclusion", "slab_mean", "slab_sd")
 DOUBTFUL = 0.1  # the inclusion probability from which a zero is shown
 
@@ -221,18 +221,22 @@ class Recovery(Result):
         if len(self.stages) > 1:
             spent = (f"{stage} {count:,}" for stage, count in self.stages.items())
             lines.append(f"replies by stage: {', '.join(spent)}")
-        limits = self.limits()
-        for number, (weight, vector) in enumerate(zip(self.weights, self.coef, strict=True)):
+        limits, count = self.limits(), min(self.n_components, _VECTORS_SHOWN)
+        most = min(_ENTRIES_SHOWN, _ALL_ENTRIES_SHOWN // count)
+        for number in range(count):
+            weight, vector = self.weights[number], self.coef[number]
             heading = f"vector {number}: weight {weight:.3f}, nonzeros {np.count_nonzero(vector):,}"
             if self.has_baseline:
                 heading += f", baseline {self.intercept[number]:#.4g}"
-            lines += ["", heading, *self._largest_entries(number, *limits)]
+            lines += ["", heading, *self._largest_entries(number, most, *limits)]
+        if hidden := self.n_components - count:
+            lines += ["", f"({hidden} more in `weights` and `coef`)"]
         return with_notes(lines, self.notes)
 
-    def _largest_entries(self, k: int, lower: Floats, upper: Floats) -> list[str]:
+    def _largest_entries(self, k: int, most: int, lower: Floats, upper: Floats) -> list[str]:
         vector, names = self.coef[k], self.names
         ranked = np.lexsort((-self.inclusion[k], -np.abs(vector)))[: self.notable[k].sum()]
-        shown, rest = np.sort(ranked[:_ENTRIES_SHOWN]), ranked[_ENTRIES_SHOWN:]
+        shown, rest = np.sort(ranked[:most]), ranked[most:]
         rows = [["feature", "value", "95% interval", "inclusion"]]
         for j in shown:
             interval = f"{lower[k, j]:#.4g} to {upper[k, j]:#.4g}"

@@ -7,6 +7,8 @@ import numpy as np
 from unmix.numerics.arrays import Floats
 from unmix.results.base import Result
 
+_COMPONENTS_SHOWN = 25
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class SamplePlan(Result):
@@ -44,7 +46,10 @@ class SamplePlan(Result):
             + (", for the worst column" if self.margins["mean"].shape[1] > 1 else ""),
             "component" + "".join(f"{name:>12}" for name in self.margins),
         ]
-        for component, margins in enumerate(zip(*self.margins.values(), strict=True)):
+        by_component = [*zip(*self.margins.values(), strict=True)]
+        for component, margins in enumerate(by_component[:_COMPONENTS_SHOWN]):
             cells = "".join(f"{f'±{np.max(margin):.3g}':>12}" for margin in margins)
             lines.append(f"{component:>9}{cells}")
+        if (hidden := len(by_component) - _COMPONENTS_SHOWN) > 0:
+            lines.append(f"({hidden:,} more are in `margins`)")
         return "\n".join([*lines, "", *self.notes])
