@@ -45,6 +45,30 @@ def test_a_gate_is_values_or_names(tmp_path):
     assert_allclose(found, [expected] * 4, atol=0.01)
 
 
+def test_every_option_for_several_columns_takes_commas(tmp_path):
+    table = close_laws().assign(site=["a", "b"] * 200, year=np.repeat([1, 2], 200), u=0.1, v=0.2)
+    table.to_csv(path := tmp_path / "t.csv", index=False)
+    for option, first, second, columns in (
+        ("--by", "site", "year", "y"),
+        ("--relate", "site", "x", "y"),
+        ("--errors", "u", "v", "x,y"),
+    ):
+        common = "fit", path, "-c", columns, "-k", 2, "--covariance", "tied", "--json", option
+        assert run(*common, f"{first},{second}").json == run(*common, first, option, second).json
+
+
+def test_an_option_for_rows_is_never_applied_to_bins(tmp_path):
+    age = np.arange(200) / 4
+    count = np.random.default_rng(0).poisson(np.where(age % 10 < age / 5, 15, 2))
+    pd.DataFrame({"age": age, "count": count}).to_csv(path := tmp_path / "t.csv", index=False)
+    options = "-k", 2, "--family", "poisson", "--json"
+    assert run("fit", path, "--gate", "age", *options).json["n_samples"] == 200
+    assert unmix.fit(path, 2, family="poisson", gate="age").n_samples == 200
+    for option in ("--gate", "--known", "--errors", "--relate"):
+        refused = run("fit", path, "--counts", "count", option, "age")
+        assert f"{option} needs a row for each value" in refused.err
+
+
 def test_an_estimator_takes_trials():
     successes = np.random.default_rng(0).binomial(20, 0.3, (200, 1))
     model = MixtureModel(1, trials=20).fit(successes)

@@ -185,7 +185,7 @@ def test_a_study_with_named_features_earlier_data_and_lost_replies(unmix_command
     assert "Cancelled 50" in unmix_command("experiment cancel run.jsonl --outstanding")
     assert "Added 50" in unmix_command("experiment add run.jsonl earlier.csv")
     unmix_command("experiment revise run.jsonl --response linear --baseline")
-    assert "salt (mM)" in unmix_command("experiment status run.jsonl --intervals table.csv")
+    assert "salt (mM)" in unmix_command("experiment status run.jsonl --coefficients table.csv")
     estimates = pd.read_csv("table.csv")["estimate"].to_numpy().reshape(2, 4)
     np.testing.assert_allclose(estimates[:, 0], 5, atol=0.1)
     np.testing.assert_allclose(np.sort(estimates[:, 1:], axis=0), np.sort(truth, axis=0), atol=0.03)

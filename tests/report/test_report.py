@@ -1,5 +1,6 @@
 """A report says what was found, stands alone, and keeps users' text as text."""
 
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import pandas as pd
@@ -8,6 +9,7 @@ from command_line import run
 
 import unmix
 from unmix.report.content import number
+from unmix.report.evidence import Evidence
 from unmix.report.page import write_report
 
 FAITHFUL = unmix.example_path("faithful")
@@ -38,6 +40,19 @@ def test_gaussian_report(tmp_path):
     fit = unmix.fit(pd.read_csv(FAITHFUL).waiting, covariance="full")
     pd.testing.assert_frame_equal(pd.DataFrame(printed["intervals"]), fit.intervals())
     assert printed["test"]["p_value"] == 0.01
+
+
+def test_a_report_names_the_known_groups(tmp_path):
+    geyser = pd.read_csv(FAITHFUL)
+    kinds = (geyser.eruptions > 3).map({False: "brief", True: "long"})
+    write_report(unmix.fit(geyser.waiting, labels=kinds), tmp_path / "r.html")
+    assert "Group 1 (long) holds 64%" in Page(tmp_path / "r.html").text
+
+
+def test_cutoffs_do_not_displace_a_caveat_on_the_intervals():
+    fit = unmix.fit(pd.read_csv(FAITHFUL).eruptions, 2, method="moments", variance="shared")
+    doubtful = replace(fit, status="poor fit")
+    assert any("may miss the truth" in own for own in Evidence.of(doubtful, n_replicates=30).notes)
 
 
 @pytest.mark.parametrize("command", [["fit"], ["regress", "waiting ~ ."]])

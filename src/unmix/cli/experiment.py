@@ -52,8 +52,8 @@ Export = Annotated[
 AsRun = Annotated[bool, flag("--as-run", "Record the sheet's queries, however they differ.")]
 AsAsked = Annotated[bool, flag("--as-asked", "Ignore the sheet's queries: all were run as asked.")]
 Ids = Annotated[list[int] | None, typer.Argument(metavar="[ID]...", help="The queries' ids.")]
-Intervals = Annotated[
-    Path | None, option("--intervals", "FILE.csv", "Write every coefficient with its interval.")
+Coefficients = Annotated[
+    Path | None, option("--coefficients", "FILE.csv", "Write every coefficient with its interval.")
 ]
 
 app.command()(with_option_groups(plan))
@@ -222,13 +222,17 @@ def revise(
 @app.command()
 @with_option_groups
 def status(
-    *, journal: JournalFile, export: Export = None, intervals: Intervals = None, output: Output
+    *,
+    journal: JournalFile,
+    export: Export = None,
+    coefficients: Coefficients = None,
+    output: Output,
 ) -> None:
     """Show how far the experiment has come, and the estimate so far."""
-    output.check(inputs=[journal], tables=[export, intervals])
+    output.check(inputs=[journal], tables=[export, coefficients])
     _refuse_existing(export)
     run = unmix.Experiment.open(journal)
-    if not (run.n_replies or output.files or export or intervals):
+    if not (run.n_replies or output.files or export or coefficients):
         if output.as_json:
             show_json(_counts(run) | {"finished": False})
         else:
@@ -243,11 +247,11 @@ def status(
         batch, replies = run.answered()
         write_queries(batch.ids, batch.queries, run.names, export, replies)
         say_written(export)
-    if intervals:
+    if coefficients:
         from unmix.tables.write import write_table
 
-        write_table(found.intervals(), intervals)
-        say_written(intervals)
+        write_table(found.intervals(), coefficients)
+        say_written(coefficients)
 
 
 def _queries_as_run(

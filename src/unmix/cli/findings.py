@@ -12,8 +12,10 @@ from unmix.cli.output import Output
 from unmix.errors import InputError
 
 if TYPE_CHECKING:
+    from unmix.report.evidence import Evidence
     from unmix.tables.table import Table
 
+NEED_EVERY_ROW = ("--test", "--relate", "--enumerate", "--independence")
 _ROWS_NAMED = 20
 
 
@@ -22,9 +24,6 @@ class Findings:
     """The intervals and the test that are asked for."""
 
     intervals: Annotated[bool, flag("--intervals", "Add intervals, cut-offs, a verdict.")] = False
-    quantiles: Annotated[
-        str | None, option("--quantiles", "P,Q", "Add each group's quantiles, such as 0.025,0.975.")
-    ] = None
     level: Annotated[float, option("--level", "P", "The confidence level.")] = 0.95
     interval_method: Annotated[
         str, option("--interval-method", "NAME", "auto, information or bootstrap.")
@@ -38,9 +37,6 @@ class Findings:
             "--enumerate", "K", "Tabulate and test 1 to K groups, each searched in full.", min=1
         ),
     ] = None
-    independence: Annotated[
-        bool, flag("--independence", "Test each pair of columns for dependence within groups.")
-    ] = False
     relate: Annotated[
         list[str] | None,
         option("--relate", "COLUMN", "Compare a column that is not fitted across the groups."),
@@ -57,34 +53,19 @@ class Findings:
         check_probability("--level", self.level)
         check_choice("--interval-method", self.interval_method, METHODS)
         self._hypotheses()
-        self._shares()
 
     def outcomes(self, source: Any) -> dict[str, Any]:
         """Return the columns of a table that are to be related to the groups, by name."""
         from unmix.tables.variables import outcome_columns
 
-        return outcome_columns(source, self.relate or ())
+        return outcome_columns(source, self.relate) if self.relate else {}
 
     def deliver(self, result: Any, source: Any, output: Output, rng: int) -> None:
-        """`source` has a row for each that the fit was given."""
-        from unmix.report.evidence import Evidence
-
+        """Print the fit with what was asked of it. `source` has the rows that it was given."""
         how: dict[str, Any] = {"rng": rng}
         if self.replicates:
             how["n_replicates"] = self.replicates
-        evidence = Evidence()
-        if self.intervals or self.quantiles or output.report:
-            with working("Finding intervals") as progress:
-                evidence = Evidence.of(
-                    result,
-                    self.level,
-                    method=self.interval_method,
-                    shares=self._shares(),
-                    progress=progress,
-                    **how,
-                )
-        if self.quantiles and evidence.intervals is not None and evidence.quantiles is None:
-            raise InputError("--quantiles is for a fit of one column of numbers.")
+        evidence = self._evidence(result, self.intervals or bool(output.report), how)
         if hypotheses := self._hypotheses():
             with working("Testing") as progress:
                 test = unmix.test_components(result, progress=progress, **hypotheses, **how)
@@ -93,19 +74,18 @@ class Findings:
             with working("Enumerating") as progress:
                 table = result.enumeration(self.enumerate_to, progress=progress, **how)
             evidence = replace(evidence, enumeration=table)
-        if self.independence:
-            if not hasattr(result, "local_independence"):
-                raise InputError("--independence is for the columns of `unmix fit`.")
-            evidence = replace(evidence, independence=result.local_independence(rng=rng))
         evidence = evidence.relating(result, self.outcomes(source), self.level, rng)
         extras = {"selection": result.selection, **evidence.tables()}
         output.deliver(result, extras=extras, sections=evidence.sections(), evidence=evidence)
 
-    def _shares(self) -> list[float]:
-        from unmix.data.arguments import check_probability
+    def _evidence(self, result: Any, with_intervals: bool, how: dict[str, Any]) -> "Evidence":
+        from unmix.report.evidence import Evidence
 
-        given = numbers("--quantiles", self.quantiles) if self.quantiles else []
-        return [check_probability("Each of --quantiles", share) for share in given]
+        if not with_intervals:
+            return Evidence()
+        with working("Finding intervals") as progress:
+            method = self.interval_method
+            return Evidence.of(result, self.level, method=method, progress=progress, **how)
 
     def _hypotheses(self) -> dict[str, Any]:
         if (text := self.test) is None:
@@ -114,6 +94,37 @@ class Findings:
         if len(counts) > 2 or not all(count.isdecimal() and len(count) < 10 for count in counts):
             raise InputError(f"--test takes two numbers of components, such as 1,2, not {text!r}.")
         return dict(zip(("null", "alternative"), map(int, counts), strict=False))
+
+
+@dataclass(frozen=True)
+class MixtureFindings(Findings):
+    """With those that only `unmix fit` has."""
+
+    quantiles: Annotated[
+        str | None, option("--quantiles", "P,Q", "Add each group's quantiles, such as 0.025,0.975.")
+    ] = None
+    independence: Annotated[
+        bool, flag("--independence", "Test each pair of columns for dependence within groups.")
+    ] = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._shares()
+
+    def _evidence(self, result: Any, with_intervals: bool, how: dict[str, Any]) -> "Evidence":
+        shares = self._shares()
+        if shares and not result.model.is_one_column:
+            raise InputError("--quantiles is for a fit of one column of numbers.")
+        found = super()._evidence(result, with_intervals or bool(shares), how | {"shares": shares})
+        if not self.independence:
+            return found
+        return replace(found, independence=result.local_independence(rng=how["rng"]))
+
+    def _shares(self) -> list[float]:
+        from unmix.data.arguments import check_probability
+
+        given = numbers("--quantiles", self.quantiles) if self.quantiles else []
+        return [check_probability("Each of --quantiles", share) for share in given]
 
 
 def with_table_notes(result: Any, table: "Table", notes: Sequence[str]) -> Any:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import unmix
-from unmix.cli.findings import Findings, with_table_notes
+from unmix.cli.findings import NEED_EVERY_ROW, MixtureFindings, with_table_notes
 from unmix.cli.labels import Labels, bin_columns, extended, mixture_columns, write_back
 from unmix.cli.many import Many
 from unmix.cli.options import Columns, in_use, option, two_limits
@@ -13,6 +13,9 @@ from unmix.cli.output import Output
 from unmix.cli.reading import Paths, Reading
 from unmix.cli.search import Search
 from unmix.errors import InputError, naming_rows
+
+_FOR_ROWS = ("--errors", "--relate", "--gate", "--known")
+_NEED_ONE_TABLE = ("--counts", "--total", "--window", "--method", "--errors")
 
 Counts = Annotated[
     str | None, option("--counts", "COLUMN", "The rows are bins, and this column counts them.")
@@ -91,7 +94,7 @@ def fit(
     search: Search,
     components: Components,
     many: Many,
-    findings: Findings,
+    findings: MixtureFindings,
     output: Output,
     labels: Labels = None,
     reading: Reading,
@@ -108,28 +111,16 @@ def fit(
         return
     keywords |= search.keywords()
     keywords["family"] = keywords["family"] or family_of_starts(keywords.get("init"))
-    whole_for = in_use(
-        output.context,
-        (
-            "--counts",
-            "--total",
-            "--window",
-            "--method",
-            "--test",
-            "--errors",
-            "--relate",
-            "--enumerate",
-            "--independence",
-        ),
-    )
+    whole_for = in_use(output.context, (*_NEED_ONE_TABLE, *NEED_EVERY_ROW))
     source = reading.open(files, named, on_cluster=bool(search.scheduler), whole_for=whole_for)
     histogram, fitted = None, source
     if isinstance(source, Table):
-        outcomes = findings.outcomes(source)
+        outcomes, of_rows = findings.outcomes(source), in_use(output.context, _FOR_ROWS)
+        if counts and of_rows:
+            raise InputError(f"{of_rows[0]} needs a row for each value, so takes no --counts.")
         plan = _planner(keywords, has_one_kind=bool(window or errors))
-        sample = Sample.of(
-            source, named, search.weights, counts, total, errors or (), outcomes, plan=plan
-        )
+        roles = search.weights, counts, total, errors or (), outcomes
+        sample = Sample.of(source, named, *roles, plan=plan, may_be_bins=not of_rows)
         if limits := two_limits("--window", window):
             sample, keywords["truncated"] = sample.within(limits, keywords["truncated"])
         sample.check_recorded(keywords["truncated"])

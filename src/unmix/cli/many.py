@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import unmix
 from unmix.cli.console import say, say_notes, say_written
+from unmix.cli.findings import NEED_EVERY_ROW
 from unmix.cli.labels import Added, mixture_groups, write_back
 from unmix.cli.options import flag, in_use, option
 from unmix.cli.output import Output
@@ -21,19 +22,11 @@ if TYPE_CHECKING:
     from unmix.tables.series import NamedSeries
     from unmix.tables.table import Table
 
-_SHARED_OPTIONS = (
-    "family",
-    "trials",
-    "covariance",
-    "resolution",
-    "truncated",
-    "censored",
-)
+_SHARED_OPTIONS = ("family", "trials", "covariance", "resolution", "truncated", "censored")
 _FOR_ONE_FIT = (
     *("--method", "--variance", "--form", "--counts", "--total"),
-    *("--window", "--errors", "--fixed", "--init", "--scheduler", "--intervals", "--test"),
-    *("--relate", "--quantiles", "--plot", "--report", "--gate", "--known"),
-    *("--enumerate", "--independence"),
+    *("--window", "--errors", "--fixed", "--init", "--scheduler", "--intervals"),
+    *("--quantiles", "--plot", "--report", "--gate", "--known", *NEED_EVERY_ROW),
 )
 
 

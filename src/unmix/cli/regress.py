@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import unmix
-from unmix.cli.findings import Findings, with_table_notes
+from unmix.cli.findings import NEED_EVERY_ROW, Findings, with_table_notes
 from unmix.cli.labels import Labels, regression_blocks, write_back
 from unmix.cli.options import flag, in_use, option, two_limits
 from unmix.cli.output import Output
@@ -87,7 +87,7 @@ def regress(
     output.check(inputs=[*files, *(search.init or ())], tables=[labels])
     keywords = search.keywords() | laws.keywords()
     keywords["gate"] = search.gate and gate_formula(keywords["gate"], ())
-    whole_for = in_use(output.context, ("--sparse", "--test", "--relate"))
+    whole_for = in_use(output.context, ("--sparse", *NEED_EVERY_ROW))
     source = reading.open(files, on_cluster=bool(search.scheduler), whole_for=whole_for)
     if isinstance(source, Table):
         weights = source.find_optional(search.weights)

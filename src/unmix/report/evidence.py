@@ -58,7 +58,8 @@ class Evidence:
             return evidence
         cutoffs = fit.cutoffs(level, **how) if fit.n_components > 1 else None
         if cutoffs is not None:
-            evidence = replace(evidence, notes=tuple(cutoffs.attrs["notes"]))
+            notes = dict.fromkeys([*evidence.notes, *cutoffs.attrs["notes"]])
+            evidence = replace(evidence, notes=tuple(notes))
         with suppress(InputError):  # only bins have this test, and only enough of them
             evidence = replace(evidence, goodness_of_fit=fit.goodness_of_fit())
         quantiles = fit.quantiles(shares or REFERENCE_INTERVAL, level, **how)

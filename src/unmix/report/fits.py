@@ -31,7 +31,7 @@ def describe_mixture(fit: MixtureFit, evidence: Evidence) -> Content:
     unnamed = "the values" if d == 1 else counted(d, "column")
     subject = ", ".join(names) if fit.columns.names and d <= 3 else unnamed
     groups = [
-        f"Group {j} holds {_share(fit, j, evidence)}."
+        f"Group {j}{f' ({fit.labels[j]})' if fit.labels else ''} holds {_share(fit, j, evidence)}."
         + "".join(f" {sentence}" for sentence in _centre(fit, j))
         + _central_range(evidence, j)
         for j in range(fit.n_components)
@@ -141,7 +141,7 @@ def _verdict(fit: Fit, evidence: Evidence) -> Iterator[str]:
     yield from filter(None, [fit._shape])
     yield from [str(verdict)] if was_open else verdict.doubts
     if test := evidence.test:
-        yield f"Testing {test.null} against {test.alternative} groups gives p = {test.p_value:.2g}."
+        yield f"Testing {test.null} against {test.alternative} groups gives {p_text(test.p_value)}."
 
 
 def _share(fit: Fit, j: int, evidence: Evidence) -> str:
@@ -213,7 +213,7 @@ def _shape(evidence: Evidence) -> Iterator[tuple[str, str]]:
     if evidence.goodness_of_fit:
         yield (
             "Fit to the bins (a small p means a poor fit)",
-            f"p = {evidence.goodness_of_fit.p_value:.2g}",
+            p_text(evidence.goodness_of_fit.p_value),
         )
 
 

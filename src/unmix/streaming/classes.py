@@ -31,7 +31,8 @@ def open_typed_files(
     asked.check()
     files = Files.of(data)
     weights = weight_column(files, sample_weight)
-    refuse_histogram(files, weights)
+    if not (weights or asked.gate or asked.labels):
+        refuse_histogram(files)
     reading = plan_reading(
         files.head, files.named, weights, asked.family, asked.gate, asked.labels,
         numbers_are_gaussian=asked.numbers_are_gaussian, is_first_block=True,

@@ -20,8 +20,8 @@ from unmix.tables.histogram import Histogram
 from unmix.tables.table import Table
 
 
-def refuse_histogram(files: Files, weights: str | None) -> None:
-    if not weights and (histogram := Histogram.find(files.head, files.named, None)):
+def refuse_histogram(files: Files) -> None:
+    if histogram := Histogram.find(files.head, files.named, None):
         raise InputError(
             f"{files.head.name} holds a histogram, with counts in {histogram.count!r}. Give "
             "`unmix fit` that one file, or `unmix.fit` its Bins; or name columns of measurements."

@@ -49,9 +49,8 @@ def choose_columns(
 
 
 def named_columns(table: Table, named: Sequence[str], taken: Collection[str | None]) -> list[str]:
-    """Return the columns that the user named. a,b stands for two, unless one is called that."""
-    named = [one for name in named for one in ([name] if table.match(name) else name.split(","))]
-    columns = [table.find(name) for name in named]
+    """Return the columns that the user named, none of which may have another part to play."""
+    columns = [table.find(name) for name in table.split_names(named)]
     for column in columns:
         if column in taken or columns.count(column) > 1:
             raise InputError(f"Column {column!r} is named twice.")

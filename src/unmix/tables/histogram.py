@@ -58,7 +58,7 @@ class Histogram:
             ends = [name for name in table.columns if holds_ranges(table, name)]
             # Ranges that recur are categories, such as age groups.
             ends = ends if len(ends) == 1 and table.frame[ends[0]].is_unique else []
-        places = [table.find(name) for name in named] or ends or others
+        places = [table.find(name) for name in table.split_names(named)] or ends or others
         if is_stated and (len(places) not in (1, 2) or count in places):
             raise InputError(
                 "--counts needs one column of values or ranges, or two of lower and upper ends, "

@@ -44,18 +44,17 @@ class Sample:
         outcomes: Collection[str] = (),
         *,
         plan: Callable[..., Reading] = plan_reading,
+        may_be_bins: bool = True,
     ) -> "Sample":
-        """Take the columns that the user named, and work out the rest by `plan_reading`."""
+        """Return the sample of the columns that the user named, or else that `plan` chooses."""
         if weights and counts:
             raise InputError("Give --weights for exact values or --counts for bins, not both.")
-        if not (weights or errors or outcomes) and (
-            histogram := Histogram.find(table, named, counts)
-        ):
+        if may_be_bins and not weights and (histogram := Histogram.find(table, named, counts)):
             return cls._of_histogram(histogram, total)
         if total is not None:
             raise InputError("--total is for a histogram. Name its column of shares with --counts.")
         weights = table.find_optional(weights)
-        errors = [table.find(name) for name in errors]
+        errors = [table.find(name) for name in table.split_names(errors)]
         reading = plan(table, named, weights, taken=[*errors, *outcomes])
         columns, notes = [*reading.choice.families], [*reading.notes]
         frequencies = table.frequencies(weights) if weights else None
@@ -162,15 +161,10 @@ class Sample:
         if total is not None and counts.any():
             counts = counts * (total / counts.sum())
         notes = [*histogram.notes(), "The values lie on no regular grid, so are taken as exact."]
-        return cls(
-            histogram.table, _frame(histogram.table, histogram.places), counts, notes, histogram
-        )
+        frame = pd.DataFrame(histogram.table.matrix(histogram.places), columns=histogram.places)
+        return cls(histogram.table, frame, counts, notes, histogram)
 
 
 def _ends(limits: Limits | None) -> tuple[float, float]:
     low, high = limits or (None, None)
     return -np.inf if low is None else low, np.inf if high is None else high
-
-
-def _frame(table: Table, columns: Sequence[str]) -> pd.DataFrame:
-    return pd.DataFrame(table.matrix(columns), columns=columns, copy=False)

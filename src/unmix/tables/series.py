@@ -64,7 +64,7 @@ def series_by_group(
     tables: Sequence[Table], named: Sequence[str], weights: str | None, by: Sequence[str]
 ) -> NamedSeries:
     """Groups come in the order of their first rows."""
-    keys = list(dict.fromkeys(tables[0].find(name) for name in by))
+    keys = list(dict.fromkeys(tables[0].find(name) for name in tables[0].split_names(by)))
     weights = tables[0].find_optional(weights)
     columns, notes = choose_columns(tables[0], named, [*keys, weights])
     labels = pd.concat([_labels(table, keys) for table in tables], ignore_index=True)

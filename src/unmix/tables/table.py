@@ -92,6 +92,10 @@ class Table:
     def find_optional(self, name: str | None) -> str | None:
         return None if name is None else self.find(name)
 
+    def split_names(self, names: Iterable[str]) -> list[str]:
+        """Return the names one by one: a,b stands for two, unless a column is called that."""
+        return [one for name in names for one in ([name] if self.match(name) else name.split(","))]
+
     def same_columns(self, columns: Sequence[str]) -> list[str]:
         """Find, by name alone, the columns that were chosen in the first of several files."""
         for column in columns:

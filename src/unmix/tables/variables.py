@@ -77,7 +77,7 @@ def frame_for_variables(
 def outcome_columns(table: Table, names: Iterable[str]) -> dict[str, pd.Series]:
     """Return columns as numbers or as categories, by name. C(name) makes numbers categories."""
     columns = {}
-    for name in names:
+    for name in table.split_names(names):
         marked = None if table.match(name) else re.fullmatch(r"C\((.+)\)", name)
         column = table.find(marked[1] if marked else name)
         is_labels = marked or _holds_labels(table, column, {Use.TERM})
