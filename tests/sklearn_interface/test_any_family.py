@@ -7,7 +7,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import check_estimator
 
 import unmix
-from unmix.sklearn import MixtureClassifier, MixtureModel
+from unmix.sklearn import MixtureClassifier, MixtureModel, MixtureRegressor
 
 
 def chessboard(n, seed):
@@ -47,6 +47,27 @@ def test_a_class_gets_the_components_that_it_needs():
     model = MixtureClassifier().fit(*chessboard(400, 0))
     assert model.n_components_.tolist() == [2, 2]
     assert model.score(*chessboard(1000, 1)) > 0.98
+
+
+def test_a_class_is_counted_in_the_family_that_it_is_fitted_in():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=1000)
+    X = np.where(y, rng.lognormal(0, 0.9, 1000), rng.normal(0.8, 0.15, 1000))[:, None]
+    model = MixtureClassifier().fit(X, y)
+    assert model.result_.family == "gaussian"
+    assert model.n_components_[1] == unmix.fit(X[y == 1], family="gaussian").n_components > 1
+
+
+def test_a_result_without_its_data_still_says_how_clear_it_is():
+    X, _ = chessboard(300, 0)
+    y = X[:, 0] + X[:, 1]
+    for kept, whole in (
+        (MixtureModel(4).fit(X).result_, unmix.fit(X, 4)),
+        (MixtureRegressor(2).fit(X[:, :1], y).result_, unmix.regress(X[:, :1], y, 2)),
+    ):
+        assert kept.data is None
+        assert (kept.entropy, kept.separation) == pytest.approx((whole.entropy, whole.separation))
+        assert [*kept.intervals().se] == pytest.approx([*whole.intervals().se], rel=0.25)
 
 
 def test_unlabelled_rows_are_fitted_too():

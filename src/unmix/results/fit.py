@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -118,9 +118,12 @@ class Fit(Estimates):
     def entropy(self) -> float:
         if self.data is not None:
             return relative_entropy(self.model, self.data)
-        own = self.n_components, self.request.family.variants[0], self.request.family.name
-        alike = [s.entropy for s in self.scores if (s.n_components, s.model, s.family) == own]
-        return alike[0] if alike else math.nan
+        return next((own.entropy for own in self.scores if self._is_chosen(own)), math.nan)
+
+    def _is_chosen(self, score: Score) -> bool:
+        family = self.request.family
+        own = self.n_components, family.variants[0], family.name
+        return (score.n_components, score.model, score.family) == own
 
     @cached_property
     def separations(self) -> Floats:
@@ -285,9 +288,24 @@ class Fit(Estimates):
             # A fit that has no intervals is still worth saving.
             with suppress(InputError), reporting(None, "Saving"):
                 uncertainty = uncertainty or self._assess(*DEFAULTS, budget=_SAVING_BUDGET)
-            sketch = self._essential(self.model).sketch(self._essential_rows(self.data))
-            fit = replace(self, _kept_uncertainty=uncertainty, _sketch=sketch)
+            scores = self.full_scores
+            fit = replace(self._without_data(), scores=scores, _kept_uncertainty=uncertainty)
         Result.save(fit, path)
+
+    def _without_data(self) -> Self:
+        """Return the fit with, in place of its rows, the little that it needs of them."""
+        assert self.data is not None
+        return replace(
+            self,
+            data=None,
+            places=None,
+            scores=tuple(
+                replace(own, entropy=self.entropy) if self._is_chosen(own) else own
+                for own in self.scores
+            ),
+            _kept_separations=self.separations,
+            _sketch=self._essential(self.model).sketch(self._essential_rows(self.data)),
+        )
 
     def _rows_to_relate(self, data: Any) -> tuple[Observations, int, Ints | None]:
         """Return the rows, how many were given, and their places among those if not in order."""

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -12,8 +11,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from unmix.data.arguments import check_component_counts
 from unmix.errors import FitWarning, InputError
-from unmix.numerics.arrays import Bools, Floats, Ints
+from unmix.numerics.arrays import Floats, Ints
+from unmix.results.mixture import MixtureFit
 from unmix.sklearn.conventions import (
     in_one_order,
     new_table,
@@ -83,13 +84,17 @@ class MixtureClassifier(ClassifierMixin, BaseEstimator):
             "outliers": self.outliers,
             "rng": seed_of(self.random_state),
         }
-        counts = {
-            place: self._count(label, table, places == place, sample_weight, options)
-            for place, label in enumerate(self.classes_.tolist())
-        }
-        labels = np.where(places < 0, np.nan, places)
+        labels, counts = np.where(places < 0, np.nan, places), self._stated_counts()
+        if open_places := [j for j, count in counts.items() if not isinstance(count, Integral)]:
+            with warnings.catch_warnings(action="ignore", category=FitWarning):
+                # A class alone could choose a family that the fit of all will not have.
+                rough = fit(table, labels=labels, sample_weight=sample_weight, **options)
+                alone = options | {"family": _family_by_column(rough)}
+                weights = 1.0 if sample_weight is None else np.asarray(sample_weight, dtype=float)
+                for j in open_places:
+                    counts[j] = _best_count(table, counts[j], (places == j) * weights, alone)
         result = fit(table, counts, labels=labels, sample_weight=sample_weight, **options)
-        self.result_ = replace(result, data=None, places=None)
+        self.result_ = result._without_data()
         self.n_components_ = np.array([*counts.values()])
         warn_of_decisions(result)
         return self
@@ -129,19 +134,27 @@ class MixtureClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, places[is_known] = np.unique(y[is_known], return_inverse=True)
         return places
 
-    def _count(
-        self, label: Any, table: Any, members: Bools, weights: Any, options: dict[str, Any]
-    ) -> Any:
-        """Return how many components a class has."""
-        if isinstance(counts := self.n_components, Mapping):
-            if unknown := [name for name in counts if name not in self.classes_.tolist()]:
-                raise InputError(f"n_components names {unknown[0]!r}, which is not a class of y.")
-            counts = counts.get(label, 1)
-        if isinstance(counts, Integral):
-            return counts
-        own = members * (1.0 if weights is None else np.asarray(weights, dtype=float))
-        with warnings.catch_warnings(action="ignore", category=FitWarning):
-            try:
-                return fit(table, counts, sample_weight=own, **options).n_components
-            except InputError:  # too few rows to fit alone; the joint fit names any other fault
-                return 1
+    def _stated_counts(self) -> dict[int, Any]:
+        """Return `n_components` for each class, by its place."""
+        counts, classes = self.n_components, self.classes_.tolist()
+        if not isinstance(counts, Mapping):
+            return dict.fromkeys(range(len(classes)), counts)
+        if unknown := [name for name in counts if name not in classes]:
+            raise InputError(f"n_components names {unknown[0]!r}, which is not a class of y.")
+        return {place: counts.get(label, 1) for place, label in enumerate(classes)}
+
+
+def _family_by_column(result: MixtureFit) -> dict[Any, str]:
+    if isinstance(result.family, dict):
+        return result.family
+    columns = result.columns
+    return dict.fromkeys(columns.labels if columns.names else columns.used, result.family)
+
+
+def _best_count(table: Any, counts: Any, weights: Any, options: dict[str, Any]) -> int:
+    """Return how many components the rows of one class call for. Other rows have no weight."""
+    check_component_counts(counts)
+    try:
+        return fit(table, counts, sample_weight=weights, **options).n_components
+    except InputError:  # too few rows to fit alone
+        return 1

@@ -1,6 +1,5 @@
 """`unmix.fit` as a scikit-learn estimator, for any family."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -75,7 +74,7 @@ class MixtureModel(DensityMixin, BaseEstimator):
             outliers=self.outliers,
             rng=seed_of(self.random_state),
         )
-        self.result_ = replace(result, data=None, places=None)
+        self.result_ = result._without_data()
         self.n_components_, self.family_ = result.n_components, result.family
         self.weights_, self.means_ = result.weights, result.means
         self.covariances_ = result.covariances

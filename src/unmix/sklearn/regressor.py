@@ -1,6 +1,5 @@
 """`unmix.regress` as a scikit-learn regressor."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
@@ -102,7 +101,7 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
             offset=offset,
             trials=trials,
         )
-        self.result_, self.n_components_ = replace(result, data=None), result.n_components
+        self.result_, self.n_components_ = result._without_data(), result.n_components
         self.weights_, self.sigma_ = result.weights, result.sigma
         self.coef_, self.intercept_ = result.coef, result.intercept
         warn_of_decisions(result)
