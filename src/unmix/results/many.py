@@ -22,13 +22,13 @@ from unmix.results.base import Result
 from unmix.results.mixture import MixtureFit
 from unmix.results.readings import CLEAR_LEAD
 from unmix.results.screening import Screening, screen
-from unmix.results.text import on_one_screen, printable, to_precision, with_notes
+from unmix.results.text import aligned, printable, to_precision, with_notes
 from unmix.storage.schema import Record
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_SERIES_SHOWN, _ROWS_SHOWN, _NOTES_SHOWN = 12, 24, 6
+_SERIES_SHOWN, _ROWS_SHOWN, _COLUMNS_SHOWN, _NOTES_SHOWN = 12, 24, 2, 6
 _SAVED_AS_THEY_ARE = (
     *("names", "column_names", "n_components", "n_samples", "loglik", "n_parameters"),
     *("status", "notes"),
@@ -205,15 +205,17 @@ class ManyFits(Solutions, Result):
         if not np.isnan(self.evidence).all():
             strong = np.count_nonzero(self.evidence > CLEAR_LEAD)
             tally += f"; {strong:,} with strong evidence of a second group"
-        titles = [name + printable(suffix) for suffix in self._suffixes for name in ("mean", "sd")]
+        suffixes = self._suffixes[:_COLUMNS_SHOWN]
+        titles = [name + printable(suffix) for suffix in suffixes for name in ("mean", "sd")]
         rows = [["series", "n", "status", "family", "evidence", "component", "weight", *titles]]
         heights = np.maximum(self.n_components[:_SERIES_SHOWN], 1).cumsum()
         count = max(int((heights <= _ROWS_SHOWN).sum()), 1)
         for place in range(count):
             rows += [row + [""] * (len(rows[0]) - len(row)) for row in self._rows(place)]
-        lines = [f"{len(self):,} series: {tally}", "", *on_one_screen(rows, "to_frame()")]
-        if len(self) > count:
-            lines.append(f"({len(self) - count:,} more series)")
+        lines = [f"{len(self):,} series: {tally}", "", *aligned(rows)]
+        unseen = {"series": len(self) - count, "columns": self.means.shape[2] - len(suffixes)}
+        if rest := " and ".join(f"{n:,} more {noun}" for noun, n in unseen.items() if n):
+            lines.append(f"({rest} are in `to_frame()`)")
         of_series = [
             f"{self.names[place]}: {note}"
             for place in sorted(self.remarks)
@@ -271,7 +273,7 @@ class ManyFits(Solutions, Result):
         for j in range(k):
             cells = [
                 "" if np.isnan(value) else to_precision(value, sds[:, column].min())
-                for column in range(sds.shape[1])
+                for column in range(min(sds.shape[1], _COLUMNS_SHOWN))
                 for value in (self.means[place, j, column], sds[j, column])
             ]
             margin = [""] * len(lead) if j else lead

@@ -28,11 +28,8 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     ]
 
 
-def on_one_screen(rows: Sequence[Sequence[str]], source: str = "parameters") -> list[str]:
-    """As `aligned`, less the middle of a long table and the end of a wide one.
-
-    A last line says that the rest is in the attribute `source`.
-    """
+def on_one_screen(rows: Sequence[Sequence[str]]) -> list[str]:
+    """As `aligned`, less the middle of a long table and the end of a wide one."""
     hidden = []
     if (extra := len(rows) - _FIRST_ROWS - _LAST_ROWS) > 1:
         rows = [*rows[:_FIRST_ROWS], ["..."] * len(rows[0]), *rows[-_LAST_ROWS:]]
@@ -42,7 +39,7 @@ def on_one_screen(rows: Sequence[Sequence[str]], source: str = "parameters") -> 
     if (extra := len(rows[0]) - count) > 1:
         rows = [[*row[:count], "..."] for row in rows]
         hidden.append(f"{extra:,} more columns")
-    return aligned(rows) + [f"({' and '.join(hidden)} are in `{source}`)"] * bool(hidden)
+    return aligned(rows) + [f"({' and '.join(hidden)} are in `parameters`)"] * bool(hidden)
 
 
 def printable(text: str) -> str:
