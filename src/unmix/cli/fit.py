@@ -141,7 +141,7 @@ def fit(
 
 def _planner(keywords: dict[str, Any], has_one_kind: bool) -> Any:
     """Return `plan_reading` for these options, as `unmix.fit` itself would choose columns."""
-    from unmix.tables.classes import plan_reading
+    from unmix.tables.plan import plan_reading
     from unmix.verbs.fit_input import implies_gaussian, needs_measurements
 
     return functools.partial(

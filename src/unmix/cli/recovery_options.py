@@ -76,7 +76,7 @@ class QueryOptions:
 
     def _limit(self) -> tuple[list[str] | None, Any]:
         from unmix.queries.limits import NAMED, QueryLimits
-        from unmix.tables.features import read_allowed, read_ranges
+        from unmix.tables.features import read_allowed, read_feature_ranges
 
         if sum(given is not None for given in (self.queries, self.ends, *self.files)) > 1:
             raise InputError("Give only one of --queries, --range, --limits and --allowed.")
@@ -101,7 +101,7 @@ class QueryOptions:
         say_notes(table.notes)
         if self.allowed:
             return read_allowed(table)
-        names, ranges = read_ranges(table)
+        names, ranges = read_feature_ranges(table)
         return names, QueryLimits(**more | ranges)
 
 

@@ -1,9 +1,11 @@
-"""Where a signed sum of one-dimensional Gaussians changes sign."""
+"""The difference of one-dimensional Gaussian mixtures: its crossings, area and moments."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from unmix.limits import MAX_MOMENT_ORDER
+from unmix.mixtures.gaussian_moments import gaussian_moments
 from unmix.numerics.arrays import Floats
 from unmix.numerics.threads import spans
 
@@ -65,6 +67,28 @@ def sign_changes(terms: SignedSum) -> tuple[Floats, float]:
         tolerances={"xatol": _EPSILON * np.sqrt(terms.variances.min())},
     )
     return origin + unit * roots.x, float(np.sign(values[-1]))
+
+
+def total_variation(cdf_gaps: Floats) -> float:
+    """Return half the area between two densities, given their CDFs' gap at each crossing."""
+    return min(float(np.abs(np.diff(cdf_gaps, prepend=0, append=0)).sum() / 2), 1.0)
+
+
+def first_nonzero_moment(difference: SignedSum, tolerance: float) -> int | None:
+    """Return the first order at which two mixtures' standardised moments differ, if any does.
+
+    With m components between them, distinct mixtures must have differed by order 2m - 2.
+    """
+    weights, means, variances = difference
+    shares = np.abs(weights) / 2
+    offsets = means - shares @ means
+    variance = shares @ (offsets**2 + variances)
+    order = min(2 * len(weights) - 2, MAX_MOMENT_ORDER)
+    with np.errstate(over="ignore", invalid="ignore"):  # a moment that overflows is passed over
+        moments = gaussian_moments(offsets / np.sqrt(variance), variances / variance, order)
+        rounding = 1e-12 * (np.abs(moments) @ shares)
+        differing = np.flatnonzero(np.abs(moments @ weights) > tolerance + rounding)
+    return int(differing[0]) if len(differing) else None
 
 
 def _clear_of_rounding(terms: SignedSum, grid: Floats) -> tuple[Floats, Floats]:

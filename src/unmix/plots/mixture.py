@@ -82,13 +82,13 @@ def _most_telling(scene: Scene) -> list[int]:
     return sorted(np.argsort(within, kind="stable")[:PAIRS_SHOWN].tolist())
 
 
-def _positions(scene: Scene, columns: Sequence[str | int] | str) -> list[int]:
+def _positions(scene: Scene, columns: Any) -> list[int]:
     positions: dict[Any, int] = {
         key: position
         for keys in (scene.columns.used, scene.columns.labels)
         for position, key in enumerate(keys)
     }
-    chosen = [columns] if isinstance(columns, str | int) else list(columns)
+    chosen = [columns] if np.isscalar(columns) else list(columns)
     if not (0 < len(chosen) <= _MOST_PAIRS and all(column in positions for column in chosen)):
         raise InputError(f"columns must be 1 to {_MOST_PAIRS} of the fit's own, not {columns!r}.")
     return list(dict.fromkeys(positions[column] for column in chosen))

@@ -86,6 +86,16 @@ def plant_vectors(
     return coef
 
 
+def as_replies(signals: Floats, response: str, low: float = 0.0, high: float = 1.0) -> Floats:
+    """Return what an instrument reports of the signals. Ratings and plateaus have these ends."""
+    if response == "saturating":
+        middle, half = (low + high) / 2, (high - low) / 2
+        return middle + half * np.tanh((signals - middle) / half)
+    if response == "rating":
+        return np.clip(np.rint(signals), low, high)
+    return np.heaviside(signals, 0.0) if response == "yes-no" else signals
+
+
 def check_replies(replies: ArrayLike, count: int, name: str = "replies") -> Floats:
     """Return one finite number for each of ``count`` queries."""
     if replies is None:

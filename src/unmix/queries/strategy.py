@@ -95,7 +95,7 @@ def _check_names(given: Any, n_features: int) -> tuple[str, ...]:
     return names
 
 
-def seed_from(rng: Seed) -> int:
+def recordable_seed(rng: Seed) -> int:
     """Return a seed that can be written down: the one given, or one drawn from the generator."""
     generator = check_rng(rng)
     return int(rng) if isinstance(rng, Integral) else int(generator.integers(2**53))

@@ -6,7 +6,6 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-import unmix
 from unmix.errors import InputError
 from unmix.plots.canvas import render
 from unmix.progress import reporting
@@ -19,6 +18,7 @@ from unmix.results.mixture import MixtureFit
 from unmix.results.recovery import Recovery
 from unmix.results.regression import RegressionFit
 from unmix.storage.atomic import write_atomically
+from unmix.version import __version__
 
 _MOST_ROWS = 400  # of one table
 
@@ -62,7 +62,7 @@ def write_report(
         vars(content),
         images=[(picture.caption, _as_png(picture)) for picture in content.pictures],
         command=command,
-        version=unmix.__version__,
+        version=__version__,
         most_rows=_MOST_ROWS,
     )
     write_atomically(path, page.encode(errors="replace"))

@@ -14,6 +14,7 @@ from unmix.fitting.scores import Score
 from unmix.fitting.search import search
 from unmix.fitting.solution import solution_of
 from unmix.inference.adequacy import find_misfit
+from unmix.moments.estimate import ESTIMATED
 from unmix.numerics.blas import one_blas_thread
 from unmix.results.readings import APART, describe_reading, rival_reading, runner_up
 
@@ -62,7 +63,7 @@ def judge(fit: Any) -> Verdict:
             f"off by {100 * misfit:.1f} percentage points. The groups may have another shape."
         )
     doubts += fit._own_doubts()
-    if fit.status not in (CONVERGED, "estimated"):
+    if fit.status not in (CONVERGED, ESTIMATED):
         doubts.append(f"The fit has the status “{fit.status}”: read its notes.")
     scores, k = list(fit.scores), fit.n_components
     if not doubts and not rival_reading(scores, k, fit.bic):  # it could yet be clear

@@ -20,8 +20,8 @@ from unmix.streaming.formulas import Frames, Read
 from unmix.streaming.numbers import Asked, Stream, read_weights
 from unmix.streaming.passes import Dataset
 from unmix.streaming.tables import open_files, open_tables, refuse_histogram, weight_column
-from unmix.tables.classes import Reading, plan_reading
 from unmix.tables.columns import choosing_remedy
+from unmix.tables.plan import ReadingPlan, plan_reading
 from unmix.tables.table import Table
 
 
@@ -82,7 +82,7 @@ def _open(
 
 
 def _read_table(
-    reading: Reading, weights: str | None, table: Table
+    reading: ReadingPlan, weights: str | None, table: Table
 ) -> tuple[pd.DataFrame, Floats | None]:
     table.same_columns(reading.variables)
     frame = reading.frame(table).reset_index(drop=True)

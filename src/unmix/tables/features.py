@@ -10,7 +10,7 @@ from unmix.numerics.arrays import Floats
 from unmix.tables.table import Table
 
 
-def read_ranges(table: Table) -> tuple[list[str], dict[str, Any]]:
+def read_feature_ranges(table: Table) -> tuple[list[str], dict[str, Any]]:
     """Return the features' names, each with its unit, and their low, high and any step."""
     columns = {name: table.match(name) for name in ("name", "unit", "low", "high", "step")}
     found = {name: column for name, column in columns.items() if column}

@@ -14,8 +14,8 @@ from unmix.data.kinds import is_by_column
 from unmix.errors import InputError
 from unmix.numerics.arrays import Floats, Ints
 from unmix.tables.censoring import read_censored
-from unmix.tables.classes import Reading, plan_reading
 from unmix.tables.histogram import Histogram
+from unmix.tables.plan import ReadingPlan, plan_reading
 from unmix.tables.table import Table
 
 Limits = tuple[float | None, ...]  # low and high, or None for a side that is open
@@ -30,7 +30,7 @@ class Sample:
     histogram: Histogram | None = None
     sides: Ints | None = None  # of the values that are only limits
     errors: Sequence[str] = ()  # the data's columns that hold standard errors
-    reading: Reading | None = None  # unless it is a histogram
+    reading: ReadingPlan | None = None  # unless it is a histogram
 
     @classmethod
     def of(
@@ -43,7 +43,7 @@ class Sample:
         errors: Sequence[str] = (),
         outcomes: Collection[str] = (),
         *,
-        plan: Callable[..., Reading] = plan_reading,
+        plan: Callable[..., ReadingPlan] = plan_reading,
         may_be_bins: bool = True,
     ) -> "Sample":
         """Return the sample of the columns that the user named, or else that `plan` chooses."""

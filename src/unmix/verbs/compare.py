@@ -6,11 +6,9 @@ import numpy as np
 
 from unmix.data.arguments import check_positive
 from unmix.errors import InputError
-from unmix.limits import MAX_COMPARED_COMPONENTS, MAX_MOMENT_ORDER
-from unmix.mixtures.crossings import SignedSum, sign_changes
-from unmix.mixtures.gaussian_moments import gaussian_moments
+from unmix.limits import MAX_COMPARED_COMPONENTS
+from unmix.mixtures.crossings import SignedSum, first_nonzero_moment, sign_changes, total_variation
 from unmix.mixtures.mixture import as_mixture
-from unmix.numerics.arrays import Floats
 from unmix.progress import reporting
 from unmix.results.comparison import Comparison
 
@@ -41,7 +39,7 @@ def compare(f: Any, g: Any, *, tolerance: float = 1e-6) -> Comparison:
     weights[first.n_components :] *= -1
     difference = SignedSum(weights, means, variances)
     crossings, last_sign = sign_changes(difference)
-    order = _first_differing_moment(difference, tolerance)
+    order = first_nonzero_moment(difference, tolerance)
     notes = []
     if len(crossings) and order is None:
         notes.append(f"The densities differ, but no moment does by more than {tolerance:g}.")
@@ -50,26 +48,7 @@ def compare(f: Any, g: Any, *, tolerance: float = 1e-6) -> Comparison:
         last_sign=last_sign if len(crossings) else 0.0,
         first_differing_moment=order,
         tolerance=tolerance,
-        total_variation=_total_variation(first.cdf(crossings) - second.cdf(crossings)),
+        total_variation=total_variation(first.cdf(crossings) - second.cdf(crossings)),
         status="different" if len(crossings) else "same",
         notes=tuple(notes),
     )
-
-
-def _total_variation(cdf_gaps: Floats) -> float:
-    """Between crossings f - g keeps its sign, so each area is a change in the gap of the CDFs."""
-    return min(float(np.abs(np.diff(cdf_gaps, prepend=0, append=0)).sum() / 2), 1.0)
-
-
-def _first_differing_moment(difference: SignedSum, tolerance: float) -> int | None:
-    """Look as far as 2m - 2, by which order distinct mixtures must have differed."""
-    weights, means, variances = difference
-    shares = np.abs(weights) / 2
-    offsets = means - shares @ means
-    variance = shares @ (offsets**2 + variances)
-    order = min(2 * len(weights) - 2, MAX_MOMENT_ORDER)
-    with np.errstate(over="ignore", invalid="ignore"):  # a moment that overflows is passed over
-        moments = gaussian_moments(offsets / np.sqrt(variance), variances / variance, order)
-        rounding = 1e-12 * (np.abs(moments) @ shares)
-        differing = np.flatnonzero(np.abs(moments @ weights) > tolerance + rounding)
-    return int(differing[0]) if len(differing) else None

@@ -18,7 +18,7 @@ from unmix.queries.journal import Journal, Record
 from unmix.queries.ledger import Ledger, settings_record
 from unmix.queries.methods import start_strategy
 from unmix.queries.runs import rows_per_batch
-from unmix.queries.strategy import Settings, Strategy, name_features, seed_from
+from unmix.queries.strategy import Settings, Strategy, name_features, recordable_seed
 from unmix.results.recovery import Recovery
 
 # The settings that may change while an experiment runs: its goal, and what a status may advise.
@@ -59,7 +59,7 @@ class Experiment:
         rng: Seed = 0,
         **options: Any,
     ) -> None:
-        settings = Settings(n_features, n_components, seed=seed_from(rng), **options)
+        settings = Settings(n_features, n_components, seed=recordable_seed(rng), **options)
         start_strategy(settings)  # so that settings it refuses leave no file behind
         Journal(path).create(settings_record(settings))
         self._attach(path)

@@ -17,9 +17,9 @@ from unmix.numerics.threads import stream_in_threads
 from unmix.progress import Progress, reporting
 from unmix.queries.limits import QueryLimits
 from unmix.queries.methods import start_strategy
-from unmix.queries.oracles import SimulatedOracle, plant_vectors
+from unmix.queries.oracles import SimulatedOracle, as_replies, plant_vectors
 from unmix.queries.spaces import space_of
-from unmix.queries.strategy import RESPONSES, Settings, seed_from
+from unmix.queries.strategy import RESPONSES, Settings, recordable_seed
 from unmix.results.recovery import Recovery
 from unmix.results.recovery_plan import RecoveryPlan
 
@@ -92,7 +92,7 @@ def plan_recovery(
     settings = Settings(n_features, n_components, tol=tol, queries=queries)  # type: ignore[arg-type]
     budget = check_count("budget", budget)
     n_studies = check_count("n_studies", n_studies, most=MAX_STUDIES)
-    instrument, seed = _instrument(response, reply_range), seed_from(rng)
+    instrument, seed = _instrument(response, reply_range), recordable_seed(rng)
     sizes = _pair("effects", effects)
     check_positive("the least of effects", sizes[0])
     space, at_rest = space_of(settings.queries, n_features), as_finite("baseline", baseline)
@@ -101,7 +101,7 @@ def plan_recovery(
         generator = np.random.default_rng([seed, number])
         truth = plant_vectors(n_features, n_components, sparsity, generator, sizes) / space.reach
         source = SimulatedOracle(truth, sigma, weights, generator)
-        own = dataclasses.replace(settings, seed=seed_from(generator))
+        own = dataclasses.replace(settings, seed=recordable_seed(generator))
         return _run(
             own, lambda x: instrument(at_rest + source(x - space.rest)), truth, size, budget
         )
@@ -178,12 +178,10 @@ def _instrument(response: str, reply_range: Any) -> Callable[[Floats], Floats]:
             "reply_range must be given for saturating replies and ratings, and only so."
         )
     if not has_range:
-        return lambda signals: np.heaviside(signals, 0.0) if response == "yes-no" else signals
+        return partial(as_replies, response=response)
     low, high = _pair("reply_range", reply_range)
-    middle, half = (low + high) / 2, check_positive("the width of reply_range", high - low) / 2
-    if response == "rating":
-        return lambda signals: np.clip(np.rint(signals), low, high)
-    return lambda signals: middle + half * np.tanh((signals - middle) / half)
+    check_positive("the width of reply_range", high - low)
+    return partial(as_replies, response=response, low=low, high=high)
 
 
 def _pair(name: str, given: Any) -> tuple[float, float]:

@@ -18,7 +18,7 @@ from unmix.queries.command import CommandOracle
 from unmix.queries.limits import QueryLimits
 from unmix.queries.methods import start_strategy
 from unmix.queries.oracles import Oracle, check_replies
-from unmix.queries.strategy import Settings, seed_from
+from unmix.queries.strategy import Settings, recordable_seed
 from unmix.results.recovery import Recovery
 from unmix.verbs.experiment import REVISABLE, Batch, Experiment
 
@@ -115,7 +115,7 @@ def recover(
         baseline=baseline,
         response=response,
         method=method,
-        seed=seed_from(rng),
+        seed=recordable_seed(rng),
         n_rows=n_rows,
         repeats=repeats,
         failure_probability=failure_probability,

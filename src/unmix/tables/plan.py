@@ -1,4 +1,4 @@
-"""What a table gives `unmix.fit` when it may have categories, a gate or labels."""
+"""Decide which columns of a table `unmix.fit` gets: measurements, categories, a gate, labels."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from unmix.data.kinds import (
     kind_of,
 )
 from unmix.data.membership import gate_formula
-from unmix.data.regression import Specification
+from unmix.data.specification import Specification
 from unmix.tables.columns import (
     choose_columns,
     choosing_remedy,
@@ -32,7 +32,7 @@ from unmix.tables.variables import frame_for_formulas, frame_for_variables, refu
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadingPlan:
     """How any block of a file becomes the frame that is fitted."""
 
     choice: Choice
@@ -69,7 +69,7 @@ def plan_reading(
     needs_measurements: bool = False,
     taken: Collection[str] = (),
     is_first_block: bool = False,
-) -> Reading:
+) -> ReadingPlan:
     """Return how to read the columns, chosen by the rule of `unmix.data.kinds`.
 
     Those in `taken` have another part to play. A first block cannot show that text is constant.
@@ -101,7 +101,7 @@ def plan_reading(
     }
     if labels and _is_text(table, labels):
         text.add(labels)
-    return Reading(choice, notes, family, frozenset(text), gate, variables, labels)
+    return ReadingPlan(choice, notes, family, frozenset(text), gate, variables, labels)
 
 
 def _choice(
