@@ -32,7 +32,7 @@ def is_elsewhere(*data: Any) -> bool:
 
 
 def is_streamed(*data: Any, is_supported: bool) -> bool:
-    """A method that cannot stream reads a mapped array like any other, and refuses the rest."""
+    """Return whether to stream. If that is not supported, refuse files and Dask's collections."""
     if not is_supported and any(is_dask(own) or is_files(own) for own in data):
         raise InputError(
             "Only the default, dense fit by likelihood streams files and Dask's collections. "

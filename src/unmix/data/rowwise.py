@@ -19,7 +19,7 @@ _ROW_ARGUMENTS = ("x", "X", "y", "gate", "errors", "offset", "trials")
 
 
 def rowwise(method: Method) -> Method:
-    """Dask's collections give a lazy Dask array; `Files` and mapped arrays, an ordinary one."""
+    """Return the method for rows anywhere: Dask's give a lazy array, and others a plain one."""
     signature = inspect.signature(method)
 
     @functools.wraps(method)

@@ -36,7 +36,7 @@ def unless_single(estimate: Estimate, target: Standardised) -> Estimate:
 
 
 def _distance(target: Standardised) -> float:
-    """For a Gaussian sample, this times the count is about chi-squared on four degrees."""
+    """Return the cumulants' size. Times the count, a Gaussian's is about chi-squared on four."""
     k3, k4, k5, k6 = cumulants(target)
     # Two tight clusters take 2 + k4 - k3**2 from 2 to nearly 0. On a log scale, which agrees
     # with k4 near a Gaussian, even a small sample shows that.

@@ -143,7 +143,7 @@ class CommandOracle:
         )
 
     def _refuse_surplus(self) -> None:
-        """An extra line would pair every later reply with the wrong query."""
+        """Refuse an extra line, which would pair every later reply with the wrong query."""
         if self._n_sent and self._lines.queue and (line := self._lines.queue[0]):
             raise InputError(
                 f"The oracle printed more lines than the {self._n_sent:,} queries it was sent: "

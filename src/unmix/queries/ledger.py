@@ -75,7 +75,7 @@ class Ledger:
         return np.array([self._replies[number] for number in ids.tolist()])
 
     def ask_record(self, queries: Floats) -> Record:
-        """The queries themselves are stored, so that no later strategy need ask them again."""
+        """Return a record that holds the queries, so that no later strategy need ask them again."""
         distinct, repeats = collapse_runs(queries)
         return {"ask": self.n_ids, "repeats": repeats.tolist(), "queries": _packed(distinct)}
 

@@ -45,7 +45,7 @@ def p_text(p_value: float) -> str:
 
 
 def number(value: float, precision: float = math.nan) -> str:
-    """Show four digits, or as many as reach the second digit of a standard error."""
+    """Return a value to four digits, or to the second digit of its standard error."""
     if math.isnan(value):
         return "\N{EM DASH}"
     if value == 0 or math.isinf(value):

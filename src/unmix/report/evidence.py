@@ -45,7 +45,7 @@ class Evidence:
     def of(
         cls, fit: Any, level: float = 0.95, *, shares: Any = None, progress: Any = None, **how: Any
     ) -> "Evidence":
-        """Find the intervals and the verdict; in one column, all else that it has too."""
+        """Return the intervals and the verdict; in one column, cut-offs and quantiles too."""
         verdict = fit.verdict()
         try:
             intervals = fit.intervals(level, progress=progress, **how)
@@ -101,7 +101,7 @@ class Evidence:
         return {name: value for name, value in found.items() if value is not None}
 
     def grids(self, noun: str = "group") -> Iterator[Grid]:
-        """`noun` is what a component is called."""
+        """Yield a table for each thing that was found. `noun` is what a component is called."""
         ends = ["lower", "upper", "se"]
         if self.intervals is not None:
             manner = f"with {self.level} intervals ({self.intervals.attrs['method']})"
@@ -153,7 +153,7 @@ class Evidence:
             yield Grid(caption, [*header, *ends], rows)
 
     def sections(self) -> list[str]:
-        """The same as text, in the words of a fit's summary."""
+        """Return the tables and the verdict as text, in the words of a fit's summary."""
         sections = []
         for grid in self.grids("component"):
             if grid.folded and len(grid.rows) > _MOST_FOLDED_ROWS:

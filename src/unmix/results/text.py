@@ -9,7 +9,7 @@ _FIRST_ROWS, _LAST_ROWS, _MOST_NOTES = 22, 5, 10
 
 
 def to_precision(value: float, scale: float) -> str:
-    """Show the digits of a value that matter beside a spread of `scale`."""
+    """Return the digits of a value that matter beside a spread of `scale`."""
     if not math.isfinite(value):  # such as the sd of very heavy tails
         return f"{value:g}"
     magnitude = math.floor(math.log10(scale)) if 0 < scale < math.inf else 0
@@ -20,7 +20,7 @@ def to_precision(value: float, scale: float) -> str:
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Lay out a table, with its first column to the left and the rest to the right."""
+    """Return a table's lines, with its first column to the left and the rest to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
         "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()

@@ -71,7 +71,7 @@ def _files_in(path: Path) -> list[Path]:
 
 
 def _is_data(name: str) -> bool:
-    """Writers leave markers such as _SUCCESS beside the data."""
+    """Return False for hidden files, and for markers such as _SUCCESS that writers leave."""
     return not name.startswith((".", "_"))
 
 

@@ -64,7 +64,7 @@ class Frames:
 def open_frames(
     data: Any, formulas: str, sample_weight: Any, variables_in: Callable[[Any], Sequence[str]]
 ) -> Frames:
-    """`variables_in` says which columns of a frame the formulas read."""
+    """Return the blocks as frames of the columns that `variables_in` says the formulas read."""
     if is_files(data):
         files = Files.of(data)
         weights = weight_column(files, sample_weight)

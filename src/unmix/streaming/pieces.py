@@ -163,7 +163,7 @@ class _Text(Piece):
 def cut_into_pieces(
     path: Path, options: ReadOptions, folder_columns: Mapping[str, str | None]
 ) -> list[Piece]:
-    """The content decides the format. Text of no bytes has no pieces."""
+    """Return a file's pieces, in the format that its content shows. Empty text has none."""
     footer = options.skip_footer or 0
     with _naming(str(path)):
         whole = path.absolute(), str(path), options, folder_columns, _version(path)

@@ -39,7 +39,7 @@ def open_files(
 
 
 def open_tables(files: Files, columns: Sequence[str], weights: str | None) -> Dataset:
-    """Each block is a `Table` with at least these columns. A Dask `Client` takes over the work."""
+    """Return the files as tables with at least these columns, on any open Dask `Client`."""
     split = functools.partial(_split, [*columns, weights] if weights else columns)
     return Dataset(files.pieces, split, on_dask=_has_client())
 
@@ -75,7 +75,7 @@ def _read_numbers(columns: list[str], weights: str | None, table: Table) -> Obse
 
 
 def _has_client() -> bool:
-    """Whoever has opened one has imported its package, so asking costs no import."""
+    """Return whether a Dask client is open. If so, its package is imported already."""
     if (distributed := sys.modules.get("distributed")) is None:
         return False
     try:

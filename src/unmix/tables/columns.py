@@ -66,7 +66,7 @@ def naming_remedy() -> str:
 
 
 def unit_notes(table: Table, columns: Sequence[str]) -> list[str]:
-    """Say how percent signs, currencies and accountants' minus signs were read."""
+    """Return notes on how percent signs, currencies and accountants' minus signs were read."""
     notes = []
     for column in columns:
         if table.frame[column].dtype.kind == "O" and table.is_numeric(column):
@@ -77,7 +77,7 @@ def unit_notes(table: Table, columns: Sequence[str]) -> list[str]:
 
 
 def refuse_summaries_beside(table: Table, columns: Sequence[str], remedy: str) -> None:
-    """A few cells such as "Mean, 13.1" beside a table would be fitted as one more column."""
+    """Refuse cells such as "Mean, 13.1" beside a table, which would be fitted as a column."""
     if len(table.columns) < 2 or not table.has_header:
         return
     counts = table.frame.iloc[:_FIRST_VALUES].count()

@@ -151,7 +151,7 @@ class _Parser:
 
 
 def _parse_one_table(parser: _Parser, ends: bool) -> tuple[_Parser, pd.DataFrame, list[str]]:
-    """Parse the rows. Only if that goes badly, look for names further down, and parse again."""
+    """Return the parser, rows and notes. Names are sought further down only if parsing fails."""
     frame = None
     with contextlib.suppress(InputError):  # it is met again below, if nothing else explains it
         frame = parser.parse()
@@ -187,7 +187,7 @@ def _read_csv(source: Source, keywords: dict[str, Any]) -> pd.DataFrame:
 
 
 def _without_remarks(scan: Scan, layout: Layout) -> tuple[Scan, list[str]]:
-    """Empty the comments and rules among the data."""
+    """Return the source with the comments and rules among its data emptied, and notes."""
     source, comments, first_row = scan.source, 0, layout.heading.first_row
     if scan.has_hash and layout.allows_comments:
         source, comments = emptying(source, COMMENT.pattern, first_row)
@@ -198,7 +198,7 @@ def _without_remarks(scan: Scan, layout: Layout) -> tuple[Scan, list[str]]:
 
 
 def _refuse_swallowed_rows(frame: pd.DataFrame, layout: Layout) -> None:
-    """A ditto or inch mark opens a quoted cell, which runs through rows to the next such mark."""
+    """Refuse a ditto or inch mark that opens a quoted cell, which then runs through rows."""
     separator = r"[ \t]+" if layout.separator == " " else re.escape(layout.separator)
     for column, cells in frame.select_dtypes(exclude=["number", "bool"]).items():
         for row, cell in cells[cells.astype(str).str.contains("\n", na=False)].items():

@@ -233,7 +233,7 @@ def _find_header(
 
 
 def _lacks_name_for_row_labels(names: Row, body: Rows, is_likely: bool) -> bool:
-    """R's write.table starts each row with a label, and the header with nothing."""
+    """Return whether rows start with a label that the header omits, as from R's write.table."""
     if not names or not body or any(len(row) != len(names) + 1 or not row[-1] for row in body):
         return False
     labels = [row[0] for row in body]

@@ -78,7 +78,7 @@ class Histogram:
             yield f"No two bins touch, so each is widened by {gap / 2:g} at both ends."
 
     def check_total(self, total: float | None) -> None:
-        """Shares say nothing of the sample's size, which decides how many groups are credible."""
+        """Refuse shares without the sample's size, which decides how many groups are credible."""
         counts = self.table.frequencies(self.count)
         if total is None and _are_shares(self.count, counts):
             raise InputError(
@@ -118,7 +118,7 @@ class Histogram:
         return lower, upper
 
     def _read_ends(self) -> Ends:
-        """An empty outer end is an open one."""
+        """Return the two columns of ends, in which an empty outer end is an open one."""
         lower, upper = (self.table.numbers(name, finite=False).copy() for name in self.places)
         lower[np.isnan(lower) & (upper == np.fmin.reduce(upper))] = -np.inf
         upper[np.isnan(upper) & (lower == np.fmax.reduce(lower))] = np.inf
@@ -161,7 +161,7 @@ def _are_shares(name: str, values: Floats) -> bool:
 
 
 def _gap_between_classes(lower: Floats, upper: Floats) -> float:
-    """Classes such as 10-19 and 20-29 hold rounded values, and their gap is the rounding step."""
+    """Return the rounding step that parts classes such as 10-19 and 20-29, or else 0."""
     closed = np.isfinite(lower) & np.isfinite(upper)
     if closed.sum() < 2:
         return 0.0

@@ -132,7 +132,7 @@ def _find_separator(
 
 
 def _is_one_column(lines: list[str], separator: str, options: ReadOptions) -> bool:
-    """Tell a column of numbers such as 3,6 or 1 250 from two columns of whole numbers."""
+    """Return whether lines such as 3,6 or 1 250 are one number, and not two whole ones."""
     rows = [row for row in split_lines(lines, separator, options) if any(row)]
     body = [row for row in lower_half(rows) if any(map(is_number, row))]
     start = next(index for index, row in enumerate(rows) if all(map(is_number, row)) or row in body)

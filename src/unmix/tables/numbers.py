@@ -101,7 +101,7 @@ def may_hold_thousands(values: Floats) -> bool:
 
 
 def doubtful_number(cell: str) -> str:
-    """Ask which of its two values a cell has."""
+    """Return a message that asks which of its two values a cell has."""
     mark, other = (",", ".") if "," in cell else (".", ",")
     return (
         f"{cell!r} may mean {cell.replace(',', '.')} or {cell.replace(mark, '')}. Pass "

@@ -134,7 +134,7 @@ class Sample:
             )
 
     def _refuse_limits_across(self, low: float, high: float, values: Floats) -> None:
-        """Nothing tells on which side of the window's end at 0.2 a cell such as <0.5 lies."""
+        """Refuse a cell such as <0.5, which may lie on either side of a window's end at 0.2."""
         if self.sides is None:
             return
         is_below = (self.sides < 0) & (low > -np.inf) & (values >= low)

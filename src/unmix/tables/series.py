@@ -63,7 +63,7 @@ def series_of_columns(
 def series_by_group(
     tables: Sequence[Table], named: Sequence[str], weights: str | None, by: Sequence[str]
 ) -> NamedSeries:
-    """Groups come in the order of their first rows."""
+    """Return a series for each group of rows, in the order of their first rows."""
     keys = list(dict.fromkeys(tables[0].find(name) for name in tables[0].split_names(by)))
     weights = tables[0].find_optional(weights)
     columns, notes = choose_columns(tables[0], named, [*keys, weights])
@@ -95,7 +95,7 @@ def series_by_group(
 
 
 def _labels(table: Table, keys: Sequence[str]) -> pd.DataFrame:
-    """As they were typed: 007 and 7 are two groups, and NA may be a country."""
+    """Return the keys as they were typed: 007 and 7 are two groups, and NA may be a country."""
     names = table.same_columns(keys)
     labels = (table.text(name, keep_missing=True) for name in names)
     return pd.DataFrame(dict(zip(keys, labels, strict=True)))

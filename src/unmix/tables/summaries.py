@@ -122,7 +122,7 @@ def _bare_footer(table: Table) -> tuple[int, str] | None:
 
 
 def _uncalculated_footer(table: Table) -> tuple[int, str] | None:
-    """A program that writes a workbook leaves its totals at 0, for a spreadsheet to work out."""
+    """Return a last row of zeros, as totals are until a spreadsheet has worked them out."""
     last = len(table.frame) - 1
     if table.is_text or last < _FEWEST_ADDENDS:
         return None

@@ -161,5 +161,5 @@ def _with_value_labels(table: Table, labels: Mapping[str, Mapping[Any, str]]) ->
 
 
 def _in_order(code: Any) -> tuple[bool, Any]:
-    """Stata's .a and .b are letters among numbers."""
+    """Return a key that sorts letters, such as Stata's .a and .b, after numbers."""
     return isinstance(code, str), code

@@ -86,7 +86,7 @@ def outcome_columns(table: Table, names: Iterable[str]) -> dict[str, pd.Series]:
 
 
 def refuse_misspelt_categories(table: Table, frame: pd.DataFrame, formulas: str) -> None:
-    """One "after" among many "After" would become a category of its own, unless C() asks for it."""
+    """Refuse one "after" among many "After", unless C() asks for it as a category."""
     uses = uses_of_columns(formulas, frame.columns.__contains__)
     for word in frame.select_dtypes("category"):
         if Use.CATEGORY not in uses.get(word, ()):

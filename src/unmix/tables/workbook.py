@@ -60,7 +60,7 @@ def read_workbook(name: str, content: bytes, options: ReadOptions) -> Table:
 
 
 def _holds_data(sheet: Any) -> bool:
-    """Tell a table from a cover sheet, which has hardly a number."""
+    """Return whether it is a table and not a cover sheet, which has hardly a number."""
     rows = sheet.to_python(nrows=FIRST_ROWS)
     with_numbers = sum(any(is_number(str(cell).strip()) for cell in row) for row in rows)
     return with_numbers >= max(1, sum(map(any, rows)) // 2)

@@ -163,7 +163,7 @@ class _FreeColumns(NamedTuple):
         return rest * (np.abs(rest).max(axis=0) > _SPANNED * np.abs(vectors).max(axis=0))
 
     def remove_from_columns(self, dictionary: Dictionary) -> Dictionary:
-        """The lengths that it had remain as bounds."""
+        """Return the columns' parts outside the span. Their former lengths remain as bounds."""
         if not len(self.numbers):
             return dictionary
         remove, size = self.remove_from, len(self.columns)

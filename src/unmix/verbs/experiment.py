@@ -247,7 +247,7 @@ class Experiment:
         return self._ledger
 
     def _record(self, record: Record) -> None:
-        """Reading the record back, not applying it, keeps memory from running ahead of the disk."""
+        """Append a record and read it back, so that memory never runs ahead of the disk."""
         self._journal.append(record)
         self._current()
 

@@ -72,7 +72,7 @@ def plan_sample(
 
 
 def _doubts(mixture: Mixture, weight_margins: Floats, n_samples: int) -> list[str]:
-    """The bound describes large samples: ones that already pin each weight well away from 0."""
+    """Return a note if the sample is too small for the bound, which needs weights clear of 0."""
     shortfall = np.max(2 * weight_margins / mixture.weights) ** 2
     if shortfall <= 1:
         return []

@@ -224,7 +224,7 @@ def read_formula(
 
 
 def _context_for(factors: list[Any], context: Mapping[str, Any]) -> dict[str, Any]:
-    """Only what the code names, so that a result holds on to nothing else of the caller's."""
+    """Return only the variables that the code names, so that a result holds on to no others."""
     from formulaic.transforms import TRANSFORMS
 
     words = {word for each in factors for word in re.findall(r"\w+", each.expr)}
