@@ -208,3 +208,8 @@ def test_there_is_no_result_before_a_reply_and_no_journal_to_open(path):
         unmix.Experiment.open(path)
     with pytest.raises(unmix.InputError, match="no replies yet"):
         unmix.Experiment(path, 12, **PUBLISHED).result()
+
+
+def test_a_numpy_boolean_states_the_baseline(tmp_path):
+    unmix.Experiment(tmp_path / "run.jsonl", 5, baseline=np.False_)
+    assert unmix.Experiment.open(tmp_path / "run.jsonl").settings.baseline is False

@@ -67,6 +67,8 @@ class Settings:
             raise InputError(
                 f"baseline must be True, False or None, not {self.baseline!r}. Its size is learnt."
             )
+        if self.baseline is not None:
+            object.__setattr__(self, "baseline", bool(self.baseline))
         check_count("seed", self.seed, least=0)
         if self.polish not in (True, False):
             raise InputError(f"polish must be True or False, not {self.polish!r}.")
