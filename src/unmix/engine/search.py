@@ -78,8 +78,11 @@ def find_maxima(
     race = Race(sample, model, starts, effort, run_streams(model, rng))
     # A sample's maxima cost more to finish on all the rows than a pause could save.
     found = race.run(math.inf if problem.wider else _FIRST_LEG / pass_cost)
+    maxima = _settle(problem, model, found, rng)
+    if race.is_over:
+        return Outcome(found, maxima)
     resume = functools.partial(_second_leg, problem, model, race, effort, found, rng)
-    return Outcome(found, _settle(problem, model, found, rng), None if race.is_over else resume)
+    return Outcome(found, maxima, resume) if maxima else resume()
 
 
 def _second_leg(
