@@ -78,7 +78,7 @@ def main() -> None:
     warnings.simplefilter("ignore", unmix.FitWarning)
     losses: dict[str, list[float]] = {}
     for kind, x in problems(arguments.problems, arguments.wide, arguments.seed):
-        chosen = unmix.fit(x, family="gaussian")
+        chosen = unmix.fit(x, family="gaussian", rng=0)
         losses.setdefault(kind, []).append(chosen.bic - best_named(x, chosen, arguments.rivals))
     losses["**all**"] = [*itertools.chain(*losses.values())]
     print_section(

@@ -27,6 +27,7 @@ PILOT       = Effort(2,  0.0,   2,     2,     60, 3, 20.0, ROUGHLY)
 FIRST_LOOK  = Effort(1,  0.0, 100,     1,    100, 1, 10.0, SCREENING)      # at each candidate
 SECOND_LOOK = Effort(3,  2.0, 100,    15,    600, 1, 20.0, RACING)         # at the leaders
 LONG_LOOK   = Effort(8,  3.0, 100,    60,  1_000, 3, 20.0, SCREENING._replace(max_passes=100))
+CHALLENGE   = LONG_LOOK._replace(patience=45, max_attempts=45, fresh_starts=1)  # by a near loser
 RESAMPLING  = Effort(2,  1.0, 100,     8,  2_000, 1, 20.0, BRISKLY)        # a bootstrap replicate
 BRISK       = Effort(3,  4.0, 100,    60,  2_000, 2, 20.0, BRISKLY)        # one of many series
 THOROUGH    = Effort(8, 10.0, 100, 3_000, 20_000, 3, 20.0, RACING)

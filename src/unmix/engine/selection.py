@@ -10,7 +10,7 @@ from unmix.engine.candidates import Candidate, best_of, is_one_fewer, is_worth_t
 from unmix.engine.finish import finish
 from unmix.engine.problem import Problem
 from unmix.engine.search import find_maxima
-from unmix.engine.shortlist import descend, leading_names, look_again, screen, start_neighbours
+from unmix.engine.shortlist import challenge, descend, leading_names, look_again, screen, start_neighbours
 from unmix.errors import InputError
 from unmix.progress import Progress
 
@@ -56,6 +56,9 @@ def select(
         if has_screened:
             look_again(problem, candidates, rng)
         best = _search_leaders(problem, candidates, rng, may_pause)
+        if has_screened and best.maxima:
+            challenge(problem, candidates, rng)
+            best = _search_leaders(problem, candidates, rng, may_pause)
         if not (fresh := beyond(best)):
             break
     if not best.maxima:

@@ -7,9 +7,10 @@ import numpy as np
 
 from unmix.engine.candidates import Candidate, best_of, is_one_fewer, warm_starts, without_one
 from unmix.engine.climb import climb
+from unmix.engine.criteria import chance_gain
 from unmix.engine.finish import polish
 from unmix.engine.pool import Maximum
-from unmix.engine.presets import CHECKING, FIRST_LOOK, POLISHING, SECOND_LOOK
+from unmix.engine.presets import CHALLENGE, CHECKING, FIRST_LOOK, POLISHING, SECOND_LOOK
 from unmix.engine.problem import Problem
 from unmix.engine.protocol import Model
 from unmix.engine.runs import converge, run_race
@@ -21,6 +22,8 @@ from unmix.progress import Progress
 _CONTENDERS, _MOST_SPARE, _LEADING_STRUCTURES = 4, 3, 3
 _COSTLY_PASS = 5e5  # in the units of `Model.pass_cost`
 _LOOK_BUDGET = 1.5e8  # likewise, for a second look that brings no clear gain
+_CHALLENGE_BUDGET, _FEWEST_PASSES = 4e6, 60  # likewise, for each challenger; fewer find nothing
+_CHALLENGERS, _REACH = 6, 4.0  # the second in chance gains: how far behind in BIC one may be
 CLOSE = 10.0  # in BIC
 
 
@@ -136,10 +139,17 @@ def _try_starts(
     effort = FIRST_LOOK._replace(max_attempts=0, bar=bar)
     starts = [candidate.model.adopt(theta) for theta in thetas]
     found = run_race(problem.sample, candidate.model, starts, effort, stream)
+    return _keep_if_better(problem, candidate, found, best.bic)
+
+
+def _keep_if_better(
+    problem: Problem, candidate: Candidate, found: list[Maximum], lowest_bic: float
+) -> bool:
+    """Return whether these maxima improve on the candidate's, whose place they then take."""
     if not found or (candidate.found and found[0].loglik <= candidate.found[0].loglik):
         return False
     candidate.found = found
-    score(problem, candidate, best.bic)
+    score(problem, candidate, lowest_bic)
     return True
 
 
@@ -200,6 +210,27 @@ def _hopefuls(problem: Problem, candidates: list[Candidate]) -> list[Candidate]:
         and (each.penalty < best.penalty or each.model.n_components == best.model.n_components)
     ]
     return hopefuls + unfitted[:_CONTENDERS]
+
+
+def challenge(problem: Problem, candidates: list[Candidate], rng: np.random.Generator) -> None:
+    """Give the nearest losers as many attempts to beat the winner as a small budget allows.
+
+    A narrow component is found only by a start that lands on it, so a screening may miss it.
+    """
+    best, sample = best_of(candidates), problem.sample
+    reach = _REACH * chance_gain(best.model.n_parameters, best.model.n_components)
+    near = [each for each in candidates if not each.finished and each.bic < best.bic + reach]
+    jobs = {}
+    for rival in sorted(near, key=lambda each: each.bic)[:_CHALLENGERS]:
+        passes = int(_CHALLENGE_BUDGET / rival.model.pass_cost(sample.weights.size))
+        if passes >= _FEWEST_PASSES:
+            bar = rival.bar(_sample_bic(problem, best) + CLOSE) * sample.unit
+            effort = CHALLENGE._replace(max_passes=passes, bar=bar)
+            starts, stream = warm_starts(rival, candidates), new_streams(rng, 1)[0]
+            jobs[rival] = sample, rival.model, starts, effort, stream
+    runs = map_in_threads(lambda job: run_race(*job), list(jobs.values()))
+    for rival, found in zip(jobs, runs, strict=True):
+        _keep_if_better(problem, rival, found, best.bic)
 
 
 def start_neighbours(
