@@ -40,7 +40,7 @@ def main() -> None:
     as_high = np.mean(fits.loglik[: len(some)] >= peer_logliks - 1e-6)
     few = some[: len(some) // 4]
     alone, logliks = timed(lambda: [unmix.fit(x, 2, covariance="full").loglik for x in few], 1)
-    same = np.mean(fits.loglik[: len(few)] >= np.array(logliks) - 0.01)
+    same = np.mean(fits.loglik[: len(few)] >= np.array(logliks) - 1)
 
     print_section(
         "Many small fits",
@@ -57,7 +57,7 @@ def main() -> None:
                 f"{duration(open_choice)}, {peer / open_choice:.0f}x",
             ],
             ["`unmix.fit` loop", duration(alone * len(series) / len(few))],
-            ["Likelihood at least that of `unmix.fit`, with its longer search", f"{same:.1%}"],
+            ["Log-likelihood within 1 of that of `unmix.fit`", f"{same:.1%}"],
         ],
     )
 

@@ -14,7 +14,7 @@ from unmix.numerics.draws import Stream
 from unmix.numerics.kernel import inner, kernel
 from unmix.numerics.matrices import copy, fill
 from unmix.numerics.packs import LANES, aligned_zeros, pack_count
-from unmix.numerics.threads import map_in_threads, spans
+from unmix.numerics.threads import map_in_threads, spans, threads_at_hand
 
 _FINISH = CLIMB._replace(goal=FINISHING._replace(tolerance=1e-5, patience=2))
 _POOL_SIZE = 3
@@ -99,7 +99,8 @@ def search_each(
         )
 
     size = min(_MOST_SETS_A_TASK, math.ceil(_TASK_COST / model.pass_cost(n_packs * LANES)))
-    map_in_threads(search, spans(count, min(size, -(-count // 4)) or 1))
+    size = min(size, -(-count // 4)) if threads_at_hand() > 1 else count
+    map_in_threads(search, spans(count, size or 1))
     return best
 
 
@@ -151,7 +152,7 @@ def _search(
                 copy(pool.thetas[count], leaders[count])
                 count += 1
             starts = leaders[:count]
-            if not count:
+            if count == 0 or (count == 1 and pool.gaps[0] < finish.goal.tolerance):
                 break
         copy(pool.thetas[0], best.thetas[i])
         best.logliks[i], best.gaps[i] = pool.logliks[0], pool.gaps[0]

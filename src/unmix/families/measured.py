@@ -213,6 +213,9 @@ class StackedUnits(Protocol):
     def estimate(self, standard: Floats, responsibilities: Floats) -> Floats:
         """Return thetas fitted to values weighted as in (series, k, rows), but for the weights."""
 
+    def variances(self, series: Ints, thetas: Floats) -> Floats:
+        """Return those of the components of some series of one column, in the user's units."""
+
     def cdf(self, series: Ints, values: Floats, thetas: Floats) -> Floats:
         """Return shares, (series, k, m), at values (series, m) in the user's units."""
 

@@ -27,6 +27,11 @@ def thread_count() -> int:
     return os.cpu_count() or 1
 
 
+def threads_at_hand() -> int:
+    """Return how many threads this one may use. A worker that waited on its pool could deadlock."""
+    return 1 if threading.current_thread().name.startswith(_PREFIX) else thread_count()
+
+
 def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Apply a function to each item, and return the results in the items' order."""
     items = list(items)
@@ -42,8 +47,7 @@ def stream_in_threads(
 
     After an interrupt or an error, the items in hand stop at their next `checkpoint`.
     """
-    # A worker that waited on its own pool could deadlock, so nested calls run in place.
-    if threading.current_thread().name.startswith(_PREFIX) or (threads := thread_count()) == 1:
+    if (threads := threads_at_hand()) == 1:
         for item in items:
             checkpoint()
             yield function(item)

@@ -213,6 +213,9 @@ class StackedDistributions:
         means, variances = weighted_moments(standard, responsibilities)
         return as_theta(self.distribution.parameters_of(means[..., 0], variances[..., 0, 0]))
 
+    def variances(self, series: Ints, thetas: Floats) -> Floats:
+        return self.distribution.moments_of(self._parameters(thetas))[1]
+
     def cdf(self, series: Ints, values: Floats, thetas: Floats) -> Floats:
         return self.distribution.frozen(self._parameters(thetas)[:, :, None]).cdf(values[:, None])
 

@@ -72,6 +72,9 @@ class StackedGaussians:
         thetas = self.components(1, "full").join(0.0, *flat)
         return thetas.reshape(*means.shape[:2], *thetas.shape[1:])
 
+    def variances(self, series: Ints, thetas: Floats) -> Floats:
+        return thetas[..., 0, 0] * self.scale.spread[series] ** 2
+
     def cdf(self, series: Ints, values: Floats, thetas: Floats) -> Floats:
         standard = (values - self.scale.centre[series]) / self.scale.spread[series]
         return LocationScale(thetas[..., 1, :1], np.sqrt(thetas[..., 0, :1])).cdf(standard[:, None])

@@ -8,8 +8,9 @@ import numpy as np
 from unmix.engine.layout import weights_of
 from unmix.families.family import Request
 from unmix.families.registry import family_named
-from unmix.fitting.many.choice import DOUBTFUL, Choice, choose, surprise_of
+from unmix.fitting.many.choice import Choice, choose
 from unmix.fitting.many.stack import Stack
+from unmix.fitting.many.windows import DOUBTFUL, surprise_of
 from unmix.fitting.shapes.cells import SCORES
 from unmix.fitting.shapes.contest import SURCHARGE
 from unmix.fitting.shapes.misfit import chance_of_misfit

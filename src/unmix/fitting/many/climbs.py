@@ -1,0 +1,107 @@
+"""One model's best maximum on each series of a stack."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from unmix.engine.batch import search_each
+from unmix.engine.layout import weights_of
+from unmix.engine.optimiser import ALWAYS
+from unmix.engine.pool import Pool
+from unmix.engine.presets import BRISK, CONVERGED_GAP, FINISHING
+from unmix.engine.race import Effort
+from unmix.fitting.many.stack import Stack
+from unmix.fitting.many.windows import DOUBTFUL, crowded_windows, surprise_of, with_component_on
+from unmix.mixing.components import Components
+from unmix.mixing.constant import ConstantWeights
+from unmix.numerics.arrays import Bools, Floats, Ints
+from unmix.numerics.draws import Stream
+
+_TO_THE_TOP = BRISK.goal._replace(tolerance=1e-5)
+_ONE_START = BRISK._replace(max_attempts=1, goal=_TO_THE_TOP)
+_FROM_MOMENTS = BRISK._replace(max_attempts=0, goal=_TO_THE_TOP._replace(acceleration=ALWAYS))
+_FROM_WINDOW = BRISK._replace(max_attempts=0, optimism=4.0, bar=0.0, goal=_TO_THE_TOP)
+# A brisk climb may stop on a slope that leads to collapse, and crowd out the admissible maxima.
+_STUBBORN = BRISK._replace(goal=FINISHING._replace(max_passes=300))
+_PASSES_PER_PARAMETER = 100
+_BEYOND_CHANCE = 12.0  # a gain that no narrow component makes without a large surprise
+_WINDOW_SLACK = 1.5  # by which a window may gain more than it promises
+
+
+@dataclass(frozen=True)
+class Climbs:
+    """A search of some series. A maximum is of no use below its series' log-likelihood in `bars`."""
+
+    stack: Stack
+    series: Ints
+    model: ConstantWeights
+    stream: Stream
+    bars: Floats
+
+    def first(self, warm: list[Floats]) -> Pool:
+        """Return the maxima from one new start each, and from these mixtures of every series."""
+        units, effort = self.stack.units, _ONE_START
+        if self.model.n_components == 1:
+            warm = [units.estimate(units.standard, self.stack.weights[:, None])]
+            weights_of(warm[0])[:], effort = 1.0, _FROM_MOMENTS
+        starts = self._starts([thetas[self.series] for thetas in warm])
+        batch = units.batch(self.series)
+        return search_each(batch, self.model, self.stream, effort, starts, self.bars)
+
+    def improve(self, found: Pool, hosts: Floats, host_logliks: Floats, is_tied: bool) -> None:
+        """Search on, in place, where a higher maximum is likely. The hosts have fewer components."""
+        stack, series = self.stack, self.series
+        is_doubtful, can_scan = np.ones(len(series), bool), np.zeros(len(series), bool)
+        if stack.values.shape[1] == 1:
+            is_doubtful = ~(surprise_of(stack, series, found.thetas) < DOUBTFUL)
+            is_doubtful |= found.logliks == -math.inf
+            can_scan = np.isfinite(host_logliks) & (stack.totals == stack.lengths)[series]
+            can_scan &= stack.family.is_continuous
+            is_slight = (found.logliks < host_logliks + _BEYOND_CHANCE) & (not is_tied)
+            if (own := np.flatnonzero(can_scan & (is_doubtful | is_slight))).size:
+                self._try_windows(found, own, hosts[own], host_logliks[own])
+        self._search_again(found, is_doubtful & (~can_scan | (found.logliks == -math.inf)), BRISK)
+        self._search_again(found, (found.logliks == -math.inf) & (self.bars == -math.inf), _STUBBORN)
+
+    def _try_windows(self, found: Pool, places: Ints, hosts: Floats, host_logliks: Floats) -> None:
+        series = self.series[places]
+        for windows in crowded_windows(self.stack, series, hosts).T:
+            bars = np.maximum(found.logliks, self.bars)[places]
+            if (hopeful := host_logliks + windows["gain"] + _WINDOW_SLACK > bars).any():
+                own = with_component_on(
+                    self.stack, series[hopeful], hosts[hopeful], windows[hopeful]
+                )
+                self._climb_again(found, places[hopeful], _FROM_WINDOW, own, bars[hopeful])
+
+    def _search_again(self, found: Pool, chosen: Bools, effort: Effort) -> None:
+        if (places := np.flatnonzero(chosen)).size:
+            is_known = np.isfinite(found.logliks[places, None, None, None])
+            known = np.where(is_known, found.thetas[places], 0.0)
+            effort = effort._replace(max_passes=_PASSES_PER_PARAMETER * self.model.n_parameters)
+            self._climb_again(found, places, effort, known, self.bars[places])
+
+    def _climb_again(
+        self, found: Pool, places: Ints, effort: Effort, thetas: Floats, bars: Floats
+    ) -> None:
+        """Search these series from a mixture for each, and keep what improves on `found`."""
+        batch, starts = self.stack.units.batch(self.series[places]), self._starts([thetas])
+        again = search_each(batch, self.model, ~self.stream, effort, starts, bars)
+        wins = again.logliks > found.logliks[places] + CONVERGED_GAP
+        for column, better in zip(found, again, strict=True):
+            column[places[wins]] = better[wins]
+
+    def _starts(self, mixtures: list[Floats]) -> Floats | None:
+        """Return these as each series' starts, with empty places for any further components."""
+        if not mixtures:
+            return None
+        starts = np.zeros((len(mixtures[0]), len(mixtures), *self.model.theta_shape))
+        for slot, thetas in enumerate(mixtures):
+            starts[:, slot, : thetas.shape[1]] = converted(self.model.components, thetas)
+        return starts
+
+
+def converted(components: Components, thetas: Floats) -> Floats:
+    """Return a mixture for each series, stored as these components are."""
+    flat = components.convert(thetas.reshape(-1, *thetas.shape[2:]))
+    return flat.reshape(*thetas.shape[:2], *flat.shape[1:])
