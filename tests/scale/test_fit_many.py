@@ -123,3 +123,37 @@ def test_threads_and_saving_change_nothing(rng, monkeypatch, tmp_path):
 def test_what_is_no_set_of_series_is_refused(series):
     with pytest.raises(unmix.InputError):
         unmix.fit_many(series, 2)
+
+
+def test_a_narrow_group_inside_a_wide_one_is_as_likely_as_the_planted(rng):
+    centres = rng.uniform(-1.5, 1.5, (100, 1))
+    series = np.hstack([rng.normal(size=(100, 185)), rng.normal(centres, 0.05, (100, 15))])
+    planted = np.log(0.925 * norm.pdf(series) + 0.075 * norm.pdf(series, centres, 0.05)).sum(axis=1)
+    fits = unmix.fit_many(series, 2, covariance="full")
+    assert np.mean(fits.loglik >= planted) >= 0.98
+
+
+@pytest.mark.parametrize(
+    ("noise", "options"),
+    [
+        (lambda rng, n: rng.normal(0, 3, n), {"covariance": "full"}),
+        (lambda rng, n: rng.gamma(3, 0.5, n), {}),
+        (lambda rng, n: rng.uniform(0, 3, n), {}),
+        (lambda rng, n: rng.standard_t(4, n), {}),
+    ],
+    ids=["overlapping", "skewed", "flat", "long-tailed"],
+)
+def test_the_short_search_reaches_what_a_single_fit_does(rng, noise, options):
+    series = [noise(rng, 200) + 5 * (rng.random(200) < 0.4) for _ in range(25)]
+    alone = [unmix.fit(values, 2, rng=0, **options).loglik for values in series]
+    shortfalls = alone - unmix.fit_many(series, 2, rng=0, **options).loglik
+    assert np.sum(shortfalls > 1) <= 2
+    assert shortfalls.max() < 10
+
+
+def test_a_flat_group_beside_two_others_is_not_cut_up(rng):
+    series = [
+        np.r_[rng.normal(-300, 20, 60), rng.uniform(0, 500, 400), rng.normal(900, 60, 60)]
+        for _ in range(3)
+    ]
+    assert unmix.fit_many(series, rng=0).n_components.tolist() == [3, 3, 3]

@@ -10,7 +10,14 @@ from unmix.engine.candidates import Candidate, best_of, is_one_fewer, is_worth_t
 from unmix.engine.finish import finish
 from unmix.engine.problem import Problem
 from unmix.engine.search import find_maxima
-from unmix.engine.shortlist import challenge, descend, leading_names, look_again, screen, start_neighbours
+from unmix.engine.shortlist import (
+    challenge,
+    descend,
+    leading_names,
+    look_again,
+    screen,
+    start_neighbours,
+)
 from unmix.errors import InputError
 from unmix.progress import Progress
 

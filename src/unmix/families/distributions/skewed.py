@@ -17,6 +17,7 @@ _NODES = special.expit(math.pi * np.sinh(_STEPS))
 _WEIGHTS = math.pi * np.cosh(_STEPS) * _NODES * _NODES[::-1] / 14
 _HALVINGS, _FARTHEST = 52, 50.0  # on the scale of asinh
 _NORMAL = 1e15  # degrees of freedom
+_CANCELLED = 1e-4  # of the normal's tail: in less, Owen's formula has lost four digits
 
 
 class _SkewT(stats.rv_continuous):
@@ -56,7 +57,15 @@ class _SkewT(stats.rv_continuous):
 
 
 class _SkewNormal(type(stats.skewnorm)):  # type: ignore[misc]
-    _cdf, _sf, _ppf, _isf = _SkewT._cdf, _SkewT._sf, _SkewT._ppf, _SkewT._isf
+    _sf, _ppf, _isf = _SkewT._sf, _SkewT._ppf, _SkewT._isf
+
+    def _cdf(self, z: Floats, shape: Floats, degrees: Any = _NORMAL) -> Floats:
+        z, outwards = np.broadcast_arrays(z, np.where(z > 0, shape, -shape))
+        normal = special.ndtr(-np.abs(z))
+        tail = np.array(normal + 2 * special.owens_t(z, outwards))
+        is_light = tail < _CANCELLED * normal
+        tail[is_light] = _tail(z[is_light], outwards[is_light], degrees)
+        return np.where(z > 0, 1 - tail, tail)
 
 
 def _tail(z: Floats, shape: Floats, degrees: Any) -> Floats:

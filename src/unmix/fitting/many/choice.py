@@ -51,9 +51,12 @@ class Choice:
             own[(series[wins], *map(slice, new.shape[1:]))] = new[wins]
 
 
-def choose(stack: Stack, request: Request, stream: Stream) -> tuple[Choice, Floats]:
+def choose(
+    stack: Stack, request: Request, stream: Stream, bic_to_beat: Floats | float = math.inf
+) -> tuple[Choice, Floats]:
     """Return each series' best maximum among the models asked for, and its evidence for several."""
-    first, variants, bics = request.first_counts[0], request.family.variants, {}
+    first, variants = request.first_counts[0], request.family.variants
+    bics: dict[int, Floats] = {}
     everyone, best, fewer = np.arange(len(stack)), Choice.empty(stack, first), None
     # One component is the measure of the evidence, and in one column each fit hosts the next.
     for k in range(1, first if stack.values.shape[1] == 1 else min(first, 2)):
@@ -72,7 +75,8 @@ def choose(stack: Stack, request: Request, stream: Stream) -> tuple[Choice, Floa
             if (series := np.flatnonzero(is_open & has_room(model, stack.totals))).size:
                 warm = [peers] if place else []
                 warm += [fewer] if fewer and k > first else []
-                found = _search(stack, series, k, variant, stream, best.bic, warm, fewer)
+                lowest = np.minimum(best.bic, bic_to_beat)
+                found = _search(stack, series, k, variant, stream, lowest, warm, fewer)
                 found.variant[:] = place
                 peers.improve(series, found)
                 best.improve(series, found)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unmix.engine.batch import search_each
+from unmix.engine.criteria import chance_gain
 from unmix.engine.layout import weights_of
 from unmix.engine.optimiser import ALWAYS
 from unmix.engine.pool import Pool
@@ -20,8 +21,9 @@ from unmix.numerics.draws import Stream
 
 _TO_THE_TOP = BRISK.goal._replace(tolerance=1e-5)
 _ONE_START = BRISK._replace(max_attempts=1, goal=_TO_THE_TOP)
-_FROM_MOMENTS = BRISK._replace(max_attempts=0, goal=_TO_THE_TOP._replace(acceleration=ALWAYS))
-_FROM_WINDOW = BRISK._replace(max_attempts=0, optimism=4.0, bar=0.0, goal=_TO_THE_TOP)
+_GIVEN_STARTS = _ONE_START._replace(max_attempts=0)
+_FROM_MOMENTS = _GIVEN_STARTS._replace(goal=_TO_THE_TOP._replace(acceleration=ALWAYS))
+_FROM_WINDOW = _GIVEN_STARTS._replace(optimism=4.0, bar=0.0)
 # A brisk climb may stop on a slope that leads to collapse, and crowd out the admissible maxima.
 _STUBBORN = BRISK._replace(goal=FINISHING._replace(max_passes=300))
 _PASSES_PER_PARAMETER = 100
@@ -31,7 +33,7 @@ _WINDOW_SLACK = 1.5  # by which a window may gain more than it promises
 
 @dataclass(frozen=True)
 class Climbs:
-    """A search of some series. A maximum is of no use below its series' log-likelihood in `bars`."""
+    """A search of some series. A maximum below its series' log-likelihood in `bars` is no use."""
 
     stack: Stack
     series: Ints
@@ -50,29 +52,35 @@ class Climbs:
         return search_each(batch, self.model, self.stream, effort, starts, self.bars)
 
     def improve(self, found: Pool, hosts: Floats, host_logliks: Floats, is_tied: bool) -> None:
-        """Search on, in place, where a higher maximum is likely. The hosts have fewer components."""
+        """Search on, in place, where a higher maximum is likely. Hosts have fewer components."""
         stack, series = self.stack, self.series
         is_doubtful, can_scan = np.ones(len(series), bool), np.zeros(len(series), bool)
         if stack.values.shape[1] == 1:
             is_doubtful = ~(surprise_of(stack, series, found.thetas) < DOUBTFUL)
-            is_doubtful |= found.logliks == -math.inf
-            can_scan = np.isfinite(host_logliks) & (stack.totals == stack.lengths)[series]
-            can_scan &= stack.family.is_continuous
+            is_doubtful |= np.isinf(found.logliks)
+            is_unweighted = (stack.totals == stack.lengths)[series]
+            can_scan = np.isfinite(host_logliks) & is_unweighted & stack.family.is_continuous
             is_slight = (found.logliks < host_logliks + _BEYOND_CHANCE) & (not is_tied)
             if (own := np.flatnonzero(can_scan & (is_doubtful | is_slight))).size:
-                self._try_windows(found, own, hosts[own], host_logliks[own])
-        self._search_again(found, is_doubtful & (~can_scan | (found.logliks == -math.inf)), BRISK)
-        self._search_again(found, (found.logliks == -math.inf) & (self.bars == -math.inf), _STUBBORN)
+                # A poor fit says little of what its model can do, so the bar rules out no window.
+                bars = np.where(is_doubtful, -math.inf, self.bars)[own]
+                self._try_windows(found, own, hosts[own], host_logliks[own], bars)
+        has_none = np.isinf(found.logliks)
+        reach = chance_gain(self.model.n_parameters, self.model.n_components)
+        is_hopeful = np.where(has_none, host_logliks, found.logliks) + reach > self.bars
+        self._search_again(found, is_doubtful & is_hopeful & (has_none | ~can_scan), BRISK)
+        self._search_again(found, np.isinf(found.logliks) & np.isinf(self.bars), _STUBBORN)
 
-    def _try_windows(self, found: Pool, places: Ints, hosts: Floats, host_logliks: Floats) -> None:
-        series = self.series[places]
-        for windows in crowded_windows(self.stack, series, hosts).T:
-            bars = np.maximum(found.logliks, self.bars)[places]
+    def _try_windows(
+        self, found: Pool, places: Ints, hosts: Floats, host_logliks: Floats, bars: Floats
+    ) -> None:
+        """Climb from each window whose promise reaches the bar, and the best maximum so far."""
+        stack, series = self.stack, self.series[places]
+        for windows in crowded_windows(stack, series, hosts).T:
+            bars = np.maximum(found.logliks[places], bars)
             if (hopeful := host_logliks + windows["gain"] + _WINDOW_SLACK > bars).any():
-                own = with_component_on(
-                    self.stack, series[hopeful], hosts[hopeful], windows[hopeful]
-                )
-                self._climb_again(found, places[hopeful], _FROM_WINDOW, own, bars[hopeful])
+                starts = with_component_on(stack, series[hopeful], hosts[hopeful], windows[hopeful])
+                self._climb_again(found, places[hopeful], _FROM_WINDOW, starts, bars[hopeful])
 
     def _search_again(self, found: Pool, chosen: Bools, effort: Effort) -> None:
         if (places := np.flatnonzero(chosen)).size:

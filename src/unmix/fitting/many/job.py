@@ -109,9 +109,9 @@ class Job:
         if request.has_open_family:
             settled, doubtful = shapes.review(stack, choice, request, stream)
             again |= doubtful
-            for own, rival, found, lead in settled:
+            for own, rival, found, own_evidence in settled:
                 noted = {i: remarks[p] for i, p in enumerate(own.tolist()) if p in remarks}
-                parts.append((places[own], Solutions.of_choice(rival, found, -lead, noted)))
+                parts.append((places[own], Solutions.of_choice(rival, found, own_evidence, noted)))
         return parts + [self._fit_alone(series, place) for place in places[again].tolist()]
 
     def _check(self, series: Series, place: int) -> tuple[Account, Columns, Any]:
