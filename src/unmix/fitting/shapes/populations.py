@@ -93,12 +93,18 @@ def lead_of_one_population(
         return -math.inf
     if _is_log_concave(edges, masses):  # the mixture is one population itself
         return math.inf
+    of_mixture = _aic(counts, masses * (counts.sum() / masses.sum()), n_parameters)
+    return of_mixture - _aic(counts, *fit_one_population(edges, counts))
 
-    def aic(expected: Floats, size: float) -> float:
-        return 2 * (min(size, len(counts) - 1) - float(counts @ np.log(expected + 1e-300)))
 
-    best = min(aic(*fit_log_concave(own, counts)) for own in _scales(edges, counts))
-    return aic(masses * (counts.sum() / masses.sum()), n_parameters) - best
+def fit_one_population(edges: Floats, counts: Floats) -> tuple[Floats, int]:
+    """Return the counts that the best log-concave density expects, and its number of parameters."""
+    fits = (fit_log_concave(own, counts) for own in _scales(edges, counts))
+    return min(fits, key=lambda fit: np.nan_to_num(_aic(counts, *fit), nan=np.inf))
+
+
+def _aic(counts: Floats, expected: Floats, size: float) -> float:
+    return 2 * (min(size, len(counts) - 1) - float(counts @ np.log(expected + 1e-300)))
 
 
 def _is_log_concave(edges: Floats, masses: Floats) -> bool:
