@@ -55,6 +55,25 @@ def test_two_laws_are_still_two(respond):
     assert [unmix.regress("y ~ x", frame_of(respond, s)).n_components for s in range(3)] == [2] * 3
 
 
+@pytest.mark.parametrize(
+    ("respond", "count"),
+    [
+        (lambda d, rng: d.x + np.exp(d.e), 1),
+        (lambda d, rng: d.x + rng.triangular(0, 0, 3, len(d)), 1),
+        (lambda d, rng: np.where(d.z, 2 * d.x, 8 - 2 * d.x) + rng.laplace(0, 0.6, len(d)), 2),
+        (lambda d, rng: d.x + 2.2 * d.z + d.e, 2),
+    ],
+    ids=["lognormal", "triangular", "two with Laplace noise", "two that make one peak"],
+)
+def test_many_rows_add_no_law_for_noise_that_no_family_quite_fits(respond, count):
+    assert unmix.regress("y ~ x", frame_of(respond, n=5000), range(1, 5)).n_components == count
+
+
+def test_laws_that_fan_out_are_not_taken_for_uneven_noise():
+    frames = [frame_of(lambda d, rng: d.x * (1 + d.z) + 1.4 * d.e, seed) for seed in range(12)]
+    assert sum(unmix.regress("y ~ x", frame).n_components == 2 for frame in frames) >= 9
+
+
 def test_close_parallel_laws_do_not_lose_for_slopes_that_they_share():
     frames = [frame_of(lambda d, rng: d.x + 2.6 * (d.id % 4 == 0) + d.e, s, 700) for s in range(5)]
     assert [unmix.regress("y ~ x", frame).n_components for frame in frames] == [2] * 5

@@ -126,7 +126,7 @@ def _with_count(request: Request, count: int) -> Request:
 
 
 def _note(rival: Rival, k: int, lead: float) -> str:
-    words = rival.model.words
+    words = rival.words
     count, (*earlier, last) = rival.score.n_components, words
     changes = f"{'; '.join(earlier)}; and {last}" if len(earlier) > 1 else " and ".join(words)
     if count == k:

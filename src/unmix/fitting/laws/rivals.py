@@ -1,10 +1,11 @@
 """A further law must beat fewer, better ones: with a curve, an interaction or other noise.
 
-Changes are added one at a time, on a sample of large data, for as long as each lowers BIC.
+Changes are added one at a time, on a sample of large data, for as long as each lowers BIC. The last
+may be to give the noise any shape that one population can have.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -13,11 +14,12 @@ import numpy as np
 from unmix.data.formulas.terms import Term
 from unmix.data.observations import Observations
 from unmix.data.subjects import by_row, by_subject, for_each_row, visit_counts
-from unmix.engine.criteria import bic_penalty, caution
+from unmix.engine.criteria import AIC, BIC, bic_penalty, caution, penalty
 from unmix.families.family import Request
 from unmix.families.regression.general.reading import linearised
 from unmix.families.regression.general.response import IDENTITY
 from unmix.fitting.laws.changes import Changed
+from unmix.fitting.laws.free_noise import free_noise
 from unmix.fitting.laws.suggestions import Residuals, suggestions
 from unmix.fitting.scores import Score
 from unmix.fitting.search import Search, climb_from, search
@@ -33,6 +35,18 @@ class Rival(NamedTuple):
     model: Changed
     found: Search
     score: Score  # for the rows as the user gave them
+    has_free_noise: bool = False  # in place of that of its family
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        """One for each change."""
+        return (*self.model.words, *["noise of a freer shape"] * self.has_free_noise)
+
+    @property
+    def resembles_a_mixture(self) -> bool:
+        """Whether further Gaussian laws could come as close to it as they liked."""
+        family = self.model.family
+        return self.has_free_noise or family.distribution != "gaussian" or bool(family.random)
 
     @property
     def standing(self) -> float:
@@ -58,7 +72,7 @@ class Contest:
         for count, bic in sorted((bics | {best.n_components: best.bic}).items()):
             if count == best.n_components > 1 and leader is None:
                 break
-            rival = self._improved(count, bic - lowest)
+            rival = self._improved(count, bic - lowest, may_free_noise=best.n_components > 1)
             if rival and rival.standing < lowest:
                 leader, lowest = rival, rival.standing
             elif leader:
@@ -66,56 +80,88 @@ class Contest:
         # Too few laws can hide the need for a change, so the leader's are tried on them too.
         while leader and leader.score.n_components - 1 in bics:
             fewer = self._fit(leader.model, by_row(self.data), leader.score.n_components - 1, None)
+            fewer = fewer and self._with_best_noise(fewer)
             if not (fewer and fewer.standing < leader.standing):
                 break
             leader = fewer
         return None if leader is None or self._is_won_back(leader, best) else leader
 
     def _is_won_back(self, rival: Rival, best: Score) -> bool:
-        """Return whether the user's laws lose to fewer only for parameters that they do not need.
+        """Return whether the user's laws lose to fewer only for the price of their parameters.
 
-        Both sides may then have one noise level, and be parallel too.
+        Both sides may have one noise level, and be parallel too. And where BIC has taken the last
+        law, and a rival could not be mistaken for a mixture, the two are compared by AIC.
         """
-        k, p, rows = best.n_components, self.data.x.shape[1], by_row(self.data)
-        most_saved = bic_penalty((k - 1) * (p + 1), self.data.total_weight)
-        if rival.score.n_components == k or rival.score.bic < best.bic - most_saved:
+        k, count, n = best.n_components, rival.score.n_components, self.data.total_weight
+        p, rows = self.data.x.shape[1], by_row(self.data)
+        criterion = AIC if count == k - 1 and not rival.resembles_a_mixture else BIC
+
+        def value(score: Score) -> float:
+            return score.by(criterion, n) + caution(score.n_components, n)
+
+        most_saved = penalty(criterion, (k - 1) * (p + 1), n)
+        if count == k or rival.score.by(criterion, n) < best.by(criterion, n) - most_saved:
             return False
 
         def leanest(model: Changed, count: int) -> float:
             even = replace(model.family, variants=("shared",))
             families = even, replace(even, shared=tuple(range(p)))
             fits = (self._fit(replace(model, family=own), rows, count, None) for own in families)
-            return min((fit.standing for fit in fits if fit), default=math.inf)
+            return min((value(fit.score) for fit in fits if fit), default=math.inf)
 
-        count = rival.score.n_components
-        lowest = min(rival.standing, leanest(rival.model, count) if count > 1 else math.inf)
-        return leanest(Changed(self.request.family), k) < lowest
+        lowest = min(value(rival.score), leanest(rival.model, count) if count > 1 else math.inf)
+        return min(value(best), leanest(Changed(self.request.family), k)) < lowest
 
-    def _improved(self, count: int, deficit: float) -> Rival | None:
+    def _improved(self, count: int, deficit: float, may_free_noise: bool) -> Rival | None:
         """Return so many laws with their best changes, unless those cannot make up the deficit."""
         seen = self.data.handful(max(_ROWS_SEEN // int(visit_counts(self.data).mean()), 300))
         ratio, is_whole = self.data.total_weight / seen.total_weight, len(seen) == len(self.data)
         price = math.log(seen.total_weight) if is_whole else _SAMPLED_PRICE
         rows = merge_copies(seen) if self.request.family.is_plain else by_row(seen)  # type: ignore[attr-defined]
+        if not (first := self._fit(Changed(self.request.family), rows, count, None)):
+            return None
+        best: Rival | None = self._with_changes(first, rows, price)
+        if best is first and not may_free_noise:
+            return None
+        if best and not is_whole:
+            freed = self._with_free_noise(best) if may_free_noise else ()
+            gain = max(own.score.loglik for own in (best, *freed)) - first.score.loglik
+            if best is not first and _OPTIMISM * ratio * 2 * gain < deficit:
+                return None
+            best = self._fit(best.model, by_row(self.data), count, best, may_search=False)
+        best = self._with_best_noise(best) if best and may_free_noise else best
+        return best if best and best.words else None
+
+    def _with_changes(self, best: Rival, rows: Observations, price: float) -> Rival:
+        """Return the rival with each change in turn that gains more than its parameters' price."""
 
         def bic(rival: Rival) -> float:
             return price * rival.score.n_parameters + rival.model.charge - 2 * rival.score.loglik
 
-        if not (first := self._fit(Changed(self.request.family), rows, count, None)):
-            return None
-        best = first
         for _ in range(_MOST_CHANGES):
             residuals = _residuals(best, rows, price)
             models = filter(self._is_allowed, suggestions(best.model, residuals, self.terms))
-            fitted = [self._fit(model, rows, count, best) for model in models]
+            fitted = [self._fit(model, rows, best.score.n_components, best) for model in models]
             if (leader := min(filter(None, [best, *fitted]), key=bic)) is best:
                 break
             best = leader
-        if best is first or is_whole:
-            return None if best is first else best
-        if _OPTIMISM * ratio * 2 * (best.score.loglik - first.score.loglik) < deficit:
-            return None
-        return self._fit(best.model, by_row(self.data), count, best, may_search=False)
+        return best
+
+    def _with_best_noise(self, rival: Rival) -> Rival:
+        """Return the rival, with its noise set free if that lowers its BIC."""
+        return min([rival, *self._with_free_noise(rival)], key=lambda own: own.score.bic)
+
+    def _with_free_noise(self, rival: Rival) -> Iterator[Rival]:
+        """Yield the rival with noise of any shape, unless its residuals are not that noise."""
+        family, data, k = rival.model.family, rival.found.data, rival.score.n_components
+        is_hidden = family.response.link != IDENTITY or family.is_censored or family.random
+        if is_hidden or self.request.outliers not in ("aside", "keep"):
+            return
+        is_pooled = family.variants == ("shared",)
+        replaced = sum(1 if own.is_shared or is_pooled else k for own in family.response.shapes[1:])
+        for gain, n_shapes in free_noise(rival.found.model, data):
+            score = _extended(rival.score, data, n_shapes - replaced, gain)
+            yield rival._replace(score=score, has_free_noise=True)
 
     def _is_allowed(self, model: Changed) -> bool:
         """Return whether the change goes with the user's rule for outliers."""
@@ -150,10 +196,21 @@ class Contest:
         if found is None or found.best.model.bounded:
             return None
         score = Score.of(found.best, found, found.standard.loglik_shift(data) + shift)
-        extra = bic_penalty(model.n_outside, data.total_weight) + model.charge
-        sizes = {"n_parameters": score.n_parameters + model.n_outside}
-        score = replace(score, bic=score.bic + extra, icl=score.icl + extra, **sizes)  # type: ignore[arg-type]
-        return Rival(model, found, score)
+        return Rival(model, found, _extended(score, data, model.n_outside, charge=model.charge))
+
+
+def _extended(
+    score: Score, data: Observations, n_more: int, gain: float = 0.0, charge: float = 0.0
+) -> Score:
+    """Return the score with more parameters, a gain in log-likelihood and a charge in BIC."""
+    extra = bic_penalty(n_more, data.total_weight) + charge - 2 * gain
+    return replace(
+        score,
+        n_parameters=score.n_parameters + n_more,
+        loglik=score.loglik + gain,
+        bic=score.bic + extra,
+        icl=score.icl + extra,
+    )
 
 
 def _residuals(rival: Rival, rows: Observations, price: float) -> Residuals:
