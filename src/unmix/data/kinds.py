@@ -35,7 +35,7 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d\b.*|\d\d?([/.])\d\d?\1\d{2,4}\b.*")
 class Choice(NamedTuple):
     families: dict[Any, str]  # of the columns to fit, in order
     left_out: dict[Any, str]  # the others, each with its reason
-    is_stated: bool = False  # the user named some family
+    stated: frozenset[str] = frozenset()  # the families that the user named
 
     @property
     def is_plain(self) -> bool:
@@ -46,17 +46,22 @@ class Choice(NamedTuple):
     @property
     def plain_family(self) -> str | None:
         """That family's name, unless it is left open."""
-        return next(iter(self.families.values())) if self.is_stated else None
+        return next(iter(self.families.values())) if self.stated else None
 
     @property
     def is_mixed(self) -> bool:
         """Whether the columns are more than Gaussian measurements."""
         return any(family != GAUSSIAN for family in self.families.values())
 
+    @property
+    def has_open_scales(self) -> bool:
+        """Whether there are measurements, and the user named the scale of none."""
+        return GAUSSIAN in self.families.values() and not self.stated & {GAUSSIAN, "lognormal"}
+
     def check(self, table: str, remedy: str) -> None:
         """Raise InputError if there is nothing to find groups in."""
         families = [*self.families.values()]
-        if not families or (families == [CATEGORICAL] and not self.is_stated):
+        if not families or (families == [CATEGORICAL] and not self.stated):
             lone = dict.fromkeys(self.families, "text, in which one column shows no classes")
             reasons = self._replace(left_out=self.left_out | lone).reasons() or "none is left"
             raise InputError(
@@ -71,7 +76,10 @@ class Choice(NamedTuple):
         """Return a sentence on what is used, and another on what is not."""
         used = quoted(self.families)
         if self.is_mixed:
-            used = "; ".join(f"{quoted(own)} as {name}" for name, own in _by_value(self.families))
+            used = "; ".join(
+                f"{quoted(own)} as {MEASUREMENTS if name == GAUSSIAN else name}"
+                for name, own in _by_value(self.families)
+            )
         return f"Using {used}." + f" Left out: {self.reasons()}. {remedy}." * bool(self.left_out)
 
 
@@ -147,9 +155,8 @@ def choose_families(
             return CATEGORICAL
         return COUNT_FAMILY if has_classes and _are_counts(cells[name]) else GAUSSIAN
 
-    return Choice(
-        {name: stated.get(name) or usual(name) for name in usable}, left_out, bool(stated)
-    )
+    families = {name: stated.get(name) or usual(name) for name in usable}
+    return Choice(families, left_out, frozenset(stated.values()))
 
 
 def _stated(family: Mapping[Any, Any], keys: list[Any]) -> dict[Any, str]:

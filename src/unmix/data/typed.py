@@ -30,6 +30,7 @@ class Typed:
 
     columns: Columns  # with the levels of its categories
     families: tuple[str, ...]  # of those that it uses
+    has_open_scales: bool  # its Gaussians may take a log scale
 
     def keep_usable(self, account: Account) -> tuple[Account, "Typed"]:
         """Return both without what is constant, or is a Gaussian that others determine."""
@@ -40,7 +41,9 @@ class Typed:
         if len(kept) < values.shape[1]:
             account = replace(account, data=replace(account.data, values=values[:, kept]))
         columns = replace(columns, used=tuple(columns.used[a] for a in kept))
-        return account.noting(*notes), Typed(columns, tuple(self.families[a] for a in kept))
+        families = tuple(self.families[a] for a in kept)
+        is_open = self.has_open_scales and GAUSSIAN in families
+        return account.noting(*notes), Typed(columns, families, is_open)
 
 
 class Chosen(NamedTuple):
@@ -102,7 +105,8 @@ def apply_choice(data: Any, choice: Choice) -> Chosen:
     points = Points(values, names and columns.labels)
     if choice.is_plain:
         return Chosen(points, choice.plain_family)
-    return Chosen(points, None, Typed(columns, tuple(choice.families.values())))
+    typed = Typed(columns, tuple(choice.families.values()), choice.has_open_scales)
+    return Chosen(points, None, typed)
 
 
 def _cells(data: Any) -> dict[Any, Any]:

@@ -41,7 +41,10 @@ DISTRIBUTIONS = {
 }
 
 _SHAPES = {name: shape for shape, name in NAMES.items()}
-_RESERVED = (*_SHAPES, *DISTRIBUTIONS, binomial.NAME, "regression", "independent", "categorical")
+_RESERVED = (
+    *(*_SHAPES, *DISTRIBUTIONS, binomial.NAME),
+    *("regression", "independent", "log-independent", "categorical"),
+)
 
 
 def register_distribution(distribution: Distribution) -> None:

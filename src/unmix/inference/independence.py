@@ -14,6 +14,8 @@ import numpy as np
 
 from unmix.data.observations import Observations
 from unmix.errors import InputError
+from unmix.families.gaussian.fitted_shaped import FittedShaped
+from unmix.families.gaussian.shaped import on_logs
 from unmix.families.independent.fitted import FittedIndependent
 from unmix.families.measured import MeasuredModel
 from unmix.limits import MAX_INFORMATION_PARAMETERS
@@ -61,6 +63,8 @@ def tabulate_dependence(
     """Return the columns of a table that has a row for each pair, the most dependent first."""
     from scipy.special import chdtrc
 
+    if isinstance(model, FittedShaped | FittedIndependent) and model.logs:
+        data, model = on_logs(data, model.logs), model.core
     residuals, data = _Residuals(model), replace(data, labels=None)
     starts, size = residuals.starts, model.n_components * (residuals.starts[-1] + 1)
     if size > MAX_INFORMATION_PARAMETERS:

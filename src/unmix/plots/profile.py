@@ -83,11 +83,19 @@ def _run(model: MeasuredModel, a: int, name: str, ends: Mapping[str, Floats]) ->
             return _PROBABILITY, Run("", [f"{name}={levels[1]}"], values[:, :, 1:])
         return _PROBABILITY, Run(name, [*map(str, levels)], values)
     place = model.schema.numeric.index(a) if isinstance(model, FittedIndependent) else a
-    means, sds = model.means[:, place], model.sds[:, place]  # type: ignore[attr-defined]
+    is_logged = a in getattr(model, "logs", ())
+    own: Any = model.core if is_logged else model  # type: ignore[attr-defined]
+    means, sds = own.means[:, place], own.sds[:, place]
     centre = model.weights @ means
     spread = np.sqrt(model.weights @ (sds**2 + (means - centre) ** 2))
-    values = with_ends(f"mean[{name}]" if f"mean[{name}]" in ends else "mean", means)
-    return _MEAN, Run("", [name], (values[:, :, None] - centre) / spread)
+    if is_logged:
+        tick, values = f"log {name}", np.log(with_ends(f"median[{name}]", np.exp(means)))
+    else:
+        tick, values = (
+            name,
+            with_ends(f"mean[{name}]" if f"mean[{name}]" in ends else "mean", means),
+        )
+    return _MEAN, Run("", [tick], (values[:, :, None] - centre) / spread)
 
 
 def _strips(runs: Sequence[tuple[str, Run]]) -> list[tuple[str, list[Run]]]:

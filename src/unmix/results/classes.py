@@ -23,8 +23,9 @@ _SIGNIFICANCE = 0.05
 class LatentClassFit(MixtureFit):
     """Latent classes of categories, counts and measurements.
 
-    Within a class the columns are independent, but for the Gaussian ones, which have the structure
-    `covariance`. Classes are in order of their first mean or, without numbers, largest first.
+    Within a class the columns are independent, but for the Gaussian and the lognormal ones, which
+    have the structure `covariance`. Classes are in order of their first mean or, without numbers,
+    largest first.
 
     Attributes
     ----------
@@ -63,7 +64,7 @@ class LatentClassFit(MixtureFit):
         k = self.n_components
         variant = f", covariance {self._structure}" if self._schema.gaussians else ""
         method = "" if self.method == "likelihood" else f", by the method {self.method!r}"
-        return f"{k} latent class{'es' * (k > 1)}{variant}{method}"
+        return f"{k} latent class{'es' * (k > 1)}{self._log_scales}{variant}{method}"
 
     def _table(self) -> list[list[str]]:
         """Return classes across the page. Of two levels, only the second is shown."""

@@ -19,7 +19,14 @@ _ONE_COLUMN = {
     "full": "each with its own spread",
     "cv": "spreads in proportion to the means",
 }
-_TITLES = {"gaussian": "Gaussian", "poisson": "Poisson", "weibull": "Weibull", "t": "Student t"}
+_TITLES = {
+    "gaussian": "Gaussian",
+    "poisson": "Poisson",
+    "weibull": "Weibull",
+    "t": "Student t",
+    "independent": "",
+    "log-independent": "lognormal",
+}
 
 
 def describe_structure(name: str, n_columns: int) -> str:

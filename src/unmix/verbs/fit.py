@@ -246,7 +246,9 @@ def _check_request(
         return options.request(d, counts, outliers, data, fixed, init)
     elif (family := Shaped.by_column(families, covariance)) is None:
         family = IndependentColumns.of(given.columns, families, covariance, trials)
-    return replace(family.request(counts, outliers, fixed, init, d), criterion=criterion)
+    request = replace(family.request(counts, outliers, fixed, init, d), criterion=criterion)
+    is_open = given.has_open_scales and covariance is None and not fixed and init is None
+    return replace(request, has_open_family=is_open)
 
 
 def _check_mixing(data: Observations, request: Request, method: str) -> None:

@@ -50,8 +50,9 @@ def implies_gaussian(options: Mapping[str, Any]) -> bool:
 
 
 def family_of_starts(init: Any) -> Any:
-    """Return the family of the first fit among the starts, unless it is Gaussian or of classes."""
-    return next((start.family for start in listed(init) if type(start) is MixtureFit), None)
+    """Return the family of the first fit among the starts, unless it is Gaussian."""
+    fits = (start for start in listed(init) if type(start) in (MixtureFit, LatentClassFit))
+    return next((start.family for start in fits), None)
 
 
 class Input(NamedTuple):
@@ -62,6 +63,7 @@ class Input(NamedTuple):
     membership: Membership
     surveyed: Surveyed | None = None
     streamed_columns: tuple[int, ...] = ()  # the used ones, among those that a stream gives
+    has_open_scales: bool = False  # of the measurements, in a table of latent classes
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,8 @@ class Reader:
         if chosen.typed:
             account, typed = chosen.typed.keep_usable(account)
             kept = tuple(map(chosen.typed.columns.used.index, typed.columns.used))
-            return Input(account, typed.columns, None, typed.families, membership, None, kept)
+            found = Input(account, typed.columns, None, typed.families, membership, None, kept)
+            return found._replace(has_open_scales=typed.has_open_scales)
         family = chosen.family if is_by_column(self.family) else self.family
         account, columns = keep_usable_columns(account, family)
         return Input(account, columns, family, (), membership, None, columns.used)

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from unmix.errors import InputError
+from unmix.families.independent import family as independent
 from unmix.families.registry import is_known
 from unmix.results.base import Result
 from unmix.results.basis_pursuit import SparseSolution
@@ -26,7 +27,10 @@ _CLASSES: dict[str, type[Result]] = {
         *(GoodnessOfFit, Comparison, SamplePlan, SparseSolution),
     )
 }
-_FITS: dict[Any, type[Result]] = {"regression": RegressionFit, "independent": LatentClassFit}
+_FITS: dict[Any, type[Result]] = {
+    "regression": RegressionFit,
+    **dict.fromkeys(independent.NAMES, LatentClassFit),
+}
 
 
 def load(path: str | os.PathLike[str]) -> Any:

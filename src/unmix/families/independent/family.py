@@ -1,7 +1,7 @@
 """The family of a table whose columns have families of their own: latent classes and profiles."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -25,6 +25,7 @@ from unmix.numerics.arrays import Bools, Floats
 
 # Variances equal or not, with correlations or without: the usual models of latent profiles.
 _STRUCTURES = ("EEI", "diag", "tied", "full")
+NAMES = ("independent", "log-independent")  # the second has some measurements on a log scale
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +35,6 @@ class IndependentColumns(Family):
     schema: Schema
     trials: int | None = None  # of any binomial columns
 
-    name = "independent"
     title = "latent class"
     noun = "class"
     leaner = "covariance", "diag"
@@ -62,6 +62,14 @@ class IndependentColumns(Family):
         usual = _STRUCTURES if d > 1 else _STRUCTURES[2:]
         variants = Gaussian.of(usual if covariance is None else covariance, d).variants
         return cls(variants=variants, schema=schema, trials=trials)
+
+    def with_logs(self, logs: Sequence[int]) -> Self:
+        """Return the family with just these of its Gaussian columns on a log scale."""
+        return replace(self, schema=self.schema.with_logs(logs))
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return NAMES[bool(self.schema.logs)]
 
     @property
     def options(self) -> dict[str, Any]:
@@ -101,8 +109,8 @@ class IndependentColumns(Family):
     def check_values(self, data: Observations) -> None:
         if not data.is_exact:
             raise InputError("Latent classes take exact values, not bins or intervals.")
-        for row, single in np.argwhere(self._impossible_cells(data))[:1].tolist():
-            a, own = self.schema.singles[single], self.schema.distributions[single]
+        for row, a in np.argwhere(self._impossible_cells(data))[:1].tolist():
+            own: Any = self.schema.columns[a].distribution
             raise RowError(
                 f"The {own.title or own.name} family takes {own.support.describe()}, but in data, ",
                 row if data.numbers is None else int(data.numbers[row]),
@@ -110,11 +118,11 @@ class IndependentColumns(Family):
             )
 
     def _impossible_cells(self, data: Observations) -> Bools:
-        values = data.values[:, self.schema.singles]
-        is_possible = np.isnan(values)
-        for place, distribution in enumerate(self.schema.distributions):
-            is_possible[:, place] |= distribution.support.contains(values[:, place])
-        return ~is_possible
+        cells = np.zeros(data.values.shape, dtype=bool)
+        for own, column, values in zip(cells.T, self.schema.columns, data.values.T, strict=True):
+            if column.distribution:
+                own[:] = ~(column.distribution.support.contains(values) | np.isnan(values))
+        return cells
 
     def usable_variants(self, data: Observations) -> tuple[str, ...]:
         if not self.schema.gaussians:

@@ -14,6 +14,7 @@ from unmix.families.distributions.fitted import FittedDistributions
 from unmix.families.family import Request
 from unmix.families.fitted import Sketch
 from unmix.families.gaussian.fitted import FittedGaussians
+from unmix.families.gaussian.fitted_shaped import FittedShaped
 from unmix.families.independent.identification import most_identified
 from unmix.families.independent.mixture import TableMixture
 from unmix.families.independent.schema import Schema, columns_of
@@ -31,21 +32,38 @@ class FittedIndependent(MeasuredModel):
     schema: Schema = unsaved()
     level_shares: Floats  # (k, levels): each item's probabilities in turn
     single_parameters: Floats  # (k, parameters): each single's in turn
-    gaussian_means: Floats
+    gaussian_means: Floats  # of the logarithms, in the columns `logs`
     gaussian_covariances: Floats
 
     by_component = ("level_shares", "single_parameters", "gaussian_means", "gaussian_covariances")
     shown = ("weights", "means", "covariances", "level_shares")
+
+    @property
+    def logs(self) -> tuple[int, ...]:
+        return self.schema.logs
+
+    @property
+    def core(self) -> Self:
+        """The components on their own scale."""
+        return replace(self, schema=self.schema.with_logs(()))
+
+    @property
+    def block(self) -> FittedGaussians:
+        """The Gaussian block alone, on its own scale."""
+        means, covariances = self.gaussian_means, self.gaussian_covariances
+        return FittedGaussians(mixing=Mixing(self.weights), means=means, covariances=covariances)
 
     @cached_property
     def parts(self) -> list[tuple[list[int], Any]]:
         """The numeric columns in their independent sets, each with its own family's model."""
         schema, mixing = self.schema, Mixing(self.weights)
         parts: list[tuple[list[int], Any]] = []
-        if schema.gaussians:
+        if logs := schema.block_logs:
             means, covariances = self.gaussian_means, self.gaussian_covariances
-            block = FittedGaussians(mixing=mixing, means=means, covariances=covariances)
+            block = FittedShaped(mixing=mixing, locations=means, scales=covariances, logs=logs)
             parts.append((schema.gaussians, block))
+        elif schema.gaussians:
+            parts.append((schema.gaussians, self.block))
         for a, distribution in zip(schema.singles, schema.distributions, strict=True):
             own = self.single_parameters[:, schema.places[a]]
             single = FittedDistributions(mixing=mixing, distribution=distribution, parameters=own)
@@ -54,14 +72,16 @@ class FittedIndependent(MeasuredModel):
 
     def with_parts(self, models: Sequence[Any]) -> Self:
         """Return the model with these in place of the models of its `parts`."""
-        block = [own for own in models if isinstance(own, FittedGaussians)]
-        singles = [own.parameters for own in models[len(block) :]]
-        return replace(
-            self,
-            single_parameters=np.hstack([self.single_parameters[:, :0], *singles]),
-            gaussian_means=block[0].means if block else self.gaussian_means,
-            gaussian_covariances=block[0].covariances if block else self.gaussian_covariances,
+        singles = [own.parameters for own in models if isinstance(own, FittedDistributions)]
+        model = replace(
+            self, single_parameters=np.hstack([self.single_parameters[:, :0], *singles])
         )
+        return model.with_block(models[0]) if self.schema.gaussians else model
+
+    def with_block(self, block: FittedGaussians | FittedShaped) -> Self:
+        """Return the model with these Gaussians, which are on its own scales."""
+        core = block.core if isinstance(block, FittedShaped) else block
+        return replace(self, gaussian_means=core.means, gaussian_covariances=core.covariances)
 
     def probabilities(self, column: int) -> Floats:
         """Return the probability of each level of one item in each component, as (k, levels)."""

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from unmix.data.arguments import check_count, check_rng
 from unmix.data.observations import Observations
 from unmix.errors import InputError
+from unmix.families.gaussian.fitted_shaped import logarithms
 from unmix.limits import MAX_SAMPLE_VALUES
 from unmix.mixing.fitted import Mixing
 from unmix.mixtures.conditioning import condition, find_columns, read_given, updated_weights
@@ -111,7 +112,7 @@ class TableMixture:
         weights = updated_weights(self.weights, known.log_densities(Observations(row))[0])
         rest = model.of_columns([a for a in range(self.n_features) if a not in given])
         block = [model.schema.gaussians.index(a) for a in given if a in model.schema.gaussians]
-        seen = row[0, known.schema.gaussians]
+        seen = logarithms(row, known.logs)[0, known.schema.gaussians]
         means, covariances = condition(
             model.gaussian_means, model.gaussian_covariances, block, seen
         )

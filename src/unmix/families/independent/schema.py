@@ -12,11 +12,15 @@ from unmix.data.kinds import CATEGORICAL, GAUSSIAN
 from unmix.data.levels import Level
 from unmix.data.observations import Observations
 from unmix.families.distributions.distribution import Distribution
+from unmix.families.distributions.lognormal import LOGNORMAL
 from unmix.numerics.arrays import Floats, Ints
 
 
 class Column(NamedTuple):
-    """A categorical column has levels, a single has a distribution, and a Gaussian has neither."""
+    """An item has levels, and a single has a distribution. The others are the Gaussian block.
+
+    A lognormal column is in that block too, by its logarithm, and so keeps its correlations.
+    """
 
     name: str
     levels: tuple[Level, ...] = ()
@@ -27,6 +31,10 @@ class Column(NamedTuple):
         if self.distribution:
             return self.distribution.name
         return CATEGORICAL if self.levels else GAUSSIAN
+
+    @property
+    def is_in_block(self) -> bool:
+        return self.family in (GAUSSIAN, LOGNORMAL.name)
 
 
 @dataclass(frozen=True)
@@ -44,11 +52,23 @@ class Schema:
 
     @cached_property
     def singles(self) -> list[int]:
-        return [a for a, column in enumerate(self.columns) if column.distribution]
+        return [
+            a for a, column in enumerate(self.columns) if not (column.levels or column.is_in_block)
+        ]
 
     @cached_property
     def gaussians(self) -> list[int]:
-        return [a for a, column in enumerate(self.columns) if column.family == GAUSSIAN]
+        return [a for a, column in enumerate(self.columns) if column.is_in_block]
+
+    @cached_property
+    def logs(self) -> tuple[int, ...]:
+        """Those of the Gaussians that are on a log scale."""
+        return tuple(a for a in self.gaussians if self.columns[a].distribution)
+
+    @cached_property
+    def block_logs(self) -> tuple[int, ...]:
+        """The same, by their places in the block."""
+        return tuple(map(self.gaussians.index, self.logs))
 
     @cached_property
     def numeric(self) -> list[int]:
@@ -61,7 +81,8 @@ class Schema:
 
     @cached_property
     def distributions(self) -> list[Distribution]:
-        return [column.distribution for column in self.columns if column.distribution]
+        """Those of the singles."""
+        return [own.distribution for own in self.take(self.singles).columns if own.distribution]
 
     @cached_property
     def places(self) -> dict[int, slice]:
@@ -75,6 +96,13 @@ class Schema:
 
     def take(self, columns: Sequence[int]) -> Self:
         return replace(self, columns=tuple(self.columns[a] for a in columns))
+
+    def with_logs(self, logs: Sequence[int]) -> Self:
+        """Return the schema with just these of its Gaussians on a log scale."""
+        columns = list(self.columns)
+        for a in self.gaussians:
+            columns[a] = columns[a]._replace(distribution=LOGNORMAL if a in logs else None)
+        return replace(self, columns=tuple(columns))
 
     def encode(self, x: Any) -> Floats:
         """Return new rows that have just these columns, or more under their names, as numbers."""

@@ -11,6 +11,8 @@ from unmix.engine.protocol import Chunk
 from unmix.families import moves
 from unmix.families.distributions.family import DistributionFamily
 from unmix.families.family import Request, Units, pack_weights
+from unmix.families.gaussian.fitted_shaped import log_jacobians, logarithms
+from unmix.families.gaussian.shaped import on_logs
 from unmix.families.gaussian.units import GaussianUnits
 from unmix.families.independent import kernels, starts
 from unmix.families.independent.coordinates import IndependentCoordinates, part_thetas
@@ -45,7 +47,7 @@ class IndependentUnits(Units):
     def of(cls, schema: Schema, data: Observations, request: Request) -> Self:
         request, block = replace(request, fixed={}), None
         if schema.gaussians:  # always packed as if with gaps, so that one kernel serves all tables
-            block = GaussianUnits.of(columns_of(data, schema.gaussians), request)
+            block = GaussianUnits.of(_block_rows(schema, data), request)
             block = replace(block, has_gaps=True)
         items = Items.of(
             schema.sizes, _overall_shares(schema, data), min(_MOST_CELLS, len(data) // _ROWS_A_CELL)
@@ -69,6 +71,9 @@ class IndependentUnits(Units):
             origin[self.schema.gaussians], unit[self.schema.gaussians] = self.block.value_scale
         return origin, unit
 
+    def log_jacobian(self, rows: Observations) -> float:
+        return float(log_jacobians(rows, self.schema.logs) @ rows.frequencies)
+
     def pack(self, rows: Observations, covariates: Floats | None) -> Chunk:
         schema = self.schema
         parts = [self.items.codes(rows.values[:, schema.items] if schema.numeric else rows.values)]
@@ -77,7 +82,8 @@ class IndependentUnits(Units):
         others = np.column_stack(parts if covariates is None else [*parts, covariates])
         if not self.block:
             return Chunk(Table(to_packs(others), _NO_GAPS), pack_weights(rows))
-        packed: Any = self.block.pack(columns_of(rows, schema.gaussians), others)
+        values = logarithms(rows.values[:, schema.gaussians], schema.block_logs)
+        packed: Any = self.block.pack(Observations(values, rows.weights), others)
         return Chunk(Table(*packed.rows), packed.weights)
 
     def merged(self, data: Observations) -> Observations:
@@ -117,7 +123,7 @@ class IndependentUnits(Units):
     def to_theta(self, components: Independent, fitted: FittedIndependent) -> Floats:
         block = np.zeros((fitted.n_components, 1))
         if self.block and components.block:
-            block = self.block.to_theta(components.block, fitted.parts[0][1])
+            block = self.block.to_theta(components.block, fitted.block)
         return components.join(np.sqrt(fitted.level_shares), fitted.single_parameters, block)
 
     def to_fitted(
@@ -152,7 +158,7 @@ class IndependentUnits(Units):
         k = components.n_components
         shares, block = rng.exponential(size=(k, len(self.items.overall))), np.zeros((k, 1))
         if self.block and components.block:
-            rows = columns_of(data, self.schema.gaussians)
+            rows = _block_rows(self.schema, data)
             block = self.block.random_start(rows, components.block, rng)
         parameters = [np.empty((k, 0))]
         for a, units in zip(self.schema.singles, self.single_units, strict=True):
@@ -162,6 +168,10 @@ class IndependentUnits(Units):
             )
         roots = np.sqrt(shares / self.items.totals(shares))
         return components.join(roots, np.hstack(parameters), block)
+
+
+def _block_rows(schema: Schema, data: Observations) -> Observations:
+    return on_logs(columns_of(data, schema.gaussians), schema.block_logs)
 
 
 def _known_values(data: Observations, column: int) -> Observations:

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from unmix.advice import spell
+from unmix.advice import quoted, spell
+from unmix.data.kinds import GAUSSIAN
+from unmix.families.independent.family import IndependentColumns
 from unmix.fitting.shapes.column import choose_for_column
 from unmix.fitting.shapes.contest import Contest, Verdict
 from unmix.fitting.shapes.table import choose_for_table
@@ -38,17 +40,23 @@ def best_listed(contest: Contest) -> Solution:
 
 
 def _notes(gaussian: Solution, chosen: Solution) -> list[str]:
-    family, k = chosen.request.family, gaussian.model.n_components
-    rival = f"{k} Gaussian component{'s' * (k > 1)}"
-    advice = f"{spell(family='gaussian')} fits those."
+    family: Any = chosen.request.family
+    k = gaussian.model.n_components
+    change, rival = f"The {family.title} family", f"{k} Gaussian component{'s' * (k > 1)}"
+    named: Any = GAUSSIAN
+    if isinstance(family, IndependentColumns):
+        schema = family.schema
+        change = f"A log scale for {quoted(schema.take(schema.logs).names)}"
+        rival = f"{k} class{'es' * (k > 1)} with Gaussian measurements"
+        first = schema.names[schema.gaussians[0]]
+        named = {first if schema.has_names else int(first): GAUSSIAN}
     if (lead := gaussian.bic - chosen.bic) > 0:
         if family.name == gaussian.request.family.name:
             return []
-        title = family.title  # type: ignore[attr-defined]
-        return [f"The {title} family was chosen: its BIC is {lead:,.1f} below that of {rival}."]
+        return [f"{change} was chosen: its BIC is {lead:,.1f} below that of {rival}."]
     if chosen.model.n_components >= k:
         return []
     return [
         f"BIC is {-lead:,.1f} lower for {rival}, but they do not all stand apart: some only mend "
-        f"the shape of a group. {advice}"
+        f"the shape of a group. {spell(family=named)} fits those."
     ]

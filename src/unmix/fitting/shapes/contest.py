@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,6 @@ from unmix.engine.criteria import chance_gain
 from unmix.errors import InputError
 from unmix.families.family import Request
 from unmix.families.fitted import FittedModel
-from unmix.families.gaussian.family import Gaussian
 from unmix.families.gaussian.shaped import Shaped
 from unmix.families.measured import MeasuredFamily
 from unmix.fitting.layout import in_fine_groups
@@ -21,6 +21,7 @@ from unmix.fitting.rounding import with_end_cells
 from unmix.fitting.scores import Score, scores_of
 from unmix.fitting.search import Depth, climb_from, search
 from unmix.fitting.solution import Solution, solution_of
+from unmix.numerics.arrays import Ints
 
 # On the BIC of a skewed or flat family, so that the Gaussians keep their place in a near tie.
 SURCHARGE = 6.0
@@ -59,9 +60,14 @@ class Contest:
         family: Any = self.request.family
         self.entries += [Entry(family, score) for score in self.first.scores]
 
+    @cached_property
+    def measurements(self) -> Ints:
+        """The columns whose shape is in question: all but those of categories and counts."""
+        return np.flatnonzero(self.request.family.rounded_columns(self.rows.values.shape[1]))
+
     def rows_for(self, family: MeasuredFamily) -> Observations:
         """Return the rows as the family reads them."""
-        return with_end_cells(self.rows, family) if family.is_continuous else self.counted
+        return with_end_cells(self.rows, family) if family.reads_ties else self.counted
 
     def suits(self, family: MeasuredFamily) -> bool:
         """Return whether the family can give every value."""
@@ -91,9 +97,9 @@ class Contest:
 
         In one column a skewed group can pass for two close Gaussians, so pays against those too.
         """
-        is_symmetric = entry.family.name in (Gaussian.name, "t")
+        is_symmetric = entry.family.name in (self.request.family.name, "t")
         has_fewer = entry.score.n_components < self.first.model.n_components
-        is_free = is_symmetric or (has_fewer and self.rows.values.shape[1] > 1)
+        is_free = is_symmetric or (has_fewer and len(self.measurements) > 1)
         surcharge = 0.0 if is_free else SURCHARGE
         return entry.score.by(self.request.criterion, self.rows.total_weight) + surcharge
 

@@ -10,9 +10,11 @@ from unmix.families.family import Request
 from unmix.families.gaussian.fitted import FittedGaussians
 from unmix.families.gaussian.fitted_shaped import FittedShaped
 from unmix.families.gaussian.shaped import on_logs
+from unmix.families.independent.fitted import FittedIndependent
+from unmix.families.independent.schema import columns_of
 from unmix.fitting.shapes.contest import SURCHARGE
 from unmix.fitting.shapes.misfit import CHANCE, chance_of_long_tails
-from unmix.numerics.arrays import Floats
+from unmix.numerics.arrays import Floats, Ints
 
 _ROWS_SEEN = 2000
 _MANY_VALUES = 20_000
@@ -20,27 +22,30 @@ _PLAIN_SKEW = 0.3  # what a log scale gains in each row's log-density
 _LEAST_GAIN = 2.0  # in BIC, for one column to take a log scale
 
 
-def on_scale(rows: Observations, model: Any, logs: tuple[int, ...]) -> FittedGaussians:
-    """Return Gaussians of the same groups, with these columns logged."""
+def on_scale(rows: Observations, model: Any, logs: tuple[int, ...]) -> Any:
+    """Return Gaussians, or latent classes, of the same groups with these columns logged."""
     seen = rows.handful(_ROWS_SEEN)
-    core = on_own_scale(seen, model)[1]
-    if logs == getattr(model, "logs", ()):
-        return core
-    own = on_logs(seen, logs)
-    shares = model.memberships(seen) * seen.frequencies[:, None] + 1e-12
-    centred = replace(core, means=np.tile(own.scale.centre, (model.n_components, 1)))
-    return centred.refitted(own, shares, own.scale.step)
+    core, is_classes = on_own_scale(seen, model)[1], isinstance(model, FittedIndependent)
+    if logs != getattr(model, "logs", ()):
+        own = on_logs(seen, logs)
+        own = columns_of(own, model.schema.gaussians) if is_classes else own
+        shares = model.memberships(seen) * seen.frequencies[:, None] + 1e-12
+        centred = replace(core, means=np.tile(own.scale.centre, (model.n_components, 1)))
+        core = centred.refitted(own, shares, own.scale.step)
+    if is_classes:
+        return replace(model.with_block(core), schema=model.schema.with_logs(logs))
+    return core
 
 
-def columns_to_log(rows: Observations, model: FittedGaussians | None) -> tuple[int, ...]:
-    """Return the columns that the components would fit better on a log scale, if that gains much.
+def columns_to_log(rows: Observations, model: Any, among: Ints) -> tuple[int, ...]:
+    """Return those of some columns that the components fit better on a log scale, if by much.
 
     Without a model, the rows are one group. Coarse columns stay as they are, since their steps
     would no longer be even.
     """
     is_positive = np.fmin.reduce(rows.values) > 0 if rows.has_gaps else rows.extremes[0] > 0
     is_positive[list(rows.rounding.coarse)] = False
-    if not (columns := np.flatnonzero(is_positive)).size:
+    if not (columns := among[is_positive[among]]).size:
         return ()
     seen = rows.handful(_ROWS_SEEN)
     shares = (model.memberships(seen) if model else 1.0) * seen.frequencies[:, None]
@@ -86,7 +91,9 @@ def has_long_tails(rows: Observations, model: Any) -> bool:
 
 
 def on_own_scale(rows: Observations, model: Any) -> tuple[Observations, FittedGaussians]:
-    """Return the rows and the Gaussians on the scale that the model was fitted on."""
+    """Return the measurements and their Gaussians, on the scale that the model was fitted on."""
+    if isinstance(model, FittedIndependent):
+        return columns_of(on_logs(rows, model.logs), model.schema.gaussians), model.block
     if isinstance(model, FittedShaped):
         return on_logs(rows, model.logs), model.core
     return rows, model

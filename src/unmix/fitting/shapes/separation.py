@@ -9,8 +9,16 @@ import numpy as np
 from unmix.data.observations import Observations
 from unmix.families.gaussian.fitted import FittedGaussians
 from unmix.families.gaussian.fitted_shaped import FittedShaped
+from unmix.families.independent.fitted import FittedIndependent
 from unmix.fitting.shapes.cells import Cells
-from unmix.fitting.shapes.populations import BLENDED, DOUBT, LONE_ROW, lead_of_one_population
+from unmix.fitting.shapes.classes import difference_test
+from unmix.fitting.shapes.populations import (
+    BLENDED,
+    DOUBT,
+    FEW_ROWS,
+    LONE_ROW,
+    lead_of_one_population,
+)
 from unmix.fitting.shapes.scales import on_own_scale
 from unmix.mixing.fitted import Mixing
 from unmix.numerics.arrays import Floats
@@ -34,16 +42,9 @@ def has_lone_row(rows: Observations, model: Any) -> bool:
     return bool(model.weights.min() * rows.total_weight < LONE_ROW)
 
 
-def stand_apart(model: Any) -> bool:
-    """Return whether every two components are so far apart, and further if one is much lighter.
-
-    Unequal weights move the border towards the lighter, which may then be the other's tail.
-    """
-    logs = np.log(model.weights)
-    return all(
-        line.separation**2 >= APART * line.separation + np.ptp(logs[line.pair])
-        for line in _lines(model)
-    )
+def stand_apart(rows: Observations, model: Any) -> bool:
+    """Return whether every two components are so far apart, and further if one is much lighter."""
+    return all(_is_wider(line, APART, model.weights) for line in _lines(rows, model))
 
 
 def are_distinct(rows: Observations, model: Any, doubt: float = _DOUBT) -> bool:
@@ -54,14 +55,16 @@ def are_distinct(rows: Observations, model: Any, doubt: float = _DOUBT) -> bool:
     if has_lone_row(rows, model):
         return False
     close = []
-    for line in _lines(model):
+    for line in _lines(rows, model):
         if line.separation < BLENDED:
             return False
-        close += [line] * (line.separation < BEYOND_DOUBT)
+        if line.separation < BEYOND_DOUBT or _may_be_a_tail(rows, model, line):
+            close.append(line)
     if not close:
         return True
-    seen, core = on_own_scale(rows.handful(_ROWS_PROJECTED), model)
-    shares = core.memberships(seen) * seen.frequencies[:, None]
+    seen = rows.handful(_ROWS_PROJECTED)
+    shares = model.memberships(seen) * seen.frequencies[:, None]
+    seen, core = on_own_scale(seen, model)
     values = core.density.impute(seen.values) if seen.has_gaps else seen.values
     for pair, direction, sds, _ in close:
         along = Observations((values @ direction)[:, None], shares[:, pair].sum(axis=1))
@@ -76,12 +79,32 @@ def are_distinct(rows: Observations, model: Any, doubt: float = _DOUBT) -> bool:
     return True
 
 
-def _lines(model: Any) -> Iterator[_Line]:
+def _is_wider(line: _Line, sds: float, weights: Floats) -> bool:
+    """Return whether a pair is so many sds apart, with more for unequal weights.
+
+    Those move the border towards the lighter, which may then be the other's tail.
+    """
+    return bool(line.separation * (line.separation - sds) >= np.ptp(np.log(weights[line.pair])))
+
+
+def _may_be_a_tail(rows: Observations, model: Any, line: _Line) -> bool:
+    """Return whether a far latent class is still in doubt, since no t tails have competed."""
+    if not isinstance(model, FittedIndependent):
+        return False
+    is_small = model.weights[line.pair].min() * rows.total_weight < FEW_ROWS
+    return is_small or not _is_wider(line, BEYOND_DOUBT, model.weights)
+
+
+def _lines(rows: Observations, model: Any) -> Iterator[_Line]:
+    """Yield a line for each pair of components that only their measurements tell apart."""
     core = model.core if isinstance(model, FittedShaped) else model
+    pairs: Iterator[list[int]] = map(list, itertools.combinations(range(core.n_components), 2))
+    if isinstance(model, FittedIndependent):
+        core, pairs = model.block, itertools.filterfalse(difference_test(rows, model), pairs)
     unit = core.sds.mean(axis=0)
     means, covariances = core.means / unit, core.covariances / np.outer(unit, unit)
     is_diagonal = core.coefficients_each == 1
-    for pair in map(list, itertools.combinations(range(core.n_components), 2)):
+    for pair in pairs:
         gap, pooled = means[pair[1]] - means[pair[0]], covariances[pair].mean(axis=0)
         direction = gap / pooled.diagonal() if is_diagonal else np.linalg.solve(pooled, gap)
         sds = np.sqrt(covariances[pair] @ direction @ direction)
