@@ -9,8 +9,15 @@ from unmix.advice import spell
 from unmix.data.formulas.formula import Side, read_formula
 from unmix.data.formulas.terms import Term, pick_columns, right_side, split_subjects
 from unmix.errors import InputError
+from unmix.numerics.arrays import Ints
 
 INTERCEPT = -1  # among the columns that have random effects
+
+
+def renumbered(chosen: tuple[int, ...], columns: Ints) -> tuple[int, ...]:
+    """Return those of the chosen columns that are kept, by their places among these."""
+    places = {INTERCEPT: INTERCEPT} | {own: place for place, own in enumerate(columns.tolist())}
+    return tuple(places[column] for column in chosen if column in places)
 
 
 @dataclass(frozen=True)

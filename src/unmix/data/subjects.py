@@ -4,6 +4,7 @@ In a table of subjects each has one row, its first, with the span of all its row
 whatever samples, weighs or counts that table's rows does so to whole subjects.
 """
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from unmix.data.observations import Observations
 from unmix.errors import InputError
-from unmix.numerics.arrays import Ints
+from unmix.numerics.arrays import Floats, Ints
 
 
 def number_subjects(labels: Any, n_rows: int) -> tuple[Ints, Any]:
@@ -63,3 +64,10 @@ def first_rows(data: Observations) -> Ints:
 def for_each_row(data: Observations, by_subjects: Any) -> Any:
     """Return each subject's entry once for every row that it has in `by_row`."""
     return np.repeat(by_subjects, visit_counts(data), axis=0)
+
+
+def totals_by(owners: Ints, count: int, values: Floats) -> Floats:
+    """Return each owner's sum of the rows of an array."""
+    flat = values.reshape(len(values), math.prod(values.shape[1:]))
+    sums = [np.bincount(owners, column, count) for column in flat.T]
+    return np.array(sums, dtype=np.float64).T.reshape(count, *values.shape[1:])

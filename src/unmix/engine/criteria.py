@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 AIC, BIC, ADJUSTED_BIC, ICL = CRITERIA = ("aic", "bic", "adjusted-bic", "icl")
+CLEAR_LEAD = 6.0  # in BIC: what Kass and Raftery (1995) call strong evidence
 
 # BIC rests on large samples. Plain, it splits one Gaussian's 8 values in half of all trials.
 _SMALL_SAMPLE, _CAUTION = 60, 6.5

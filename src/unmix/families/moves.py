@@ -18,8 +18,35 @@ def width(model: Any, component: Floats) -> float:
     raise NotImplementedError
 
 
+@dispatched
+def absorb(model: Any, keeper: Floats, leaver: Floats, work: Any) -> None:
+    """Make one component stand for both, with the weight of both."""
+    raise NotImplementedError
+
+
 @inner
-def pick_to_merge(model: Any, theta: Floats, choosiness: float, stream: Stream) -> tuple[int, int]:
+def average(model: Any, keeper: Floats, leaver: Floats, work: Any) -> None:
+    """As `absorb`, for components of one line: each parameter becomes their weighted average."""
+    total = keeper[WEIGHT] + leaver[WEIGHT]
+    share = leaver[WEIGHT] / total
+    for place in range(keeper.shape[1] - 1):
+        keeper[0, place] += share * (leaver[0, place] - keeper[0, place])
+    keeper[WEIGHT] = total
+
+
+@inner
+def vacate(
+    model: Any, theta: Floats, choosiness: float, merge_chance: float, stream: Stream, work: Any
+) -> None:
+    """Empty one place, by merging a component into its neighbour or else by dropping it."""
+    leaver, keeper = _pick_to_merge(model, theta, choosiness, stream)
+    if merge_chance == 1 or draws.uniform(stream) < merge_chance:
+        absorb(model, theta[keeper], theta[leaver], work)
+    theta[leaver][WEIGHT] = 0.0
+
+
+@inner
+def _pick_to_merge(model: Any, theta: Floats, choosiness: float, stream: Stream) -> tuple[int, int]:
     """Return a component, the choosier the likelier a light and redundant one; and its nearest."""
     leaver, keeper, best = 0, 0, -math.inf
     for j in range(len(theta)):

@@ -13,7 +13,7 @@ from unmix.errors import InputError
 from unmix.families.family import Request
 from unmix.families.regression.family import on_supports
 from unmix.families.regression.fitted import FittedLaws
-from unmix.families.regression.rounding import Rounding
+from unmix.families.regression.rounding import Coarseness
 from unmix.fitting.outliers import extreme_rows
 from unmix.fitting.scores import Score
 from unmix.fitting.search import Search, climb_from
@@ -126,7 +126,7 @@ def _refit(data: Observations, request: Request, sampled: SampledLaws) -> _Refit
 
 def _real_step(data: Observations) -> float:
     """Return the step of a rounded response, on which rows lie on exact laws by accident; or 0."""
-    rounding = Rounding.of(data)
+    rounding = Coarseness.of(data)
     return rounding.step if rounding.has_ties and len(np.unique(data.y)) > _FEW_LEVELS else 0.0
 
 
@@ -142,7 +142,7 @@ def merge_copies(data: Observations) -> Observations:
     _, firsts, same = np.unique(
         np.column_stack([designs, data.y]), axis=0, return_index=True, return_inverse=True
     )
-    if len(firsts) >= 2 * (designs.max() + 1) and Rounding.of(data).has_ties:
+    if len(firsts) >= 2 * (designs.max() + 1) and Coarseness.of(data).has_ties:
         return data
     kept, places = np.unique(firsts[same.ravel()], return_inverse=True)
     return replace(

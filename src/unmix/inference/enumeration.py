@@ -45,5 +45,5 @@ def enumerate_counts(
 
 def _p_value(null: Solution, data: Observations, count: int, rng: np.random.Generator) -> float:
     hypotheses = hypotheses_of(null.request, null.model, data, null.model.n_components + 1, {})
-    verdict = run_test(hypotheses, count, default_starts(hypotheses.alternative), rng, None)
-    return (1 + verdict.n_as_large) / (1 + count)
+    test = run_test(hypotheses, count, default_starts(hypotheses.alternative), rng, None)
+    return (1 + test.n_as_large) / (1 + count)

@@ -29,7 +29,7 @@ _HALVINGS = 8
 _TIE = 1e-3  # statistics are known no more closely than this
 
 
-class Verdict(NamedTuple):
+class RatioTest(NamedTuple):
     statistic: float  # twice the gain in log-likelihood, by a thorough search
     compared: float  # the same, by the search that each replicate gets
     n_as_large: int
@@ -46,7 +46,7 @@ def run_test(
     n_starts: int,
     rng: np.random.Generator,
     progress: Progress | None,
-) -> Verdict:
+) -> RatioTest:
     effort = BRISK._replace(
         patience=n_starts,
         per_rival=0.0,
@@ -70,7 +70,7 @@ def run_test(
         n_as_large, done = n_as_large + sum(counts), done + size
         if progress:
             progress(done, n_replicates)
-    return Verdict(statistic, compared, n_as_large)
+    return RatioTest(statistic, compared, n_as_large)
 
 
 def _observe(hypotheses: Hypotheses, stream: Stream, effort: Effort) -> float:

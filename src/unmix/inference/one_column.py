@@ -151,13 +151,13 @@ def _by_name(quantities: Quantities, values: Floats) -> dict[str, Floats]:
     return named | {quantities.names[place]: values[..., place, None] for place in shared}
 
 
-class Cells(NamedTuple):
+class JoinedBins(NamedTuple):
     edges: Floats
     observed: Floats
     expected: Floats
 
 
-def count_cells(model: MeasuredModel, bins: Bins, window: tuple[float, float]) -> Cells:
+def join_bins(model: MeasuredModel, bins: Bins, window: tuple[float, float]) -> JoinedBins:
     """Return the bins, joined until each expects enough. What no bin covers is empty."""
     edges = model.cell_edges(bins.edges, window)
     places = edges[1:-1].searchsorted(bins.midpoints)
@@ -168,4 +168,4 @@ def count_cells(model: MeasuredModel, bins: Bins, window: tuple[float, float]) -
         if min(total - totals[starts[-1]], totals[-1] - total) >= LEAST_EXPECTED:
             starts.append(place)
     joined = (np.add.reduceat(counts, starts) for counts in (observed, expected))
-    return Cells(edges[[*starts, -1]], *joined)
+    return JoinedBins(edges[[*starts, -1]], *joined)

@@ -61,3 +61,10 @@ def whitened_directions(moments: Floats, is_free: Bools) -> Floats:
     own = moments[is_free][:, is_free]
     whitener = np.linalg.inv(np.linalg.cholesky(own + DAMPING * np.eye(len(own))))
     return np.eye(len(moments))[:, is_free] @ whitener.T
+
+
+def weighted_least_squares(design: Floats, y: Floats, weights: Floats) -> Floats:
+    """Return weighted least-squares coefficients, quickly, whatever the design's rank."""
+    weighted = design.T * weights
+    gram = weighted @ design
+    return np.linalg.solve(gram + 1e-10 * weights.sum() * np.eye(len(gram)), weighted @ y)

@@ -8,7 +8,7 @@ import numpy as np
 from unmix.data.bins import Bins
 from unmix.errors import InputError
 from unmix.fitting.solution import Solution
-from unmix.inference.one_column import LEAST_EXPECTED, count_cells
+from unmix.inference.one_column import LEAST_EXPECTED, join_bins
 from unmix.numerics.arrays import Floats
 from unmix.results.base import Result
 from unmix.results.text import with_notes
@@ -60,7 +60,7 @@ class GoodnessOfFit(Result):
                 f"The bins hold {bins.counts.sum():g} values, but the fit is to {fit.n_samples:g}."
             )
         model: Any = fit.model
-        cells = count_cells(model, bins, window)
+        cells = join_bins(model, bins, window)
         if (freedom := len(cells.observed) - 1 - fit.n_parameters) < 1:
             raise InputError(
                 f"Joined so each expects {LEAST_EXPECTED:g}, the bins make {len(cells.observed)} "

@@ -12,6 +12,7 @@ import numpy as np
 from unmix.data.columns import Columns
 from unmix.data.observations import Recording
 from unmix.data.series import check_series, columns_of
+from unmix.engine.criteria import CLEAR_LEAD
 from unmix.errors import InputError
 from unmix.families.family import Request
 from unmix.families.registry import family_named
@@ -20,7 +21,6 @@ from unmix.mixing.fitted import Mixing
 from unmix.numerics.arrays import Floats, Ints
 from unmix.results.base import Result
 from unmix.results.mixture import MixtureFit
-from unmix.results.readings import CLEAR_LEAD
 from unmix.results.screening import Screening, screen
 from unmix.results.text import aligned, printable, to_precision, with_notes
 from unmix.storage.schema import Record

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 
+from unmix.engine.criteria import CLEAR_LEAD
 from unmix.families.gaussian.model import ALL
 from unmix.fitting.scores import Score
 from unmix.inference.separation import FARTHEST_SEEN
 
-CLEAR_LEAD = 6.0  # in BIC: what Kass and Raftery (1995) call strong evidence
 # In sds. A cut between two groups then misplaces a tenth of each, and a fortieth.
 APART, _WELL_APART = 2.5, 4.0
 

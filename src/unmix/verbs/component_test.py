@@ -97,15 +97,15 @@ def test_components(
         fitted, model = _fit_null(data, y, null, options | {"rng": generator})
         hypotheses = _hypotheses(fitted, alternative, options.get("fixed"))
         n_starts = n_starts or default_starts(hypotheses.alternative)
-        verdict = run_test(hypotheses, count, n_starts, generator, report)
+        test = run_test(hypotheses, count, n_starts, generator, report)
     notes = [*dict.fromkeys([*notes, *fitted.notes])]
-    if verdict.n_as_large and verdict.statistic > verdict.compared + _NOTICEABLE:
+    if test.n_as_large and test.statistic > test.compared + _NOTICEABLE:
         notes.append(
             f"Each replicate gets {n_starts} starts, which on the data reach only "
-            f"{verdict.compared:.2f}. The p-value is that statistic's, so that like is compared "
+            f"{test.compared:.2f}. The p-value is that statistic's, so that like is compared "
             "with like. Raise n_starts for a longer search."
         )
-    scores = verdict.statistic, count, verdict.n_as_large
+    scores = test.statistic, count, test.n_as_large
     return ComponentTest(null, alternative, *scores, model, fitted.status, tuple(notes))
 
 

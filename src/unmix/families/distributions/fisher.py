@@ -105,14 +105,14 @@ def _pool(systems: Floats, summary: Floats, first: int) -> None:
 
 
 @inner
-def _solve(model: Univariate, line: Floats, system: Floats, moves: Floats) -> float:
+def _solve(model: Univariate, component: Floats, system: Floats, moves: Floats) -> float:
     """Write the moves that solve a triangular system. Return how many times too long they are."""
-    size, excess = len(line) - 1, 1.0
+    size, excess = len(component) - 1, 1.0
     for a in range(size - 1, -1, -1):
         known = dot(system[a, a + 1 : size], moves[a + 1 :])
         moves[a] = (system[a, size] - known) / system[a, a]
         in_noise = abs(system[a, size]) / math.sqrt(system[a, a])  # that of one row
-        excess = max(excess, in_noise, abs(moves[a]) / _reach(model, a, line[a]))
+        excess = max(excess, in_noise, abs(moves[a]) / _reach(model, a, component[a]))
     return excess
 
 

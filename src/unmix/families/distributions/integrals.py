@@ -46,7 +46,7 @@ _FARTHEST = 600.0  # along a logarithmic line, past which a value would underflo
 
 @inner
 def integrate(
-    model: Univariate, line: Floats, low: float, high: float, averages: Floats, work: Workspace
+    model: Univariate, component: Floats, low: float, high: float, averages: Floats, work: Workspace
 ) -> float:
     """Return the log-probability of (low, high], and write the statistics' averages within it."""
     fill(averages, 0.0)
@@ -57,10 +57,10 @@ def integrate(
         return IMPOSSIBLE
     sums = work.packs[NODES, 1]
     fill(sums[: len(averages)], 0.0)
-    if model.is_discrete and variance_of(model, line) < _MOST_SUMMED_SD**2:
-        log_unit, mass = _sum_over(model, line, low + 0.5, high - 0.5, work)
+    if model.is_discrete and variance_of(model, component) < _MOST_SUMMED_SD**2:
+        log_unit, mass = _sum_over(model, component, low + 0.5, high - 0.5, work)
     else:
-        log_unit, mass = _integrate_over(model, line, low, high, work)
+        log_unit, mass = _integrate_over(model, component, low, high, work)
     if not 0 < mass < math.inf:
         return IMPOSSIBLE
     for place in range(len(averages)):
@@ -70,11 +70,11 @@ def integrate(
 
 @inner
 def _sum_over(
-    model: Univariate, line: Floats, first: float, last: float, work: Workspace
+    model: Univariate, component: Floats, first: float, last: float, work: Workspace
 ) -> tuple[float, float]:
     """Return the logarithm of a unit, and in that unit the probability of first to last."""
     nodes, logs, weights = work.packs[NODES, 0, 0], work.packs[NODES, 0, 1], work.packs[NODES, 0, 2]
-    origin = min(max(np.rint(mean_of(model, line)), first), last)
+    origin = min(max(np.rint(mean_of(model, component)), first), last)
     log_unit, mass = math.nan, 0.0
     for direction in (1.0, -1.0):
         start = origin if direction > 0 else origin - 1
@@ -84,9 +84,9 @@ def _sum_over(
             for lane in range(LANES):
                 value = start + direction * lane
                 nodes[lane], weights[lane] = min(max(value, first), last), first <= value <= last
-            call(model.address, LOG_DENSITIES, line, nodes, nodes, logs, 1)
+            call(model.address, LOG_DENSITIES, component, nodes, nodes, logs, 1)
             log_unit = logs[0] if math.isnan(log_unit) else log_unit
-            added = _add_panel(model, line, log_unit, work)
+            added = _add_panel(model, component, log_unit, work)
             mass, start = mass + added, start + direction * LANES
             if not added > _NEGLIGIBLE * mass:
                 break
@@ -95,7 +95,7 @@ def _sum_over(
 
 @inner
 def _integrate_over(
-    model: Univariate, line: Floats, low: float, high: float, work: Workspace
+    model: Univariate, component: Floats, low: float, high: float, work: Workspace
 ) -> tuple[float, float]:
     """As `_sum_over`, for real values."""
     nodes, logs, weights = work.packs[NODES, 0, 0], work.packs[NODES, 0, 1], work.packs[NODES, 0, 2]
@@ -104,7 +104,7 @@ def _integrate_over(
         farthest = widest = math.inf
     first = to_line(model.ends, low) if low > model.ends[0] else -farthest
     last = to_line(model.ends, high) if high < model.ends[1] else farthest
-    centre, sd = on_line(model, line)
+    centre, sd = on_line(model, component)
     log_unit, mass = math.nan, 0.0
     for direction in (1.0, -1.0):
         start, width = min(max(centre, first), last), 2 * sd
@@ -119,7 +119,7 @@ def _integrate_over(
                 weights[lane] = 0.5 * width * _WEIGHTS[lane] * line_slope(model.ends, nodes[lane])
             if not weights[-1] > 0:  # the nodes have rounded to an end of the support
                 break
-            call(model.address, LOG_DENSITIES, line, nodes, nodes, logs, 1)
+            call(model.address, LOG_DENSITIES, component, nodes, nodes, logs, 1)
             fall = abs(logs[0] - logs[-1] + math.log(weights[0] / weights[-1]))
             roughness = abs(dot(_LAST_TERMS[0], logs)) + abs(dot(_LAST_TERMS[1], logs))
             if logs[0] == -math.inf:
@@ -130,7 +130,7 @@ def _integrate_over(
                 width *= 0.5
                 continue
             log_unit = logs[0] + math.log(weights[0]) if math.isnan(log_unit) else log_unit
-            added = _add_panel(model, line, log_unit, work)
+            added = _add_panel(model, component, log_unit, work)
             mass, start = mass + added, start + direction * width
             if not added > _NEGLIGIBLE * mass:
                 break
@@ -139,11 +139,11 @@ def _integrate_over(
 
 
 @inner
-def _add_panel(model: Univariate, line: Floats, log_unit: float, work: Workspace) -> float:
+def _add_panel(model: Univariate, component: Floats, log_unit: float, work: Workspace) -> float:
     """Add the statistics of the nodes, whose log-densities are known. Return their probability."""
     panel, sums = work.packs[NODES, 0], work.packs[NODES, 1]
     # A weight may be far from 1, and the density as far the other way.
     weight = load(panel, 2)
     store(panel, 2, if_less(0.0, weight, exp(load(panel, 1) + log(weight) - log_unit), 0.0))
-    call(model.address, STATISTICS, line, panel[0], panel[2], sums, 1)
+    call(model.address, STATISTICS, component, panel[0], panel[2], sums, 1)
     return block_total(panel[2:], 1)

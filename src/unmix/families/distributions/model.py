@@ -1,8 +1,8 @@
 """What is fitted: how many components of one distribution, under which constraints.
 
-A component's part of theta is one line: its q parameters, and its weight. Its part of a summary
-has a second line of the q summed statistics and the weight that they were summed with, which
-includes the rows lost to truncation. Values stay in the user's units.
+A component's part of theta has its q parameters, and its weight. Its part of a summary has, at
+index 1, the q summed statistics and the weight that they were summed with, which includes the
+rows lost to truncation. Values stay in the user's units.
 
 Starts and integrals work on the support's *line*: the logarithm of the distance from each finite
 end. There no move leaves the support, and a skewed component is nearly symmetric.
@@ -172,30 +172,30 @@ def line_slope(ends: tuple[float, float], value: Any) -> Any:
 
 
 @inner
-def mean_of(model: Univariate, line: Floats) -> float:
-    return call(model.address, MEAN, line, line, line, line, 0)
+def mean_of(model: Univariate, component: Floats) -> float:
+    return call(model.address, MEAN, component, component, component, component, 0)
 
 
 @inner
-def variance_of(model: Univariate, line: Floats) -> float:
-    return call(model.address, VARIANCE, line, line, line, line, 0)
+def variance_of(model: Univariate, component: Floats) -> float:
+    return call(model.address, VARIANCE, component, component, component, component, 0)
 
 
 @inner
-def on_line(model: Univariate, line: Floats) -> tuple[float, float]:
+def on_line(model: Univariate, component: Floats) -> tuple[float, float]:
     """Return about where a component lies on the support's line, and its sd there."""
-    mean = mean_of(model, line)
-    sd = math.sqrt(variance_of(model, line)) / line_slope(model.ends, mean)
+    mean = mean_of(model, component)
+    sd = math.sqrt(variance_of(model, component)) / line_slope(model.ends, mean)
     return to_line(model.ends, mean), sd if is_unbounded(model.ends) else min(sd, MOST_LINE_SD)
 
 
 @inner
 def set_moments(
-    model: Univariate, line: Floats, mean: float, variance: float, spare: Floats
+    model: Univariate, component: Floats, mean: float, variance: float, spare: Floats
 ) -> None:
     """Give a component the parameters that have this mean and this variance."""
     spare[0], spare[1] = mean, variance
-    call(model.address, FROM_MOMENTS, line, spare, spare, line, 0)
+    call(model.address, FROM_MOMENTS, component, spare, spare, component, 0)
 
 
 @inner

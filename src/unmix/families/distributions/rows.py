@@ -48,16 +48,16 @@ def score_block(
 
 @inner
 def _score_intervals(
-    x: Floats, model: Univariate, line: Floats, logs: Floats, averages: Floats, work: Workspace
+    x: Floats, model: Univariate, component: Floats, logs: Floats, averages: Floats, work: Workspace
 ) -> None:
     """Write each interval's log-probability, and its mean statistics by (place, pack, lane)."""
-    own, known, log_mass = work.matrices[0, 0, : len(line) - 1], (math.nan, math.nan), 0.0
+    own, known, log_mass = work.matrices[0, 0, : len(component) - 1], (math.nan, math.nan), 0.0
     for pack in range(len(x)):
         for lane in range(LANES):
             low, high = x[pack, 1, lane], x[pack, 2, lane]
             if low < high:
                 if low != known[0] or high != known[1]:  # censored rows share their interval
-                    known, log_mass = (low, high), integrate(model, line, low, high, own, work)
+                    known, log_mass = (low, high), integrate(model, component, low, high, own, work)
                 logs[pack, lane] = log_mass
                 for place in range(len(own)):
                     averages[place, pack, lane] = own[place]

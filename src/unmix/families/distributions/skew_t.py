@@ -8,7 +8,7 @@ from typing import Any
 
 from unmix.families.distributions import skew_normal
 from unmix.families.distributions.distribution import Distribution, Parameter, Support
-from unmix.numerics.kernel import inner
+from unmix.numerics.kernel import inline, inner
 from unmix.numerics.special import (
     digamma_error,
     log1p,
@@ -41,16 +41,13 @@ def statistics(x: Any, location: float, scale: float, shape: float, degrees: flo
     hazard = math.exp(log_density - 0.5 * (ahead + behind)) * math.sqrt(discount)
 
     fall = discount * (z - hazard * (shape * degrees / (degrees + 1)))
-    by_peak = digamma_error(0.5 * degrees) - digamma_error(0.5 * (degrees + 1))
-    by_tails = 0.5 * (by_peak + math.log(discount) + 1 - discount)
-    by_degrees = by_tails + (ahead - behind) * (0.5 / nudge)
+    by_degrees = score_of_degrees(discount, degrees) + (ahead - behind) * (0.5 / nudge)
     return fall * (1 / scale), (fall * z - 1) * (1 / scale), hazard * z, by_degrees
 
 
 def information(location: float, scale: float, shape: float, degrees: float) -> tuple[float, ...]:
     """Return the skew-normal's, beside a t's for the degrees."""
-    gammas = 0.25 * (trigamma_error(0.5 * degrees) - trigamma_error(0.5 * (degrees + 1)))
-    of_degrees = gammas - 1 / (degrees * (degrees + 1) * (degrees + 3))
+    of_degrees = information_on_degrees(degrees)
     return skew_normal.information(location, scale, shape) + (0.0, 0.0, 0.0, of_degrees)  # noqa: RUF005
 
 
@@ -69,6 +66,20 @@ def scipy(location: Any, scale: Any, shape: Any, degrees: Any) -> Any:
     from unmix.families.distributions.skewed import skew_t
 
     return skew_t(shape, degrees, location, scale)
+
+
+@inline
+def score_of_degrees(discount: Any, degrees: float) -> Any:
+    """Return a t's score in its degrees, given the discount (degrees + 1) / (degrees + z²)."""
+    by_peak = digamma_error(0.5 * degrees) - digamma_error(0.5 * (degrees + 1))
+    return 0.5 * (by_peak + math.log(discount) + 1 - discount)
+
+
+@inline
+def information_on_degrees(degrees: float) -> float:
+    """Return the information that one value of a t has on its degrees."""
+    gammas = 0.25 * (trigamma_error(0.5 * degrees) - trigamma_error(0.5 * (degrees + 1)))
+    return gammas - 1 / (degrees * (degrees + 1) * (degrees + 3))
 
 
 @inner

@@ -15,7 +15,7 @@ from unmix.families.distributions.model import (
     to_line,
 )
 from unmix.families.distributions.update import POOLED
-from unmix.families.moves import pick_any_row, pick_to_merge, pick_to_split
+from unmix.families.moves import pick_any_row, pick_to_split, vacate
 from unmix.mixing.components import Workspace
 from unmix.numerics import draws
 from unmix.numerics.arrays import Floats
@@ -47,7 +47,8 @@ def propose(
         return POOLED, 1.0
     is_greedy = draws.uniform(stream) < min(0.08 * len(theta), 0.5)
     if theta[-1][WEIGHT] > 0:
-        _vacate(model, theta, is_greedy, stream, spare)
+        choosiness, merge_chance = (4.0, 1.0) if is_greedy else (draws.uniform(stream), 0.6)
+        vacate(model, theta, choosiness, merge_chance, stream, work)
     for j in range(len(theta)):
         if theta[j][WEIGHT] > 0:
             continue
@@ -90,20 +91,14 @@ def _put(
 
 
 @inner
-def _vacate(
-    model: Univariate, theta: Floats, is_greedy: bool, stream: Stream, spare: Floats
-) -> None:
-    """Empty one place, by merging a component into its neighbour or by dropping it."""
-    eagerness = 4.0 if is_greedy else draws.uniform(stream)
-    leaver, keeper = pick_to_merge(model, theta, eagerness, stream)
-    if is_greedy or draws.uniform(stream) < 0.6:
-        kept, kept_sd = on_line(model, theta[keeper, 0])
-        left, left_sd = on_line(model, theta[leaver, 0])
-        weight = theta[keeper][WEIGHT] + theta[leaver][WEIGHT]
-        share = theta[leaver][WEIGHT] / weight
-        variance = (1 - share) * (kept_sd**2 + share * (left - kept) ** 2) + share * left_sd**2
-        _put(model, theta[keeper], kept + share * (left - kept), math.sqrt(variance), weight, spare)
-    theta[leaver][WEIGHT] = 0.0
+def absorb(model: Univariate, keeper: Floats, leaver: Floats, work: Workspace) -> None:
+    """Give the keeper the place and the sd that the two have together."""
+    (kept, kept_sd), (left, left_sd) = on_line(model, keeper[0]), on_line(model, leaver[0])
+    weight = keeper[WEIGHT] + leaver[WEIGHT]
+    share = leaver[WEIGHT] / weight
+    variance = (1 - share) * (kept_sd**2 + share * (left - kept) ** 2) + share * left_sd**2
+    place = kept + share * (left - kept)
+    _put(model, keeper, place, math.sqrt(variance), weight, work.matrices[0, 1])
 
 
 @inner

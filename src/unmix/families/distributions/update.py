@@ -92,17 +92,17 @@ def gradient(
 ) -> None:
     averages = work.matrices[0, 0]
     for j in range(len(theta)):
-        line, count = out[j, 0], summary[j, 1, -1]
-        for place in range(len(line) - 1):
+        slopes, count = out[j, 0], summary[j, 1, -1]
+        for place in range(len(slopes) - 1):
             averages[place] = summary[j, 1, place] / count
-        call(model.address, SCORE, theta[j, 0], averages, averages, line, 0)
+        call(model.address, SCORE, theta[j, 0], averages, averages, slopes, 0)
         floor = CLEAR * least_variance(model, mean_of(model, theta[j, 0]))
         is_on_floor = model.holds_floor and variance_of(model, theta[j, 0]) < floor
-        for place in range(len(line) - 1):
+        for place in range(len(slopes) - 1):
             is_held = fisher.is_held(model, theta, summary, j, place)
             is_held |= is_on_floor and model.ranges[IS_SPREAD, place] > 0
-            line[place] *= 0.0 if is_held else count
-        line[-1] = count
+            slopes[place] *= 0.0 if is_held else count
+        slopes[-1] = count
 
 
 @inner
@@ -150,15 +150,15 @@ def _least_variance_among(model: Univariate, theta: Floats, summary: Floats, j: 
 @inner
 def _widen(model: Univariate, theta: Floats, j: int, least: float, work: Workspace) -> None:
     """Raise a component's variance to the least, and with it any that share its spread."""
-    line = theta[j, 0]
-    mean = mean_of(model, line)
+    component = theta[j, 0]
+    mean = mean_of(model, component)
     held = held_mean(model, mean)
-    if held != mean or variance_of(model, line) < least:
+    if held != mean or variance_of(model, component) < least:
         variance = max(least, least_variance(model, held))
-        set_moments(model, line, held, variance, work.matrices[0, 1])
-        for place in range(len(line) - 1):
+        set_moments(model, component, held, variance, work.matrices[0, 1])
+        for place in range(len(component) - 1):
             if model.ranges[IS_SHARED, place]:
-                theta[:, 0, place] = line[place]
+                theta[:, 0, place] = component[place]
 
 
 @inner

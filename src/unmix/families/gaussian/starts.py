@@ -7,7 +7,7 @@ from unmix.families.gaussian import covariances
 from unmix.families.gaussian.admissibility import least_variance
 from unmix.families.gaussian.model import Gaussians
 from unmix.families.gaussian.update import FREE, K_MEANS, POOLED, SHRUNK, UNCORRELATED
-from unmix.families.moves import pick_any_row, pick_to_merge, pick_to_split
+from unmix.families.moves import pick_any_row, pick_to_split, vacate
 from unmix.mixing.components import Workspace
 from unmix.numerics import draws, matrices
 from unmix.numerics.arrays import Floats
@@ -39,7 +39,8 @@ def propose(
         warm_up = FREE + max(0, draws.below(stream, 6) - 2)
         share_of_rows = 1 - (0.5 if warm_up == FREE else 0.7) * draws.uniform(stream)
     elif theta[-1][WEIGHT] > 0:
-        _vacate(model, theta, is_greedy, stream, work)
+        choosiness, merge_chance = (4.0, 1.0) if is_greedy else (draws.uniform(stream), 0.6)
+        vacate(model, theta, choosiness, merge_chance, stream, work)
     for j in range(k):
         if theta[j][WEIGHT] == 0:
             if is_greedy or draws.uniform(stream) < 0.4:
@@ -66,15 +67,8 @@ def _scatter(x: Floats, weights: Floats, theta: Floats, attempt: int, stream: St
 
 
 @inner
-def _vacate(
-    model: Gaussians, theta: Floats, is_greedy: bool, stream: Stream, work: Workspace
-) -> None:
-    """Empty one place, by merging a component into its neighbour or by dropping it."""
-    choosiness = 4.0 if is_greedy else draws.uniform(stream)
-    leaver, keeper = pick_to_merge(model, theta, choosiness, stream)
-    if is_greedy or draws.uniform(stream) < 0.6:
-        covariances.absorb(theta[keeper], theta[leaver], work.matrices[0, -1])
-    theta[leaver][WEIGHT] = 0.0
+def absorb(model: Gaussians, keeper: Floats, leaver: Floats, work: Workspace) -> None:
+    covariances.absorb(keeper, leaver, work.matrices[0, -1])
 
 
 @inner

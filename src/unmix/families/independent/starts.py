@@ -7,7 +7,7 @@ from unmix.families.gaussian.update import POOLED, SHRUNK
 from unmix.families.independent import block, items, singles
 from unmix.families.independent.kernels import first_columns
 from unmix.families.independent.model import Independent, TableWorkspace
-from unmix.families.moves import pick_any_row, pick_to_merge, pick_to_split
+from unmix.families.moves import pick_any_row, pick_to_split, vacate
 from unmix.numerics import draws
 from unmix.numerics.arrays import Floats
 from unmix.numerics.draws import Stream
@@ -32,7 +32,7 @@ def propose(
         _scatter(model, x, weights, theta, attempt, stream, work)
         return POOLED, 1.0
     if theta[-1][WEIGHT] > 0:
-        _vacate(model, theta, stream)
+        vacate(model, theta, 2 * draws.uniform(stream) ** 2, 0.6, stream, work)
     # At a maximum, probabilities of zero bar rows from moving.
     softening = 0.3 * draws.uniform(stream) ** 3
     for j in range(len(theta)):
@@ -78,19 +78,6 @@ def _scatter(
         copy(model.singles.overall, line[model.singles.starts[0] : model.singles.starts[-1]])
         block.reset(line[model.singles.starts[-1] :].reshape(model.block_shape), 0.5)
         _lean(model, line, x[pack, :, lane], shares, work)
-
-
-@inner
-def _vacate(model: Independent, theta: Floats, stream: Stream) -> None:
-    """Empty one place, by merging a component into its neighbour or by dropping it."""
-    leaver, keeper = pick_to_merge(model, theta, 2 * draws.uniform(stream) ** 2, stream)
-    if draws.uniform(stream) < 0.6:
-        total = theta[leaver][WEIGHT] + theta[keeper][WEIGHT]
-        share, line = theta[leaver][WEIGHT] / total, theta[keeper, 0]
-        for place in range(len(line)):
-            line[place] += share * (theta[leaver, 0, place] - line[place])
-        theta[keeper][WEIGHT] = total
-    theta[leaver][WEIGHT] = 0.0
 
 
 @inner

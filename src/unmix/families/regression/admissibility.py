@@ -37,7 +37,7 @@ def is_admissible(model: Regressions, theta: Floats, summary: Floats, work: Work
             if not _is_exact_law(model, theta, summary, j):
                 return False
         elif variance <= CLEAR * least_variance(model, theta, summary, j) or (
-            model.wary and _could_be_chance(model, theta, summary, j)
+            model.has_rivals and _could_be_chance(model, theta, summary, j)
         ):
             return False
     return True

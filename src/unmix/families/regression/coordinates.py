@@ -39,7 +39,8 @@ class RegressionCoordinates:
         model, sds = self.model, np.sqrt(self.theta[:, 0, VARIANCE])
         lines = tied_directions(model.moments, self.is_free[:, :VARIANCE], model.sharing, sds)
         k, is_free = len(self.theta), self.is_free[:, VARIANCE]
-        noises = np.ones((k, int(is_free.all()))) if model.shared else np.eye(k)[:, is_free]
+        one_for_all = np.ones((k, int(is_free.all())))
+        noises = one_for_all if model.has_shared_noise else np.eye(k)[:, is_free]
         return sparse.block_diag([lines, noises], format="csr")
 
     @property
@@ -73,5 +74,6 @@ class RegressionCoordinates:
         # Halved, since a law's own rows may be spread more widely than all the rows are.
         of_slopes = free[:, :p] * of_level[:, None] / (2 * self.units[:p])
         of_slopes[:, self.model.sharing.order[self.model.sharing.n_own :]] = 0.0
-        of_noise = free[:, VARIANCE] / np.sqrt(2 * (counts.sum() if self.model.shared else counts))
+        noise_counts = counts.sum() if self.model.has_shared_noise else counts
+        of_noise = free[:, VARIANCE] / np.sqrt(2 * noise_counts)
         return np.column_stack([free[:, p] * of_level, of_slopes, of_noise])

@@ -9,13 +9,13 @@ import numpy as np
 from unmix.advice import spell
 from unmix.data.arguments import as_floats
 from unmix.data.observations import Observations
+from unmix.data.specification import renumbered
 from unmix.data.subjects import visit_counts
 from unmix.errors import InputError, RowError
 from unmix.families.family import Family, Request, Units
 from unmix.families.options import check_start_counts, listed, read_fixed
 from unmix.families.regression.fitted import FittedLaws
 from unmix.families.regression.general.fitted import GeneralLaws
-from unmix.families.regression.general.random_effects import renumbered
 from unmix.families.regression.general.reading import are_impossible
 from unmix.families.regression.general.response import IDENTITY, LOGIT, Response
 from unmix.families.regression.general.responses import RESPONSES

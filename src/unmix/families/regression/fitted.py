@@ -14,6 +14,7 @@ from unmix.errors import InputError
 from unmix.families.fitted import FittedModel, Sketch, in_pieces, stand_in_count
 from unmix.families.quantities import KNOWN_SPREAD, LOCATION, SPREAD, Quantity
 from unmix.numerics.arrays import Bools, Floats, Ints
+from unmix.numerics.least_squares import weighted_least_squares
 from unmix.numerics.quantiles import mixture_quantiles
 from unmix.numerics.student import LocationScale, log_normaliser
 
@@ -156,7 +157,7 @@ class FittedLaws(FittedModel):
         coef, intercept, sigma = self.coef.copy(), self.intercept.copy(), self.sigma.copy()
         for j in np.flatnonzero(responsibilities.sum(axis=0) > 2 * size):
             weights = responsibilities[:, j]
-            step = least_squares(design, residuals[:, j], weights)
+            step = weighted_least_squares(design, residuals[:, j], weights)
             squares = weights @ (residuals[:, j] - design @ step) ** 2
             sigma[j] = max(math.sqrt(squares / (weights.sum() - size)), min(sigma[j], steps[0] / 2))
             coef[j, used] += step[:-1] / spread
@@ -236,10 +237,3 @@ class FittedLaws(FittedModel):
     def background_remarks(self) -> list[str]:
         share = f"A uniform background holds {self.mixing.background_weight:.2%} of the rows."
         return [share] if self.mixing.has_background else []
-
-
-def least_squares(design: Floats, y: Floats, weights: Floats) -> Floats:
-    """Return weighted least-squares coefficients, quickly, whatever the design's rank."""
-    weighted = design.T * weights
-    gram = weighted @ design
-    return np.linalg.solve(gram + 1e-10 * weights.sum() * np.eye(len(gram)), weighted @ y)

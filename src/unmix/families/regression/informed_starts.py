@@ -13,10 +13,10 @@ from unmix.engine.candidates import Candidate
 from unmix.engine.presets import LONG_LOOK
 from unmix.engine.problem import Problem
 from unmix.engine.runs import run_race
-from unmix.families.regression.fitted import least_squares
 from unmix.families.regression.model import SHARE
 from unmix.numerics.arrays import Floats
 from unmix.numerics.draws import Stream, new_streams
+from unmix.numerics.least_squares import weighted_least_squares
 from unmix.numerics.threads import map_in_threads
 from unmix.sparse.regression import sample_regression
 
@@ -52,7 +52,7 @@ def add_to(
         k = model.n_components
         found = [peeled[:k], split]
         if p > _MANY_PREDICTORS and len(data) < _SCARCE_ROWS * k * p:
-            shared = model.components.shared
+            shared = model.components.has_shared_noise
             laws = sample_regression(x, y, weights, k, sparse=False, shared_noise=shared, rng=rng)
             found.append(np.column_stack([laws.coef, laws.intercept, laws.sigma**2, laws.weights]))
         thetas = [model.adopt(model.wrap(_as_theta(lines))) for lines in found]
@@ -89,7 +89,7 @@ def peel(design: Floats, y: Floats, weights: Floats, most: int) -> Floats:
     while len(lines) < most and (not lines or len(y) > design.shape[1]):
         robust = weights
         for _ in range(_REWEIGHTINGS):
-            coef = least_squares(design, y, robust)
+            coef = weighted_least_squares(design, y, robust)
             errors = np.abs(y - design @ coef)
             scale = np.median(errors) + 1e-12
             robust = weights / (1 + (errors / (_TOLERANCE * scale)) ** 2)
@@ -103,7 +103,7 @@ def peel(design: Floats, y: Floats, weights: Floats, most: int) -> Floats:
 
 def spectral(design: Floats, y: Floats, weights: Floats) -> Floats:
     """Return, as `peel` does, two laws that part where the squared residuals grow most."""
-    centre, shares = least_squares(design, y, weights), weights / weights.sum()
+    centre, shares = weighted_least_squares(design, y, weights), weights / weights.sum()
     squares = (y - design @ centre) ** 2
     variance = shares @ squares + 1e-24
     # A bounded score of the residual keeps a few large ones from setting the direction.

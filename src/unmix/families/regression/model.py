@@ -34,11 +34,11 @@ class Regressions(NamedTuple):
     few_rows: float  # a law with fewer may not be a sliver, nor exact
     floor: float  # the least variance that the rounding of the response allows
     has_ties: bool  # rounding alone puts many rows on a flat line
-    shared: bool  # one noise level for all
+    has_shared_noise: bool
     moments: Floats  # the mean products of (predictors, 1)
     fixed: Floats  # like theta, with NaN where it is free
     degrees: float  # of freedom of the noise
-    wary: bool  # among rival numbers of components, a small law must also beat chance
+    has_rivals: bool  # among rival numbers of components, a small law must also beat chance
     sharing: Sharing
     mostly_zeros: bool = False  # as the indicators of many levels are, so sums skip the zeros
 
@@ -53,7 +53,7 @@ class Regressions(NamedTuple):
     @property
     def n_parameters(self) -> int:
         free = np.isnan(self.fixed[:, 0])
-        variances = free[:, VARIANCE].any() if self.shared else free[:, VARIANCE].sum()
+        variances = free[:, VARIANCE].any() if self.has_shared_noise else free[:, VARIANCE].sum()
         return count_coefficients(free, self.sharing) + int(variances) + (self.degrees < math.inf)
 
     def pass_cost(self, n_rows: int) -> float:

@@ -16,14 +16,14 @@ _TIED_VALUES = 3  # more repeated values than this come from rounding; fewer may
 
 
 @dataclass(frozen=True)
-class Rounding:
+class Coarseness:
     step: float  # that the response was rounded to, or 0
     has_ties: bool  # many responses recur in rows that differ
     copies: float  # the weight of the typical row, with its repeats
     heaviest: Floats  # the greatest such weights, falling
 
     @classmethod
-    def of(cls, data: Observations) -> "Rounding":
+    def of(cls, data: Observations) -> "Coarseness":
         seen = data.take(evenly_spaced(len(data)))
         y, totals = _distinct(seen)
         if len(seen) < len(data) and (data.weights is not None or len(y) < len(seen)):
@@ -53,6 +53,12 @@ def rounding_step(values: Floats) -> float:
     return max(_common_divisor(gaps, blur * largest) for blur in blurs)
 
 
+def fingerprints(x: Floats) -> Floats:
+    """Return a number for each row, which only equal rows share."""
+    # Not by a matrix product, which may round equal rows differently.
+    return np.einsum("np,p->n", x, np.cos(np.arange(x.shape[1])))
+
+
 def _common_divisor(gaps: Floats, blur: float) -> float:
     """Return by Euclid's method the divisor of rising numbers that are each uncertain by `blur`."""
     gaps = gaps[np.diff(gaps, prepend=0.0) > blur][:_GAPS_TRIED]
@@ -72,8 +78,7 @@ def _common_divisor(gaps: Floats, blur: float) -> float:
 
 def _distinct(data: Observations) -> tuple[Floats, Floats]:
     """Return the response and the total weight of each distinct row."""
-    prints = np.einsum("np,p->n", data.x, np.cos(np.arange(data.x.shape[1])))
-    order = np.argsort(data.y)
+    prints, order = fingerprints(data.x), np.argsort(data.y)
     if (np.diff(data.y[order]) == 0).any():
         order = np.lexsort((prints, data.y))
     y = data.y[order]

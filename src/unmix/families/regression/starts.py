@@ -7,7 +7,7 @@ random subsets of the rows.
 import math
 
 from unmix.engine.layout import NO_WARM_UP, WEIGHT
-from unmix.families.moves import pick_any_row, pick_to_merge, pick_to_split
+from unmix.families.moves import average, pick_any_row, pick_to_split, vacate
 from unmix.families.regression.admissibility import mean_square_gap
 from unmix.families.regression.model import ORIGIN, SHARE, TRIED, VARIANCE, Regressions
 from unmix.families.regression.sharing import Sharing
@@ -45,7 +45,7 @@ def propose(
         # With many predictors each row props up its own law; refitting on a part frees it.
         warm_up, share_of_rows = SHRUNK + draws.below(stream, 2), 0.4 + 0.4 * draws.uniform(stream)
     elif theta[-1][WEIGHT] > 0:
-        _vacate(model, theta, stream)
+        vacate(model, theta, 2.0 * draws.below(stream, 2), 0.7, stream, work)
     for j in range(k):
         if theta[j][WEIGHT] == 0:
             host = pick_to_split(model, theta, 0.5 + 2.5 * draws.below(stream, 2), stream)
@@ -57,18 +57,12 @@ def propose(
 
 
 @inner
-def _vacate(model: Regressions, theta: Floats, stream: Stream) -> None:
-    """Empty one place, by merging a law into its neighbour or by dropping it."""
-    leaver, keeper = pick_to_merge(model, theta, 2.0 * draws.below(stream, 2), stream)
-    kept, left = theta[keeper, 0], theta[leaver, 0]
-    if draws.uniform(stream) < 0.7:
-        share = left[SHARE] / (left[SHARE] + kept[SHARE])
-        between = share * (1 - share) * mean_square_gap(model.moments, kept, left)
-        for a in range(len(kept) - 1):
-            kept[a] += share * (left[a] - kept[a])
-        kept[VARIANCE] += between
-        kept[SHARE] += left[SHARE]
-    left[SHARE] = 0.0
+def absorb(model: Regressions, keeper: Floats, leaver: Floats, work: Workspace) -> None:
+    """Average two laws, and add the gap between them to the noise."""
+    share = leaver[WEIGHT] / (leaver[WEIGHT] + keeper[WEIGHT])
+    between = share * (1 - share) * mean_square_gap(model.moments, keeper[0], leaver[0])
+    average(model, keeper, leaver, work)
+    keeper[0, VARIANCE] += between
 
 
 @inner

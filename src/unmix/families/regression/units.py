@@ -19,7 +19,7 @@ from unmix.families.regression import admissibility, informed_starts, rows, star
 from unmix.families.regression.coordinates import RegressionCoordinates
 from unmix.families.regression.fitted import MOST_SKETCHED, FittedLaws, Leverage
 from unmix.families.regression.model import VARIANCE, Regressions
-from unmix.families.regression.rounding import Rounding, rounding_step
+from unmix.families.regression.rounding import Coarseness, rounding_step
 from unmix.families.regression.sharing import sharing_of
 from unmix.mixing import components as protocol
 from unmix.mixing.fitted import Mixing
@@ -38,12 +38,12 @@ class RegressionUnits(Units):
     centre: Floats
     spread: Floats
     moments: Floats  # the mean products of (predictors, 1)
-    rounding: Rounding
+    rounding: Coarseness
     total_weight: float
     mostly_zeros: bool
 
     @classmethod
-    def of(cls, data: Observations, request: Any, rounding: Rounding | None = None) -> Self:
+    def of(cls, data: Observations, request: Any, rounding: Coarseness | None = None) -> Self:
         p, family = data.x.shape[1], request.family
         centre, spread = np.hstack([measure_columns(data.x), measure_columns(data.values)])
         is_fixed = bool(request.fixed) and not np.isnan(request.fixed["intercept"]).all()
@@ -58,7 +58,7 @@ class RegressionUnits(Units):
         moments = (design.T * seen.frequencies) @ design / seen.total_weight
         if len(seen) < len(data):  # a column that varies only in the others still tells laws apart
             moments += np.eye(p + 1) / len(data)
-        rounding = rounding or Rounding.of(data)
+        rounding = rounding or Coarseness.of(data)
         if family.least_step is not None:
             rounding = replace(rounding, step=family.least_step)
         return cls(request, centre, spread, moments, rounding, data.total_weight, mostly_zeros)
@@ -108,11 +108,11 @@ class RegressionUnits(Units):
             few_rows=self.rounding.few_rows(size),
             floor=float(self.least_sd / unit) ** 2,
             has_ties=self.rounding.has_ties,
-            shared=variant == "shared",
+            has_shared_noise=variant == "shared",
             moments=self.moments,
             fixed=fixed,
             degrees=request.degrees,
-            wary=request.family.has_rivals or len(request.first_counts) > 1,
+            has_rivals=request.family.has_rivals or len(request.first_counts) > 1,
             sharing=sharing,
             mostly_zeros=self.mostly_zeros,
         )
@@ -201,3 +201,4 @@ protocol.is_admissible.register(Regressions, admissibility.is_admissible)
 protocol.separation.register(Regressions, admissibility.separation)
 protocol.propose.register(Regressions, starts.propose)
 moves.width.register(Regressions, starts.width)
+moves.absorb.register(Regressions, starts.absorb)

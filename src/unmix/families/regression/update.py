@@ -21,7 +21,7 @@ SHRUNK, POOLED = 1, 2
 @inner
 def prepare(model: Regressions, theta: Floats, extrapolated: bool, work: Workspace) -> bool:
     """Bring theta to the model's constraints. Return whether every variance is above zero."""
-    if model.shared and not extrapolated:
+    if model.has_shared_noise and not extrapolated:
         _pool_variances(theta, math.inf)
     for place in model.sharing.order[model.sharing.n_own :]:
         pool(theta, model.fixed, place)
@@ -66,13 +66,15 @@ def update(
             return False
         line[VARIANCE], line[SHARE] = max(summary[j, p, p] - fall, 0.0) / count, count
         matrices.add_multiple(line[:VARIANCE], 1.0, theta[j, 0])
-    if model.shared or warm_up != NO_WARM_UP:
-        _pool_variances(target, math.inf if model.shared or warm_up == POOLED else p + 2.0)
+    if model.has_shared_noise or warm_up == POOLED:
+        _pool_variances(target, math.inf)
+    elif warm_up != NO_WARM_UP:
+        _pool_variances(target, p + 2.0)
 
     for j in range(k):
         variance, fixed = target[j, 0, VARIANCE], model.fixed[j, 0, VARIANCE]
         least = model.floor
-        if not (model.shared or could_be_exact(model, summary, j)):
+        if not (model.has_shared_noise or could_be_exact(model, summary, j)):
             sliver = least_variance(model, theta, summary, j)
             if not is_lenient and math.isnan(fixed) and variance < 1e-3 * sliver:
                 return False

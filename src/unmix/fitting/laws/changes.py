@@ -9,7 +9,7 @@ import numpy as np
 from unmix.data.observations import Observations, Recording
 from unmix.data.specification import INTERCEPT
 from unmix.families.regression.fitted import FittedLaws
-from unmix.families.regression.rounding import Rounding
+from unmix.families.regression.rounding import Coarseness
 from unmix.numerics.arrays import Floats
 
 OfPredictors = Callable[[Floats], Floats]
@@ -59,7 +59,7 @@ class Changed:
         family = replace(
             family,
             intercept=False,
-            least_step=Rounding.of(rows).step * factors.max(),  # no row is finer than its rounding
+            least_step=Coarseness.of(rows).step * factors.max(),  # no row is finer than that
             unused=family.unused if family.intercept else (*family.unused, last),
             random=tuple(last if column == INTERCEPT else column for column in family.random),
         )

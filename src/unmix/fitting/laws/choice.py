@@ -8,8 +8,9 @@ import numpy as np
 from unmix.advice import spell
 from unmix.data.formulas.terms import Term
 from unmix.data.observations import Observations
+from unmix.data.specification import renumbered
+from unmix.engine.criteria import CLEAR_LEAD
 from unmix.families.family import Request
-from unmix.families.regression.general.random_effects import renumbered
 from unmix.fitting import outliers
 from unmix.fitting.laws.levels import fit_whole_laws, sharing_notes
 from unmix.fitting.laws.rivals import Contest, Rival
@@ -17,8 +18,6 @@ from unmix.fitting.laws.zeros import may_have_excess_zeros, with_excess_zeros
 from unmix.fitting.solution import EXACT, Solution
 from unmix.fitting.sparse import by_sampling
 from unmix.progress import Progress
-
-_WORTH_A_NOTE = 6.0  # in BIC: what Kass and Raftery (1995) call strong evidence
 
 
 class _Decision(NamedTuple):
@@ -89,7 +88,7 @@ class LawSolver:
         if rival is None:
             return _Decision(best)
         count, lead = rival.score.n_components, own.bic - rival.score.bic
-        if count == k and lead < _WORTH_A_NOTE:
+        if count == k and lead < CLEAR_LEAD:
             return _Decision(best)
         chosen = best if count == k else self._fit(data, _with_count(request, count), rng, None)
         score = replace(rival.score, model="changed as the note says", fitted=None, request=None)

@@ -14,9 +14,10 @@ import numpy as np
 from unmix.advice import spell
 from unmix.data.formulas.terms import Term
 from unmix.data.observations import Observations
+from unmix.data.subjects import totals_by
 from unmix.engine.criteria import bic_penalty
 from unmix.families.family import Request
-from unmix.families.regression.general.random_effects import totals_by
+from unmix.families.regression.rounding import fingerprints
 from unmix.fitting.search import Search, climb_from, search
 from unmix.fitting.solution import Solution, solution_of
 from unmix.progress import Progress
@@ -100,8 +101,7 @@ def _gain_from_shares(found: Search, term: Term) -> float:
     With that added, a swap gains nothing by making the levels' shares of the laws more alike.
     """
     data, laws = found.data, found.model
-    prints = data.x[:, term.columns] @ np.cos(np.arange(len(term.columns)))
-    distinct, levels = np.unique(prints, return_inverse=True)
+    distinct, levels = np.unique(fingerprints(data.x[:, term.columns]), return_inverse=True)
     priors, weights = laws.priors(data), data.frequencies  # type: ignore[attr-defined]
     posteriors = laws.memberships(data)
     posteriors = posteriors + priors * (1 - posteriors.sum(axis=1, keepdims=True)).clip(0)

@@ -12,12 +12,12 @@ from unmix.advice import spell
 from unmix.data.formulas.terms import Term
 from unmix.data.observations import Observations
 from unmix.data.specification import INTERCEPT
-from unmix.families.regression.fitted import least_squares
-from unmix.families.regression.general.random_effects import totals_by
+from unmix.data.subjects import totals_by
 from unmix.families.regression.general.response import IDENTITY
 from unmix.families.regression.general.responses import RESPONSES
 from unmix.fitting.laws.changes import Changed, OfPredictors
 from unmix.numerics.arrays import Floats
+from unmix.numerics.least_squares import weighted_least_squares
 
 _MOST_TERMS, _MOST_COLUMNS = 15, 24  # that are tried, and that one change may add
 _NOTICEABLE = 2.0  # standard errors of a skewness or a kurtosis
@@ -118,11 +118,11 @@ def _falls(design: Floats, blocks: list[Floats], residuals: Floats, weights: Flo
     basis, added = _basis(design * roots), np.hstack(blocks) * roots
     added /= np.linalg.norm(added, axis=0) + 1e-300
     added -= basis @ (basis.T @ added)
-    pulls, falls, stop = added.T @ (residuals * roots[:, 0]), [], 0
+    scores, falls, stop = added.T @ (residuals * roots[:, 0]), [], 0
     for block in blocks:
         own = slice(stop, stop := stop + block.shape[1])
         gram = added[:, own].T @ added[:, own] + 1e-9 * np.eye(block.shape[1])
-        falls.append(pulls[own] @ np.linalg.solve(gram, pulls[own]))
+        falls.append(scores[own] @ np.linalg.solve(gram, scores[own]))
     return np.array(falls)
 
 
@@ -168,7 +168,7 @@ def _fit_scale(
     design = np.column_stack([(own - centre) / spread, np.ones(len(x))])
     line = np.zeros(design.shape[1])
     for _ in range(_SCALE_STEPS):
-        step = least_squares(design, squares * np.exp(-design @ line) - 1, weights)
+        step = weighted_least_squares(design, squares * np.exp(-design @ line) - 1, weights)
         line += step / max(1.0, np.abs(design @ step).max() / 2)
     logs = design[:, :-1] @ line[:-1]
 
@@ -193,8 +193,8 @@ def _random_effects(model: Changed, found: Residuals, terms: Sequence[Term]) -> 
         column = x[:, term.columns[0]]
         within = column - (totals_by(owners, count, column) / sizes)[owners]
         if within.std() > 1e-6 * column.std():
-            pulls = totals_by(owners, count, within * residuals)
-            excess[term] = pulls @ pulls / (within @ within)
+            scores = totals_by(owners, count, within * residuals)
+            excess[term] = scores @ scores / (within @ within)
     if excess:
         term = max(excess, key=excess.__getitem__)
         word = f"a slope in {term.label} for each subject ({spell(random=f'~ {term.label}')})"

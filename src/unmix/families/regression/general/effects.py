@@ -90,9 +90,9 @@ def _add_effects(model: Laws, line: Floats, shares: Floats, sums: Floats, work: 
             sums[u, v] -= add_lanes(share * _explained(model, work, u, v))
     precision, root, by_scale = line[p + 1] ** -2, line[first_effect(model) :], 0.0
     for a in range(q):
-        pull = _product(model, work, precision, a, p)
+        score = _product(model, work, precision, a, p)
         for b in range(q):
-            square = pull * _product(model, work, precision, b, p)
+            square = score * _product(model, work, precision, b, p)
             slope = add_lanes(
                 share * (square - _product(model, work, precision, a, p + EFFECTS + b))
             )

@@ -11,8 +11,8 @@ from typing import Any, Self
 import numpy as np
 
 from unmix.data.observations import Observations, Recording
-from unmix.data.specification import INTERCEPT
-from unmix.data.subjects import by_row, visit_counts
+from unmix.data.specification import INTERCEPT, renumbered
+from unmix.data.subjects import by_row, totals_by, visit_counts
 from unmix.errors import InputError
 from unmix.families.fitted import Sketch
 from unmix.families.quantities import (
@@ -25,13 +25,7 @@ from unmix.families.quantities import (
 )
 from unmix.families.regression.fitted import FittedLaws
 from unmix.families.regression.general import compiled
-from unmix.families.regression.general.random_effects import (
-    Posterior,
-    condition,
-    effect_terms,
-    renumbered,
-    totals_by,
-)
+from unmix.families.regression.general.random_effects import Posterior, condition, effect_terms
 from unmix.families.regression.general.reading import (
     are_impossible,
     linearised,
@@ -149,16 +143,21 @@ class GeneralLaws(FittedLaws):
         """Return SciPy's distribution of each row's response under each law, of shape (n, k)."""
         eta, shapes = self.linear_predictors(rows), list(self.shapes.T)
         if self.random:
-            terms = effect_terms(rows.x, self.random)
             if rows.subjects is None:
-                unknown = ((terms @ self.random_covariance) * terms).sum(axis=1, keepdims=True)
+                unknown = self._effect_variances(rows)
             else:
+                terms = effect_terms(rows.x, self.random)
                 posterior: Any = self.by_subject(rows)[1]
                 eta = eta + np.einsum("nka,na->nk", posterior.means[rows.subjects], terms)
                 covariances = posterior.covariances[rows.subjects]
                 unknown = np.einsum("nkab,na,nb->nk", covariances, terms, terms)
             shapes = [np.sqrt(self.sigma**2 + unknown)]
         return self.response.scipy(self.response.centres(eta), trials_of(rows)[:, None], *shapes)
+
+    def _effect_variances(self, rows: Observations) -> Floats:
+        """Return the variance that a new subject's random effects add to each row, (n, 1)."""
+        terms = effect_terms(rows.x, self.random)
+        return ((terms @ self.random_covariance) * terms).sum(axis=1, keepdims=True)
 
     def means(self, rows: Observations) -> Floats:
         if self.random and rows.subjects is not None:
@@ -189,9 +188,7 @@ class GeneralLaws(FittedLaws):
         """Return each row's deviances, which for Gaussian noise are its squared distances."""
         eta = self.linear_predictors(rows)
         if self.random:
-            terms = effect_terms(rows.x, self.random)
-            spread = ((terms @ self.random_covariance) * terms).sum(axis=1, keepdims=True)
-            return (rows.values - eta) ** 2 / (self.sigma**2 + spread)
+            return (rows.values - eta) ** 2 / (self.sigma**2 + self._effect_variances(rows))
         with np.errstate(invalid="ignore", divide="ignore"):
             best = self.response.linked(*response_columns(self.response, rows), padding=1e-3)
             tops = self._row_scores(rows, np.broadcast_to(np.nan_to_num(best)[:, None], eta.shape))

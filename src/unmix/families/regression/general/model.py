@@ -45,7 +45,7 @@ class Laws(NamedTuple):
     is_pooled: Bools  # (shapes,): one value serves all laws
     least_count: float  # of subjects, if there are any
     few_rows: float  # likewise; a law with fewer may not be a sliver
-    wary: bool  # among rival numbers of laws, it may not even be narrow
+    has_rivals: bool  # among rival numbers of laws, it may not even be narrow
     moments: Floats  # the mean products of (predictors, 1)
     sharing: Sharing
     fixed: Floats  # like theta, with NaN where it is free

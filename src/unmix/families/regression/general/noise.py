@@ -4,17 +4,11 @@ import math
 from typing import Any
 
 from unmix.families.distributions.distribution import Parameter, Support
+from unmix.families.distributions.skew_t import information_on_degrees, score_of_degrees
 from unmix.families.regression.general.response import IDENTITY, Response
 from unmix.numerics.kernel import inline
 from unmix.numerics.packs import add_lanes, if_less
-from unmix.numerics.special import (
-    LOG_ROOT_TWO_PI,
-    digamma_error,
-    log1p,
-    log_normal_cdf,
-    log_student_peak,
-    trigamma_error,
-)
+from unmix.numerics.special import LOG_ROOT_TWO_PI, log1p, log_normal_cdf, log_student_peak
 from unmix.numerics.student import FIRST_DEGREES, LEAST_DEGREES, MOST_DEGREES
 
 _SIGMA = Parameter("sigma", low=0, is_spread=True)
@@ -61,16 +55,13 @@ def _student_log_density(y: Any, eta: Any, extra: Any, sigma: float, degrees: fl
 def _student_slopes(y: Any, eta: Any, extra: Any, sigma: float, degrees: float) -> Any:
     z = (y - eta) * (1 / sigma)
     discount = (degrees + 1) / (degrees + z * z)
-    by_peak = digamma_error(0.5 * degrees) - digamma_error(0.5 * (degrees + 1))
-    by_degrees = 0.5 * (by_peak + math.log(discount) + 1 - discount)
+    by_degrees = score_of_degrees(discount, degrees)
     return discount * z * (1 / sigma), (discount * z * z - 1) * (1 / sigma), by_degrees
 
 
 def _student_curvatures(y: Any, eta: Any, extra: Any, sigma: float, degrees: float) -> Any:
-    gammas = 0.25 * (trigamma_error(0.5 * degrees) - trigamma_error(0.5 * (degrees + 1)))
-    of_degrees = gammas - 1 / (degrees * (degrees + 1) * (degrees + 3))
     precision = 1 / (sigma**2 * (degrees + 3))
-    return (degrees + 1) * precision, 2 * degrees * precision, of_degrees
+    return (degrees + 1) * precision, 2 * degrees * precision, information_on_degrees(degrees)
 
 
 def _scipy(location: Any, trials: Any, sigma: Any, *degrees: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unmix.data.specification import INTERCEPT
+from unmix.data.subjects import totals_by
 from unmix.numerics.arrays import Floats, Ints
 
 
@@ -26,30 +27,17 @@ def effect_terms(x: Floats, columns: tuple[int, ...]) -> Floats:
     return terms
 
 
-def renumbered(chosen: tuple[int, ...], columns: Ints) -> tuple[int, ...]:
-    """Return those of the chosen columns that are kept, by their places among these."""
-    places = {INTERCEPT: INTERCEPT} | {own: place for place, own in enumerate(columns.tolist())}
-    return tuple(places[column] for column in chosen if column in places)
-
-
-def totals_by(owners: Ints, count: int, values: Floats) -> Floats:
-    """Return each owner's sum of the rows of an array."""
-    flat = values.reshape(len(values), math.prod(values.shape[1:]))
-    sums = [np.bincount(owners, column, count) for column in flat.T]
-    return np.array(sums, dtype=np.float64).T.reshape(count, *values.shape[1:])
-
-
 def condition(
     residuals: Floats, terms: Floats, owners: Ints, count: int, sigma: Floats, covariance: Floats
 ) -> Posterior:
     """Return the posterior, from the residuals (n, k) of the rows that these subjects own."""
     variances, sizes = sigma**2, np.bincount(owners, minlength=count)[:, None]
     crossed = totals_by(owners, count, terms[:, :, None] * terms[:, None, :])
-    pulls = totals_by(owners, count, (residuals / variances)[:, :, None] * terms[:, None, :])
+    scores = totals_by(owners, count, (residuals / variances)[:, :, None] * terms[:, None, :])
     distinct, which = np.unique(variances, return_inverse=True)
     inflation = (covariance @ crossed)[:, None] / distinct[:, None, None] + np.eye(len(covariance))
     covariances = (np.linalg.inv(inflation) @ covariance)[:, which]
-    means = np.einsum("mkab,mkb->mka", covariances, pulls)
-    distances = totals_by(owners, count, residuals**2 / variances) - (means * pulls).sum(axis=2)
+    means = np.einsum("mkab,mkb->mka", covariances, scores)
+    distances = totals_by(owners, count, residuals**2 / variances) - (means * scores).sum(axis=2)
     volumes = sizes * np.log(2 * math.pi * variances) + np.linalg.slogdet(inflation)[1][:, which]
     return Posterior(-0.5 * (distances + volumes), means, covariances)

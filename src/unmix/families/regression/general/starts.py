@@ -3,7 +3,7 @@
 import math
 
 from unmix.engine.layout import NO_WARM_UP, WEIGHT
-from unmix.families.moves import pick_to_merge, pick_to_split
+from unmix.families.moves import pick_to_split, vacate
 from unmix.families.regression.admissibility import mean_square_gap
 from unmix.families.regression.general.model import Laws, first_effect, total_variance
 from unmix.families.regression.general.update import POOLED
@@ -33,7 +33,7 @@ def propose(
         matrices.copy(model.origin, theta[0])
         warm_up = POOLED if attempt % 2 else NO_WARM_UP
     elif theta[-1][WEIGHT] > 0:
-        _vacate(model, theta, stream)
+        vacate(model, theta, 2.0 * draws.below(stream, 2), 0.7, stream, work)
     for j in range(len(theta)):
         if theta[j][WEIGHT] == 0:
             host = pick_to_split(model, theta, 0.5 + 2.5 * draws.below(stream, 2), stream)
@@ -45,19 +45,6 @@ def propose(
 def width(model: Laws, component: Floats) -> float:
     is_empty = not model.is_linear and component[0, model.n_predictors] < _NO_MEAN
     return 1e-100 if is_empty else total_variance(model, component[0])
-
-
-@inner
-def _vacate(model: Laws, theta: Floats, stream: Stream) -> None:
-    """Empty one place, by merging a law into its neighbour or by dropping it."""
-    leaver, keeper = pick_to_merge(model, theta, 2.0 * draws.below(stream, 2), stream)
-    kept, left = theta[keeper, 0], theta[leaver, 0]
-    if draws.uniform(stream) < 0.7:
-        share = left[-1] / (left[-1] + kept[-1])
-        for a in range(len(kept) - 1):
-            kept[a] += share * (left[a] - kept[a])
-        kept[-1] += left[-1]
-    left[-1] = 0.0
 
 
 @inner

@@ -18,7 +18,7 @@ from unmix.families import moves
 from unmix.families.family import Units
 from unmix.families.quantities import transformed
 from unmix.families.regression import informed_starts
-from unmix.families.regression.fitted import FittedLaws, least_squares
+from unmix.families.regression.fitted import FittedLaws
 from unmix.families.regression.general import packing, rows, starts, update
 from unmix.families.regression.general.compiled import address_of
 from unmix.families.regression.general.coordinates import LawCoordinates
@@ -28,13 +28,14 @@ from unmix.families.regression.general.random_effects import effect_terms
 from unmix.families.regression.general.reading import linearised, response_columns
 from unmix.families.regression.general.remarks import ZEROS_INTERCEPT
 from unmix.families.regression.general.response import IDENTITY, Response
-from unmix.families.regression.rounding import Rounding
+from unmix.families.regression.rounding import Coarseness
 from unmix.families.regression.units import RegressionUnits
 from unmix.mixing import components as protocol
 from unmix.mixing.constant import ConstantWeights
 from unmix.mixing.fitted import Mixing
 from unmix.numerics.arrays import Floats
 from unmix.numerics.draws import new_streams
+from unmix.numerics.least_squares import weighted_least_squares
 
 _ROWS_SEEN = 2048
 _LEAST_SPREAD = 0.01  # on the scale of a curved link, by which counts that hardly vary are split
@@ -60,7 +61,7 @@ class GeneralUnits(Units):
         family, visits = request.family, by_row(data)
         response, linear = family.response, linearised(family.response, visits)
         is_linear, is_discrete = response.link == IDENTITY, response.support.is_discrete
-        rounding = Rounding(0.0, False, 1.0, np.ones(1)) if is_discrete else None
+        rounding = Coarseness(0.0, False, 1.0, np.ones(1)) if is_discrete else None
         plain = RegressionUnits.of(linear, request, rounding)
         centre, spread = plain.centre.copy(), plain.spread.copy()
         centre[-1], spread[-1] = centre[-1] * is_linear, 1.0
@@ -127,7 +128,7 @@ class GeneralUnits(Units):
             is_pooled=np.array(is_pooled, dtype=bool),
             least_count=max(like.least_count / self.visits, 1.5),
             few_rows=like.few_rows / self.visits,
-            wary=like.wary,
+            has_rivals=like.has_rivals,
             moments=like.moments,
             sharing=like.sharing,
             fixed=self._fixed(like.fixed, response),
@@ -241,7 +242,7 @@ def _one_law(
     linear, weights = linearised(response, rows), rows.frequencies
     design = np.column_stack([(rows.x - lines.centre[:-1]) / lines.spread[:-1], np.ones(len(rows))])
     design[:, -1] = lines.request.family.intercept
-    coef = least_squares(design, linear.y - lines.centre[-1], weights)
+    coef = weighted_least_squares(design, linear.y - lines.centre[-1], weights)
     residuals = linear.y - lines.centre[-1] - design @ coef
     variance = float(np.average(residuals**2, weights=weights)) or 1.0
     if response.link == IDENTITY:
@@ -266,3 +267,4 @@ protocol.is_admissible.register(Laws, update.is_admissible)
 protocol.separation.register(Laws, update.separation)
 protocol.propose.register(Laws, starts.propose)
 moves.width.register(Laws, starts.width)
+moves.absorb.register(Laws, moves.average)

@@ -208,7 +208,7 @@ def is_admissible(model: Laws, theta: Floats, summary: Floats, work: Workspace) 
     for j in range(len(theta) if model.spread_power else 0):
         least = model.limits[0 if model.spread_power > 0 else 1, 0] ** model.spread_power
         if summary[j][COUNT] < model.few_rows:
-            least = max(least, widest * (NARROW if model.wary else LEAST_VARIANCE_RATIO))
+            least = max(least, widest * (NARROW if model.has_rivals else LEAST_VARIANCE_RATIO))
         is_free = math.isnan(model.fixed[j, 0, place])
         if is_free and noise_variance(model, theta[j, 0]) <= CLEAR * least:
             return False
