@@ -69,6 +69,15 @@ def test_many_rows_add_no_law_for_noise_that_no_family_quite_fits(respond, count
     assert unmix.regress("y ~ x", frame_of(respond, n=5000), range(1, 5)).n_components == count
 
 
+def test_a_rival_that_cannot_be_fitted_only_loses(monkeypatch):
+    def fail(*_):
+        raise unmix.InputError("No start led to a finite likelihood.")
+
+    monkeypatch.setattr("unmix.fitting.laws.rivals.search", fail)
+    frame = frame_of(lambda d, rng: d.x + 6 * d.z + d.e)
+    assert unmix.regress("y ~ x", frame).n_components == 2
+
+
 def test_laws_that_fan_out_are_not_taken_for_uneven_noise():
     frames = [frame_of(lambda d, rng: d.x * (1 + d.z) + 1.4 * d.e, seed) for seed in range(12)]
     assert sum(unmix.regress("y ~ x", frame).n_components == 2 for frame in frames) >= 9

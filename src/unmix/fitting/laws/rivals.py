@@ -15,6 +15,7 @@ from unmix.data.formulas.terms import Term
 from unmix.data.observations import Observations
 from unmix.data.subjects import by_row, by_subject, for_each_row, visit_counts
 from unmix.engine.criteria import AIC, BIC, bic_penalty, caution, penalty
+from unmix.errors import InputError
 from unmix.families.family import Request
 from unmix.families.regression.general.reading import linearised
 from unmix.families.regression.general.response import IDENTITY
@@ -192,7 +193,10 @@ class Contest:
         if request.starts and not (may_search and count > 1 and family.distribution == "gaussian"):
             found = climb_from(data, request)
         else:
-            found = search(data, request, np.random.default_rng(self.seed))
+            try:
+                found = search(data, request, np.random.default_rng(self.seed))
+            except InputError:  # the user did not ask for this model, so it only loses
+                return None
         if found is None or found.best.model.bounded:
             return None
         score = Score.of(found.best, found, found.standard.loglik_shift(data) + shift)
