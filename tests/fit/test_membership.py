@@ -96,6 +96,17 @@ def test_two_labels_a_group_name_them_and_a_further_group_is_found(seed):
     assert [*fit.predict(CENTRES)] == ["wren", "owl", "new 1"]
 
 
+@pytest.mark.parametrize("d", [1, 2])
+@pytest.mark.parametrize(
+    "centres", [(0, 4), (0, 1.2, 6)], ids=["apart", "overlapping, and a third"]
+)
+def test_a_skewed_label_adds_no_further_group(d, centres, rng):
+    groups = rng.integers(len(centres), size=450)
+    x = np.exp(0.7 * rng.normal(np.take(centres, groups)[:, None], size=(450, d)))
+    labels = np.where((groups < 2) & (rng.random(450) < 0.15), groups, np.nan)
+    assert unmix.fit(x, range(2, 5), labels=labels).n_components == len(centres)
+
+
 def test_a_small_far_label_is_a_group_and_a_far_row_of_another_is_an_outlier():
     x, groups = three_groups()
     x[:4], groups[:3] = [[60, 60], [80, 50], [50, 90], [-1e4, 0]], 3

@@ -85,8 +85,8 @@ def fit(
         "gaussian", "t" or "lognormal"; for one column also "skew-normal", "skew-t", "flat-topped",
         "gamma", "weibull", "beta", "poisson", "negative-binomial", "binomial", or a `Distribution`
         that you have registered. A list is chosen from, and a dict names some columns'. None
-        chooses from the data, unless `covariance`, `method`, `fixed`, `errors` or `labels` is
-        given, which mean Gaussian, or `init`, which brings its own.
+        chooses from the data, unless `covariance`, `method`, `fixed`, `errors`, or `labels` without
+        a range of counts is given, which mean Gaussian, or `init`, which brings its own.
         Text, Booleans, categories and questionnaire items are "categorical", and make the fit one
         of latent classes; identifiers and free text are left out.
     covariance : str, list of str or None
@@ -195,7 +195,8 @@ def fit(
             given.surveyed or method != "likelihood"
         ):  # the pipeline checks them once it has read ties
             request.family.check_values(given.account.data)
-        if method != "likelihood" or labels is not None:
+        # Where labels settle the count, no component could be added to mend a shape.
+        if method != "likelihood" or (labels is not None and len(request.first_counts) == 1):
             request = replace(request, has_open_family=False)
         _check_mixing(given.account.data, request, method)
         account, request = _with_mixing(given.account, request, given.membership, owners)

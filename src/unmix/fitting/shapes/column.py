@@ -78,7 +78,11 @@ def _populations(contest: Contest, cells: Cells, n_parameters: int) -> Populatio
     """Return the populations, unless the count is stated or a named criterion decides it."""
     request, k = contest.request, len(cells.medians)
     if request.criterion is None and len(request.first_counts) > 1:
-        return count_populations(cells, (n_parameters + 1) / k, _are_points(contest.rows, cells))
+        found = count_populations(cells, (n_parameters + 1) / k, _are_points(contest.rows, cells))
+        # Labels own the leading components, and tell apart those that no valley does.
+        basins = found.borders.searchsorted(cells.medians[: len(request.owners)])
+        hidden = 0 if found.are_components else len(basins) - len({*basins})
+        return found._replace(fewest=found.fewest + hidden, most=found.most + hidden)
     return Populations(1 if len(request.first_counts) > 1 else k, k, np.empty(0), True)
 
 

@@ -96,9 +96,11 @@ def _may_be_a_tail(rows: Observations, model: Any, line: _Line) -> bool:
 
 
 def _lines(rows: Observations, model: Any) -> Iterator[_Line]:
-    """Yield a line for each pair of components that only their measurements tell apart."""
+    """Yield a line for each pair of components that nothing but their measurements tells apart."""
     core = model.core if isinstance(model, FittedShaped) else model
     pairs: Iterator[list[int]] = map(list, itertools.combinations(range(core.n_components), 2))
+    if owners := model.mixing.owners:  # components that labels own are groups, however they lie
+        pairs = (pair for pair in pairs if min(owners[j] for j in pair) < 0)
     if isinstance(model, FittedIndependent):
         core, pairs = model.block, itertools.filterfalse(difference_test(rows, model), pairs)
     unit = core.sds.mean(axis=0)
