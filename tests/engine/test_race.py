@@ -42,10 +42,10 @@ def test_only_groups_that_stand_apart_end_a_race_early(rng, gap, is_over):
 
 
 @pytest.mark.filterwarnings("ignore::unmix.FitWarning")
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(8))
 def test_far_too_many_components_still_give_a_fit_that_beats_one(seed):
-    x = np.random.default_rng(seed).normal(0, 2, 500).round()
-    one, many = (unmix.fit(x, k, covariance="full", outliers="keep", rng=1) for k in (1, 6))
+    x = np.random.default_rng(seed).lognormal(2, 0.5, 200).round(2)
+    one, many = (unmix.fit(x, k, covariance="full", outliers="keep", rng=1) for k in (1, 9))
     assert many.loglik > one.loglik
 
 

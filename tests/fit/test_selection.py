@@ -130,3 +130,12 @@ def test_a_start_still_counts_once_evenly_spaced_groups_widen_the_choice(monkeyp
     x = unmix.Mixture(np.full(30, 1 / 30), 8 * np.arange(30), np.ones(30)).sample(900, rng=0)
     fit = unmix.fit(x, init=unmix.Mixture([0.5, 0.5], [60, 180], [900, 900]))
     assert (fit.n_components, n_starts[2]) == (30, 1)
+
+
+@pytest.mark.parametrize(("k", "d"), [(12, 5), (14, 2)])
+def test_more_groups_than_the_first_range_get_the_structure_that_naming_them_would(rng, k, d):
+    centres = np.c_[12.0 * rng.permutation(k), rng.normal(0, 12, (k, d - 1))]
+    x = centres[rng.integers(k, size=2000)] + rng.normal(size=(2000, d))
+    chosen, named = (unmix.fit(x, count, family="gaussian", rng=0) for count in (None, k))
+    assert (chosen.n_components, chosen.covariance) == (k, named.covariance)
+    assert chosen.bic == pytest.approx(named.bic, abs=0.1)

@@ -96,13 +96,13 @@ def race(sample: Sample, model: Model, starts: Floats, effort: Effort, run: Run)
     tally.is_paused = False
     while tally.attempts < len(starts) + effort.max_attempts:
         attempt, best = tally.attempts - len(starts), pool.logliks[0]
-        if attempt < 0:
-            copy(starts[tally.attempts], trial)
-        elif _is_over(sample.unit, effort, run):
+        if attempt >= 0 and _is_over(sample.unit, effort, run):
             return
-        elif tally.passes >= effort.pause and best > -math.inf:
+        if tally.passes >= effort.pause and best > -math.inf:
             tally.is_paused = True
             return
+        if attempt < 0:
+            copy(starts[tally.attempts], trial)
         elif best == -math.inf and tally.attempts % 4:
             _salvage(run.state.thetas[POINT], trial)
         else:

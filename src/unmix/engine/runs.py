@@ -51,7 +51,7 @@ class Race:
 
     def run(self, pause: float = math.inf) -> list[Maximum]:
         """Return the maxima so far, best first and with repeats, after at most so many passes."""
-        effort = self._effort._replace(pause=pause)
+        effort = self._effort._replace(pause=min(pause, self._effort.pause))
 
         def advance(job: tuple[Run, Floats]) -> None:
             race(self._sample, self._model, job[1], effort, job[0])

@@ -9,7 +9,7 @@ import numpy as np
 
 from unmix.engine.climb import climb
 from unmix.engine.criteria import chance_gain
-from unmix.engine.finish import finish, leaders_of
+from unmix.engine.finish import finish, leaders_of, polish
 from unmix.engine.pool import Maximum
 from unmix.engine.presets import POLISHING, THOROUGH
 from unmix.engine.problem import Problem
@@ -20,7 +20,7 @@ from unmix.numerics.arrays import Floats
 
 # What a run may spend without a clear gain, in the units of `Model.pass_cost`. A sample gets
 # less, since its noise hides the small gains that a long search brings.
-_BUDGET, _SAMPLE_BUDGET = 1.5e8, 4e7
+_BUDGET, _SAMPLE_BUDGET = 1e8, 4e7
 _BUDGET_IN_PASSES = 4  # over all the data, if that is more
 _FIRST_LEG = 1.5e7  # after which a race pauses, in case its result is never wanted
 
@@ -78,11 +78,11 @@ def find_maxima(
     race = Race(sample, model, starts, effort, run_streams(model, rng))
     # A sample's maxima cost more to finish on all the rows than a pause could save.
     found = race.run(math.inf if problem.wider else _FIRST_LEG / pass_cost)
-    maxima = _settle(problem, model, found, rng)
     if race.is_over:
-        return Outcome(found, maxima)
+        return Outcome(found, _settle(problem, model, found, rng))
     resume = functools.partial(_second_leg, problem, model, race, effort, found, rng)
-    return Outcome(found, maxima, resume) if maxima else resume()
+    top = polish(problem, model, found[0], -math.inf)
+    return Outcome(found, [top], resume) if top else resume()
 
 
 def _second_leg(

@@ -6,7 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from unmix.engine.candidates import Candidate, best_of, is_one_fewer, is_worth_trying, warm_starts
+from unmix.engine.candidates import (
+    PATIENCE,
+    Candidate,
+    best_of,
+    is_one_fewer,
+    is_worth_trying,
+    warm_starts,
+)
 from unmix.engine.finish import finish
 from unmix.engine.problem import Problem
 from unmix.engine.search import find_maxima
@@ -21,30 +28,37 @@ from unmix.engine.shortlist import (
 from unmix.errors import InputError
 from unmix.progress import Progress
 
+_EXTENSION = 3  # further numbers of components at a time, in an open choice
+
 
 def select(
     problem: Problem,
     candidates: list[Candidate],
     rng: np.random.Generator,
-    more: Callable[[int, list[str]], list[Candidate]] | None = None,
+    more: Callable[[range, list[str] | None], list[Candidate]] | None = None,
     progress: Progress | None = None,
     *,
     may_pause: bool = False,
 ) -> Candidate:
     """Search the candidates, in place, and return the one with the lowest BIC.
 
-    While the best is among the largest tried, those from ``more(n_components, names)`` are added
-    for the leading structures.
+    ``more(counts, names)`` gives those of some further candidates that it has not yet given. It is
+    asked for the leading structures while the best is among the largest, and then for all.
     If none has an admissible maximum, they compete with their fits on the rule's boundary.
     If it may pause, the winner can have had only the first leg of its search. Another call goes on.
     """
     report = progress or (lambda *_: None)
 
     def beyond(best: Candidate) -> list[Candidate]:
-        most = max(each.model.n_components for each in candidates)
-        if not (more and best.maxima and is_worth_trying(most + 1, best.model.n_components)):
+        if not (more and best.maxima):
             return []
-        added = more(most + 1, leading_names(candidates))
+        most, count = max(each.model.n_components for each in candidates), best.model.n_components
+        added = []
+        if is_worth_trying(most + 1, count):
+            added = more(range(most + 1, most + 1 + _EXTENSION), leading_names(candidates))
+        # While components were too few, a richer structure led by covering for those missing.
+        added = added or more(range(count, count + 1), None)
+        added = added or more(range(count - 1, count + 1 + PATIENCE), [best.name])
         candidates.extend(added)
         return added
 

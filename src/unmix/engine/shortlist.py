@@ -21,7 +21,7 @@ from unmix.progress import Progress
 
 _CONTENDERS, _MOST_SPARE, _LEADING_STRUCTURES = 4, 3, 3
 _COSTLY_PASS = 5e5  # in the units of `Model.pass_cost`
-_LOOK_BUDGET = 1.5e8  # likewise, for a second look that brings no clear gain
+_LOOK_BUDGET = 4e7  # likewise, for a second look
 _CHALLENGE_BUDGET, _FEWEST_PASSES = 4e6, 60  # likewise, for each challenger; fewer find nothing
 _CHALLENGERS, _REACH = 6, 4.0  # the second in chance gains: how far behind in BIC one may be
 CLOSE = 10.0  # in BIC
@@ -119,9 +119,14 @@ def descend(problem: Problem, candidates: list[Candidate], rng: np.random.Genera
 
 
 def leading_names(candidates: list[Candidate]) -> list[str]:
-    """Return the few structures whose best BIC is lowest."""
+    """Return the few structures whose best BIC is lowest, unless they are far behind."""
     ranked = sorted((each for each in candidates if each.maxima), key=lambda each: each.bic)
-    return list(dict.fromkeys(each.name for each in ranked))[:_LEADING_STRUCTURES]
+    near = [each.name for each in ranked if not _is_far_behind(each, ranked[0])]
+    return list(dict.fromkeys(near))[:_LEADING_STRUCTURES]
+
+
+def _is_far_behind(candidate: Candidate, leader: Candidate) -> bool:
+    return candidate.bic > leader.bic + leader.penalty
 
 
 def _try_starts(
@@ -177,7 +182,8 @@ def look_again(problem: Problem, candidates: list[Candidate], rng: np.random.Gen
         best, jobs = best_of(candidates), []
         for candidate, stream in zip(contenders, new_streams(rng, len(contenders)), strict=True):
             affordable = _LOOK_BUDGET / candidate.model.pass_cost(problem.sample.weights.size)
-            effort = SECOND_LOOK._replace(max_passes=int(min(affordable, SECOND_LOOK.max_passes)))
+            bar = candidate.bar(_sample_bic(problem, best) + CLOSE) * problem.sample.unit
+            effort = SECOND_LOOK._replace(pause=affordable, bar=bar)
             starts = warm_starts(candidate, candidates)
             # No later step improves on the start of a candidate that is larger than the best.
             needs_more = is_one_fewer(best, candidate) or _is_costly(problem, candidate)
@@ -241,7 +247,9 @@ def start_neighbours(
         return
     stream = new_streams(rng, 1)[0]
     for peer in candidates:
-        if peer.model.n_components == leader.model.n_components:
+        is_richer = _is_costly(problem, peer) and peer.penalty > leader.penalty
+        is_hopeless = is_richer and _is_far_behind(peer, leader)
+        if peer.model.n_components == leader.model.n_components and not is_hopeless:
             _try_starts(problem, peer, [leader.maxima[0].theta], candidates, stream)
     # Several components may be spare, so that dropping only one gains nothing yet.
     larger = leader

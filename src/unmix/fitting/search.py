@@ -1,6 +1,7 @@
 """Maximum likelihood on one set of rows: search each model that was asked for, and choose one."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -14,9 +15,9 @@ from unmix.advice import spell
 from unmix.data.observations import Observations
 from unmix.engine.candidates import Candidate, has_room
 from unmix.engine.climb import climb
-from unmix.engine.finish import finish
+from unmix.engine.finish import finish, polish
 from unmix.engine.layout import weights_of
-from unmix.engine.presets import PROFILING, TEXTBOOK
+from unmix.engine.presets import PROFILING, SCREENING, TEXTBOOK
 from unmix.engine.problem import InMemory, Problem
 from unmix.engine.protocol import Chunk
 from unmix.engine.runs import converge
@@ -32,9 +33,8 @@ from unmix.mixing.constant import set_first_weights
 from unmix.numerics.student import FIRST_DEGREES, LEAST_DEGREES, MOST_DEGREES
 from unmix.progress import Progress
 
-_EXTENSION = 3  # further numbers of components at a time, in an open choice
 _LIKE_FIRST = 3.0, 5.0  # degrees of freedom
-_ROUGH_DEGREES = 0.1  # in their logarithm
+_ROUGH_DEGREES, _FINE_DEGREES = 0.1, 1e-3  # in their logarithm
 _AMPLE = 100  # components, past which the room for them needs no exact count
 
 
@@ -83,9 +83,14 @@ def search(
         built = _candidates(standard, request, [k for k in counts if k <= most], variants)
         return [each for each in built if has_room(each.model, data.total_weight)]
 
-    def more(first: int, leading: list[str]) -> list[Candidate]:
-        added = feasible(range(first, min(first + _EXTENSION, MAX_COMPONENTS + 1)), leading)
-        standard.units.add_starts(data, problem, added, rng)
+    offered = set(itertools.product(counts, variants))
+
+    def more(wanted: range, names: list[str] | None) -> list[Candidate]:
+        pairs = itertools.product(wanted, names or variants)
+        new = [pair for pair in pairs if pair not in offered and 0 < pair[0] <= MAX_COMPONENTS]
+        offered.update(new)
+        if added := [each for k, name in new for each in feasible([k], [name])]:
+            standard.units.add_starts(data, problem, added, rng)
         return added
 
     candidates = feasible(counts, variants) or _candidates(standard, request, counts[:1], variants)
@@ -97,7 +102,7 @@ def search(
 
     if depth is Depth.SHORT:
         if (best := screen_only(problem, candidates, rng)).maxima and request.degrees < math.inf:
-            estimate_degrees(problem, best, _ROUGH_DEGREES)
+            estimate_degrees(problem, best, is_rough=True)
         return Search(data, request, standard, candidates, best)
 
     def conclude(depth: Depth, may_pause: bool) -> Search:
@@ -105,10 +110,11 @@ def search(
         best = select(problem, candidates, rng, extend, progress, may_pause=may_pause)
         if request.counts and family.searches_every_count and not best.model.bounded:
             best = search_every_count(problem, candidates, rng)
-        found = _refined(Search(data, request, standard, candidates, best), problem)
+        is_paused = may_pause and any(each.resume for each in candidates)
+        found = _refined(Search(data, request, standard, candidates, best), problem, is_paused)
         if revised := _revised(found, problem):
             return search(data, revised, rng, progress, surcharge, depth=depth)
-        if not (may_pause and any(each.resume for each in candidates)):
+        if not is_paused:
             return found
         rest = functools.partial(conclude, Depth.FULL, may_pause=False)
         return replace(found, resume=rest) if depth is Depth.DRAFT else rest()
@@ -116,12 +122,13 @@ def search(
     return conclude(depth, may_pause=True)
 
 
-def _refined(found: Search, problem: Problem) -> Search:
+def _refined(found: Search, problem: Problem, is_rough: bool) -> Search:
     """Return the search with what its family can add to the winner, which is a copy."""
     best = replace(found.best)
-    found.standard.units.improve(problem, best)
+    if not is_rough:
+        found.standard.units.improve(problem, best)
     if found.request.degrees < math.inf:
-        estimate_degrees(problem, best)
+        estimate_degrees(problem, best, is_rough)
     candidates = [best if each is found.best else each for each in found.candidates]
     return replace(found, candidates=candidates, best=best)
 
@@ -184,18 +191,19 @@ def textbook_em(data: Observations, request: Request, rng: np.random.Generator) 
     raise InputError("From this start, EM emptied a component. Try another rng or init.")
 
 
-def estimate_degrees(problem: Problem, candidate: Candidate, tolerance: float = 1e-3) -> None:
+def estimate_degrees(problem: Problem, candidate: Candidate, is_rough: bool = False) -> None:
     """Move a searched candidate, in place, to its most likely degrees of freedom."""
     from scipy.optimize import minimize_scalar
 
     model: Any = candidate.model
     start = candidate.maxima[0]
+    goal, tolerance = (SCREENING, _ROUGH_DEGREES) if is_rough else (PROFILING, _FINE_DEGREES)
     highest = start._replace(loglik=-math.inf)  # on the sample
 
     def loss(log_degrees: float) -> float:
         nonlocal highest
         tried = model.with_components(degrees=math.exp(log_degrees))
-        if not (found := converge(problem.sample, tried, [highest.theta], PROFILING)):
+        if not (found := converge(problem.sample, tried, [highest.theta], goal)):
             return 1e30
         highest = max(highest, found[0], key=lambda each: each.loglik)
         return -found[0].loglik
@@ -203,7 +211,11 @@ def estimate_degrees(problem: Problem, candidate: Candidate, tolerance: float = 
     bounds = math.log(LEAST_DEGREES), math.log(MOST_DEGREES)
     best = minimize_scalar(loss, bounds=bounds, method="bounded", options={"xatol": tolerance})
     tuned = model.with_components(degrees=math.exp(best.x))
-    maxima = finish(problem, tuned, [highest._replace(loglik=start.loglik), *candidate.maxima[1:]])
+    if is_rough:
+        maxima = [top] if (top := polish(problem, tuned, highest, start.loglik)) else []
+    else:
+        rivals = candidate.maxima[1:]
+        maxima = finish(problem, tuned, [highest._replace(loglik=start.loglik), *rivals])
     if maxima and maxima[0].loglik > start.loglik:
         candidate.model, candidate.maxima = tuned, maxima
 

@@ -35,12 +35,7 @@ def are_wide_enough(model: Gaussians, theta: Floats, summary: Floats, work: Work
         _write_floor(model, theta[j], floor)
         if not (model.holds_floor or covariances.covers(theta[j], floor, CLEAR, work.matrices)):
             return False
-        for other in range(len(theta)):
-            if _is_small_inside(theta, summary, j, other, work) and not covariances.covers(
-                theta[j], theta[other], LEAST_VARIANCE_RATIO * CLEAR, work.matrices
-            ):
-                return False
-    return True
+    return not _find_slivers(model, theta, summary, False, work)
 
 
 @inner
@@ -49,10 +44,7 @@ def hold_wide_enough(model: Gaussians, theta: Floats, summary: Floats, work: Wor
     for j in range(len(theta)):
         _write_floor(model, theta[j], floor)
         covariances.raise_to(theta[j], floor, 1.0, work.matrices)
-    for j in range(len(theta)):
-        for other in range(len(theta)):
-            if _is_small_inside(theta, summary, j, other, work):
-                covariances.raise_to(theta[j], theta[other], LEAST_VARIANCE_RATIO, work.matrices)
+    _find_slivers(model, theta, summary, True, work)
 
 
 @inner
@@ -105,16 +97,38 @@ def _write_floor(model: Gaussians, component: Floats, floor: Floats) -> None:
 
 
 @inner
-def _is_small_inside(theta: Floats, summary: Floats, j: int, host: int, work: Workspace) -> bool:
-    """Return whether component j has few rows, and its mean within about 3.5 sds of the host's."""
-    d = theta.shape[2] - 1
-    if j == host or summary[j][COUNT] >= FEW_ROWS_PER_COEFFICIENT * (d + 1):
-        return False
-    factor, precision = work.matrices[0], work.matrices[1]
-    gap, scaled = factor[-1, :d], precision[-1, :d]
-    covariances.factorise(theta[host], factor)
-    covariances.invert(factor, precision)
+def _find_slivers(
+    model: Gaussians, theta: Floats, summary: Floats, widens: bool, work: Workspace
+) -> bool:
+    """Return whether a component of few rows is left far narrower than one that it lies within."""
+    d, precision = theta.shape[2] - 1, work.matrices[2]
+    for host in range(len(theta)):
+        has_precision = False
+        for j in range(len(theta)):
+            has_few = summary[j][COUNT] < FEW_ROWS_PER_COEFFICIENT * (d + 1)
+            if j == host or not has_few or has_fixed_covariance(model, j):
+                continue
+            if not has_precision:
+                covariances.factorise(theta[host], work.matrices[0])
+                covariances.invert(work.matrices[0], precision)
+                has_precision = True
+            if not _lies_within(theta[j], theta[host], precision, work.matrices):
+                continue
+            if widens:
+                covariances.raise_to(theta[j], theta[host], LEAST_VARIANCE_RATIO, work.matrices)
+            elif not covariances.covers(
+                theta[j], theta[host], LEAST_VARIANCE_RATIO * CLEAR, work.matrices
+            ):
+                return True
+    return False
+
+
+@inner
+def _lies_within(component: Floats, host: Floats, precision: Floats, spare: Floats) -> bool:
+    """Return whether a component's mean is within about 3.5 sds of the host's."""
+    d = host.shape[1] - 1
+    gap, scaled = spare[0, -1, :d], spare[1, -1, :d]
     for a in range(d):
-        gap[a] = theta[j, -1, a] - theta[host, -1, a]
+        gap[a] = component[-1, a] - host[-1, a]
     covariances.multiply(precision, gap, scaled)
     return matrices.dot(gap, scaled) < d + 4 * math.sqrt(2 * d) + 5.6

@@ -100,7 +100,9 @@ class Gaussians(NamedTuple):
     def pass_cost(self, n_rows: int) -> float:
         d = self.n_columns
         pairs = d if self.structure.orientation == IDENTITY else d * d
-        return self.n_components * (n_rows * (0.6 + 0.1 * d + 0.025 * pairs) + 150 + 2 * d * pairs)
+        each_row = 0.6 + 0.1 * d + 0.025 * pairs + (self.degrees < math.inf)
+        is_iterated = self.structure[:2] == (VARYING, EQUAL)  # its M-step has no closed form
+        return self.n_components * (n_rows * each_row + (150 + 2 * d * pairs) * (1 + is_iterated))
 
     def workspace(self) -> Workspace:
         k, rows, size = self.theta_shape

@@ -9,9 +9,9 @@ from unmix.numerics.blocks import add_scatter, close_up, squared_distances
 from unmix.numerics.kernel import inner
 from unmix.numerics.student import apply_discounts, apply_tails
 
-# With so many correlated columns, most rows belong wholly to one component, and their products
-# cost more than sorting them out.
-_WORTH_CLOSING_UP = 16
+# In so many columns, most rows belong wholly to one component. Their sums then cost more than
+# sorting them out, if they are correlated or the components are many.
+_MANY_COLUMNS, _MANY_COMPONENTS = 16, 12
 
 
 class Exact(NamedTuple):
@@ -49,7 +49,7 @@ def add_block_sums(
     for j in range(k):
         responsibilities, n_packs = work.scores[j], len(block)
         apply_discounts(responsibilities, work.scores[k + 1 + j], n_packs, model.degrees)
-        if theta.shape[1] > _WORTH_CLOSING_UP:
+        if d >= _MANY_COLUMNS and (theta.shape[1] > 2 or k >= _MANY_COMPONENTS):
             n_packs = close_up(block, d, responsibilities, work.packs[2])
         if n_packs == len(block):
             add_scatter(block, responsibilities, theta[j, -1], work.packs, summary[j])
