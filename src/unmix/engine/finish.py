@@ -8,6 +8,7 @@ from unmix.engine.pool import Maximum
 from unmix.engine.presets import CONVERGED_GAP, FINISHING, NEARLY, POLISHING, RACING
 from unmix.engine.problem import Problem, Source
 from unmix.engine.protocol import Model
+from unmix.engine.rehearsal import is_worth_rehearsing, rehearse
 from unmix.engine.runs import converge
 from unmix.numerics.arrays import Floats
 
@@ -22,10 +23,15 @@ def finish(problem: Problem, model: Model, found: Sequence[Maximum]) -> list[Max
     goal = FINISHING if cost < _CHEAP_PASS else NEARLY
     tops = converge(problem.sample, model, leaders, goal if problem.sample.unit == 1 else RACING)
     if problem.whole is not None:
-        climbers = [Climber(model, top.theta, POLISHING) for top in tops]
+        climbers = [_climber(problem, model, top.theta) for top in tops]
         climb_together(problem.whole, dict.fromkeys(climbers, 0.0))
         tops = distinct_maxima(climbers)
     return finish(problem, model, found[1:]) if not tops and len(found) > 1 else tops
+
+
+def _climber(problem: Problem, model: Model, theta: Floats) -> Climber:
+    primed = rehearse(problem.sample, model, theta) if is_worth_rehearsing(problem) else None
+    return Climber(model, theta, POLISHING, primed)
 
 
 def leaders_of(problem: Problem, model: Model, found: Sequence[Maximum]) -> list[Floats]:

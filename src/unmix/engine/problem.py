@@ -57,7 +57,10 @@ class InformedStart(NamedTuple):
     is_clear: bool  # no rival came close, so the race need only make sure
 
 
-StartFinder = Callable[[Sample, Any, np.random.Generator], InformedStart | None]
+# Its last argument is any start of the same size that was found on other rows.
+StartFinder = Callable[
+    [Sample, Any, np.random.Generator, InformedStart | None], InformedStart | None
+]
 StartsFinder = Callable[[Sample, Any, np.random.Generator], list[Floats]]
 
 
@@ -72,6 +75,7 @@ class Problem:
     surcharge: float = 0.0  # added to BIC's price of a parameter, if the whole is itself a sample
     criterion: str | None = None  # that the user named
     start_finder: StartFinder | None = None
+    pilot: InformedStart | None = None  # the rough fit by which the sample was drawn
     late_starts: StartsFinder | None = None  # too costly to find unless a race proves long
     wider: Callable[[], "Problem"] | None = None  # the same data, with a larger sample
 
@@ -82,7 +86,8 @@ class Problem:
 
     def informed_start(self, model: Model, rng: np.random.Generator) -> InformedStart | None:
         """Return the family's own start, if it has a way to one."""
-        return self.start_finder(self.sample, model, rng) if self.start_finder else None
+        pilot = self.pilot if self.pilot and len(self.pilot.theta) == model.n_components else None
+        return self.start_finder(self.sample, model, rng, pilot) if self.start_finder else None
 
 
 def whole_sample(chunk: Chunk) -> Sample:

@@ -15,6 +15,7 @@ from unmix.engine.presets import POLISHING, THOROUGH
 from unmix.engine.problem import Problem
 from unmix.engine.protocol import Model
 from unmix.engine.race import Effort
+from unmix.engine.rehearsal import is_worth_rehearsing
 from unmix.engine.runs import POOL_SIZE, Race, run_streams
 from unmix.numerics.arrays import Floats
 
@@ -64,8 +65,8 @@ def find_maxima(
     if informed := problem.informed_start(model, rng):
         budget = _CLEAR_BUDGET if informed.is_clear else _BUDGET
         attempts = int(budget / (_PASSES_PER_ATTEMPT * pass_cost))
-        is_race_futile = attempts < _LEAST_ATTEMPTS
-        if is_race_futile and problem.whole and not starts:
+        is_sample_cheap = informed.is_clear and is_worth_rehearsing(problem)
+        if problem.whole and attempts < _LEAST_ATTEMPTS and not (starts or is_sample_cheap):
             if top := climb(problem.whole, model, informed.theta, POLISHING):
                 return Outcome([top], [top])
         elif informed.is_clear:

@@ -16,7 +16,7 @@ import numpy as np
 from unmix.data.observations import Observations
 from unmix.engine.candidates import Candidate
 from unmix.engine.presets import PILOT
-from unmix.engine.problem import Problem, StartFinder, StartsFinder
+from unmix.engine.problem import InformedStart, Problem, StartFinder, StartsFinder
 from unmix.engine.protocol import Chunk
 from unmix.engine.race import Sample
 from unmix.engine.runs import run_race
@@ -252,10 +252,12 @@ class Units(ABC):
         """Return which components fit their rows without error, so that no likelihood applies."""
         return np.zeros(len(theta), dtype=bool)
 
-    def pilot(self, sample: Sample, model: MixedModel, rng: np.random.Generator) -> Floats | None:
-        """Return a quick, rough theta, which tells usual rows from unusual ones."""
+    def pilot(
+        self, sample: Sample, model: MixedModel, rng: np.random.Generator
+    ) -> InformedStart | None:
+        """Return a quick, rough fit, which tells usual rows from unusual ones."""
         found = run_race(sample, model._replace(bounded=True), [], PILOT, new_streams(rng, 1)[0])
-        return found[0].theta if found else None
+        return InformedStart(found[0].theta, is_clear=False) if found else None
 
     def add_starts(  # noqa: B027
         self,

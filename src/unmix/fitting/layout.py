@@ -36,22 +36,20 @@ def search_problem(
     rows_each = _ROWS_PER_NEEDED_ROW * standard.units.rows_needed(richest.components)
     least = _LEAST_SAMPLE if data.spans is None else int(_LEAST_SAMPLE / visit_counts(data).mean())
     size = max(least, richest.n_components * max(_ROWS_PER_COMPONENT, rows_each))
-    problem = lay_out(
-        data, standard, size, lambda fair: pilot_fit(fair, standard, richest, rng), rng
-    )
+    units, pilot = standard.units, None
+
+    def rough_fit(fair: Sample) -> FittedModel | None:
+        nonlocal pilot
+        pilot = units.pilot(fair, richest, rng)
+        return pilot and standard.to_fitted(richest, pilot.theta)
+
+    problem = lay_out(data, standard, size, rough_fit, rng)
     is_whole = problem.whole is None and problem.n_rows == len(data) and not data.is_one_column
     if is_whole and data.bins is None and richest.pass_cost(len(data)) > _WORTH_THREADS:
         problem = replace(problem, whole=_in_chunks(data, standard))
-    units = standard.units
-    return replace(problem, start_finder=units.start_finder, late_starts=units.late_starts)
-
-
-def pilot_fit(
-    sample: Sample, standard: Standard, model: MixedModel, rng: np.random.Generator
-) -> FittedModel | None:
-    """Return a quick, rough fit."""
-    theta = standard.units.pilot(sample, model, rng)
-    return None if theta is None else standard.to_fitted(model, theta)
+    return replace(
+        problem, pilot=pilot, start_finder=units.start_finder, late_starts=units.late_starts
+    )
 
 
 def whole_problem(data: Observations, standard: Standard) -> Problem:

@@ -9,16 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from unmix.engine import optimiser
 from unmix.engine.candidates import Candidate
-from unmix.engine.climb import Climber, climb
+from unmix.engine.climb import Climber
 from unmix.engine.criteria import bic_penalty
 from unmix.engine.finish import climb_together, distinct_maxima
 from unmix.engine.layout import weights_of
-from unmix.engine.optimiser import State
 from unmix.engine.presets import PRIMED
-from unmix.engine.problem import InMemory, Trial, summarise_chunk
-from unmix.engine.protocol import Model
+from unmix.engine.problem import Trial, summarise_chunk, whole_sample
+from unmix.engine.race import Sample
+from unmix.engine.rehearsal import rehearse
 from unmix.errors import InputError
 from unmix.fitting.search import Search
 from unmix.fitting.standard import Standard
@@ -35,7 +34,6 @@ _OTHER_SURCHARGES = (2.0, 12.0)  # the best at each of these is a finalist too
 _WITHIN_NOISE = 4.0
 _MOST_MODELS, _MOST_MAXIMA = 4, 3
 
-_MEMORY, _REHEARSALS, _CHUNKS = 60, 4, 2
 _DEGREES_STEP = 0.05  # in their logarithm
 _GRACE = 8  # a finalist that is behind after this many passes is dropped
 
@@ -124,7 +122,7 @@ class Finals:
     def _race(self, entrants: dict[Candidate, list[Floats]]) -> list[Candidate]:
         teams = {
             entrant: [
-                Climber(entrant.model, theta, PRIMED, self._rehearse(entrant.model, theta))
+                Climber(entrant.model, theta, PRIMED, rehearse(self._sample, entrant.model, theta))
                 for theta in thetas
             ]
             for entrant, thetas in entrants.items()
@@ -139,25 +137,8 @@ class Finals:
         return sorted((entrant for entrant in teams if entrant.maxima), key=lambda own: own.bic)
 
     @functools.cached_property
-    def _halves(self) -> list[InMemory]:
-        """Random halves of the sample. Light rows are rare ones, which no half may lack."""
-        sample, rng = self.found.data, np.random.default_rng(0)
-        is_usual = sample.frequencies >= 0.99 * self.unit
-        halves = []
-        for _ in range(_REHEARSALS):
-            copies = np.where(is_usual, 2 * rng.integers(2, size=len(sample)), 1)
-            half = replace(sample, weights=sample.frequencies * copies)
-            chunks = np.array_split(np.flatnonzero(copies), _CHUNKS)
-            halves.append(InMemory([self.found.standard.pack(half.take(own)) for own in chunks]))
-        return halves
-
-    def _rehearse(self, model: Model, theta: Floats) -> State:
-        """Return the curvature met on climbs like the one to come: between two samples' tops."""
-        state = optimiser.new_state(model, _MEMORY)
-        goal = PRIMED._replace(tolerance=1e-6 * self.unit, max_passes=_MEMORY // 2)
-        for half in self._halves:
-            climb(half, model, theta, goal, primed=state)
-        return state
+    def _sample(self) -> Sample:
+        return whole_sample(self.found.standard.pack(self.found.data))._replace(unit=self.unit)
 
 
 def _summarise(

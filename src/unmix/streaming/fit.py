@@ -14,7 +14,7 @@ from unmix.errors import InputError
 from unmix.families.family import Request
 from unmix.families.fitted import FittedModel
 from unmix.fitting import outliers
-from unmix.fitting.layout import pilot_fit, search_problem
+from unmix.fitting.layout import search_problem
 from unmix.fitting.pipeline import fit_rows, with_account
 from unmix.fitting.rounding import read_ties
 from unmix.fitting.scores import Score
@@ -136,7 +136,8 @@ class Surveyed:
     def _pilot(self, fair: Observations, request: Request) -> FittedModel | None:
         standard, rng = Standard.of(fair, request), np.random.default_rng(self.seed)
         model = standard.model(max(request.first_counts), request.family.richest_variant(fair))
-        return pilot_fit(search_problem(fair, standard, model, rng).sample, standard, model, rng)
+        pilot = standard.units.pilot(search_problem(fair, standard, model, rng).sample, model, rng)
+        return pilot and standard.to_fitted(model, pilot.theta)
 
     def _search(
         self, sample: Observations, request: Request, unit: float

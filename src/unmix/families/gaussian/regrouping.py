@@ -45,14 +45,16 @@ class _Round(NamedTuple):
     next_loss: float  # from merging two of its components, in total log-likelihood
 
 
-def find_start(sample: Sample, model: Any, rng: np.random.Generator) -> InformedStart | None:
+def find_start(
+    sample: Sample, model: Any, rng: np.random.Generator, pilot: InformedStart | None
+) -> InformedStart | None:
     """Return a start by regrouping, where the race could not afford to try every move."""
     n_rows = sample.weights.size
     is_costly = n_rows >= _LEAST_ROWS and model.pass_cost(n_rows) > _WORTH_REGROUPING
     if model.n_components == 1 or not is_costly or not has_plain_weights(model):
         return None
     fixed = model.components.fixed
-    found = regroup(sample, model, rng)
+    found = regroup(sample, model, rng, pilot)
     if found is None or not len(fixed):
         return found
     # Each group takes the place whose fixed values are most like its own.
@@ -63,6 +65,7 @@ def regroup(
     sample: Sample,
     model: ConstantWeights,
     rng: np.random.Generator,
+    pilot: InformedStart | None = None,
     later_rounds: int = _MOST_ROUNDS,
 ) -> InformedStart | None:
     """Return the best after rounds that end when the groups are clear, or only chance gains.
@@ -71,25 +74,38 @@ def regroup(
     """
     model = model.with_components(fixed=model.components.fixed[:0])
     model, streams = model._replace(fixed_weights=ALL_FREE, bounded=True), run_streams(model, rng)
-    first, gaussians = model, _gaussians(model)
-    if gaussians.n_columns >= _DIAGONAL_FROM:
-        first = model._replace(components=gaussians.uncorrelated())
-    if (best := _first_round(sample, first, streams)) is None:
+    if pilot and not pilot.is_clear:  # a first round would only be as unclear again
+        best = _settled(sample, model, pilot.theta, streams)
+    else:
+        best = _opening(sample, model, streams)
+    if best is None:
         return None
-    if best.is_clear:
-        return InformedStart(model.adopt(best.top.theta), True)
-    if _gaussians(first).structure != gaussians.structure:
-        if not (top := _climb(sample, model, best.top.theta, _SETTLING_PASSES, streams[0])):
-            return None
-        best = _Round(top, False, 0.0)
-    for _ in range(later_rounds):
+    for _ in range(0 if best.is_clear else later_rounds):
         if (new := _best_round(sample, model, best.top.theta, streams)) is None:
             break
         gain = (new.top.loglik - best.top.loglik) / sample.unit
         best = new if gain > -1 else best
         if best.is_clear or gain < _chance(model) / 2:
             break
-    return InformedStart(best.top.theta, best.is_clear)
+    return InformedStart(model.adopt(best.top.theta), best.is_clear)
+
+
+def _opening(sample: Sample, model: ConstantWeights, streams: Stream) -> _Round | None:
+    """Return the first round. In many columns it has no correlations, unless it is unclear."""
+    gaussians, plain = _gaussians(model), _gaussians(model).uncorrelated()
+    if gaussians.n_columns < _DIAGONAL_FROM or plain.structure == gaussians.structure:
+        return _first_round(sample, model, streams)
+    found = _first_round(sample, model._replace(components=plain), streams)
+    if found is None or found.is_clear:
+        return found
+    return _settled(sample, model, found.top.theta, streams)
+
+
+def _settled(
+    sample: Sample, model: ConstantWeights, start: Floats, streams: Stream
+) -> _Round | None:
+    top = _climb(sample, model, start, _SETTLING_PASSES, streams[0])
+    return top and _Round(top, False, 0.0)
 
 
 def _first_round(sample: Sample, model: ConstantWeights, streams: Stream) -> _Round | None:

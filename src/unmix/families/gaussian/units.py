@@ -9,7 +9,7 @@ import numpy as np
 from unmix.data.observations import Observations
 from unmix.data.scale import Scale
 from unmix.engine.candidates import Candidate
-from unmix.engine.problem import Problem
+from unmix.engine.problem import InformedStart, Problem
 from unmix.engine.protocol import Chunk
 from unmix.engine.race import Sample
 from unmix.families import moves
@@ -157,11 +157,12 @@ class GaussianUnits(Units):
     def coordinates(self, components: Gaussians, theta: Floats) -> GaussianCoordinates:
         return GaussianCoordinates(components, theta, self.scale.spread)
 
-    def pilot(self, sample: Sample, model: MixedModel, rng: np.random.Generator) -> Floats | None:
+    def pilot(
+        self, sample: Sample, model: MixedModel, rng: np.random.Generator
+    ) -> InformedStart | None:
         if not has_plain_weights(model):
             return super().pilot(sample, model, rng)
-        found = regrouping.regroup(sample, model, rng, later_rounds=0)
-        return found.theta if found else None
+        return regrouping.regroup(sample, model, rng, later_rounds=0)
 
     def random_start(
         self, data: Observations, components: Gaussians, rng: np.random.Generator
