@@ -26,6 +26,7 @@ from unmix.numerics.arrays import Floats
 from unmix.numerics.blas import one_blas_thread
 
 _DEPENDENT, _MOSTLY_EXPLAINED = 1e-6, 0.03
+_FIRST_SEEN = 200  # rows, which settle most columns
 _HANDFUL = 5  # distinct values
 
 
@@ -118,7 +119,7 @@ def usable_columns(
     Only the `correlated` columns, by default all, may not determine each other.
     """
     values, names = points
-    seen = values[evenly_spaced(len(values))]
+    seen = values[evenly_spaced(len(values), _FIRST_SEEN)]
     distinct = 1 + (np.diff(in_order(seen)) > 0).sum(axis=1)
     used: list[int] = []
     notes = []
@@ -153,9 +154,12 @@ def usable_columns(
 @one_blas_thread()
 def dependent_columns(values: Floats, within_rounding: bool = False) -> list[int]:
     """Return the columns that are linear in those before them and 1. None may be constant."""
-    scale, seen = Scale.of(values), values[evenly_spaced(len(values), 200 + 2 * values.shape[1])]
-    tolerances = _tolerances(seen, scale, within_rounding)
-    return _dependent(values, scale, tolerances) if _dependent(seen, scale, tolerances) else []
+    size = _FIRST_SEEN + 2 * values.shape[1]
+    rough, seen = Scale.of(values, size), values[evenly_spaced(len(values), size)]
+    if not _dependent(seen, rough, _tolerances(seen, rough, within_rounding)):
+        return []
+    scale = Scale.of(values)
+    return _dependent(values, scale, _tolerances(seen, scale, within_rounding))
 
 
 def _tolerances(values: Floats, scale: Scale, within_rounding: bool) -> Floats:

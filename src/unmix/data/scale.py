@@ -20,7 +20,8 @@ def evenly_spaced(n_rows: int, size: int = _ROWS_SEEN) -> Ints | slice:
     if n_rows <= size:
         return slice(None)
     places = np.arange(size)
-    return ((places + places * _GOLDEN % 1) * (n_rows / size)).astype(np.int64)
+    turns = places * _GOLDEN
+    return ((places + (turns - np.floor(turns))) * (n_rows / size)).astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,9 @@ class Scale:
     step: Floats  # the least gap between values
 
     @classmethod
-    def of(cls, values: Floats) -> "Scale":
+    def of(cls, values: Floats, n_seen: int = _ROWS_SEEN) -> "Scale":
         """Return the scale of rows (n, d), in which NaN is missing and no column is constant."""
-        measures = _measure(values[evenly_spaced(len(values))])
+        measures = _measure(values[evenly_spaced(len(values), n_seen)])
         for column in np.flatnonzero(~(measures[1] > 0)):  # nearly constant, or nearly empty
             own = values[:, column]
             distinct = np.unique(own[~np.isnan(own)])
@@ -78,21 +79,21 @@ def round_to(values: Floats, steps: Floats | float, origin: Floats | float) -> F
 
 
 def _measure(values: Floats) -> Floats:
+    """Return each column's winsorised mean and sd, and its least gap."""
     ordered = in_order(values)
-    unknown = np.isnan(ordered)
+    gaps = ordered[:, 1:] - ordered[:, :-1]
+    # Arithmetic leaves equal values a few bits apart, which is no rounding step.
+    step = gaps.min(axis=1, initial=np.inf, where=gaps > _BLUR * np.abs(ordered[:, 1:]))
+    unknown = np.isnan(ordered) if np.isnan(ordered[:, -1]).any() else np.zeros((1, 1), bool)
     counts = np.maximum(len(values) - np.count_nonzero(unknown, axis=1), 1)
     cut = np.where(counts > 4, np.ceil(_TRIMMED * counts), 0).astype(np.int64)
     columns = np.arange(len(ordered))
     low, high = ordered[columns, cut, None], ordered[columns, counts - 1 - cut, None]
-    clipped = ordered.clip(low, high)
+    clipped = ordered.clip(low, high, out=ordered)
     clipped -= low
-    clipped[unknown] = 0.0
+    np.copyto(clipped, 0.0, where=unknown)
     mean = clipped.sum(axis=1) / counts
     clipped -= mean[:, None]
-    clipped[unknown] = 0.0
+    np.copyto(clipped, 0.0, where=unknown)
     variance = np.einsum("an,an->a", clipped, clipped) / counts
-    gaps = ordered[:, 1:] - ordered[:, :-1]
-    # Arithmetic leaves equal values a few bits apart, which is no rounding step.
-    gaps[~(gaps > _BLUR * np.abs(ordered[:, 1:]))] = np.inf
-    step = gaps.min(axis=1, initial=np.inf)
     return np.array([low[:, 0] + mean, np.sqrt(variance), np.where(step < np.inf, step, 0.0)])
