@@ -1,7 +1,8 @@
 """Compile an inner function only as far as LLVM's input, for its callers to finish.
 
 Left alone, numba optimises and emits machine code for every function together with all that it
-calls, so code eight calls deep is compiled eight times. That was two thirds of a first run.
+calls, so code eight calls deep is compiled eight times. A kernel in turn is optimised once, not
+twice, and the code that unpacks its arguments not at all.
 
 This rests on numba's internals, so it is tried on a small function before the first real one. If
 that fails, numba compiles in its usual way.
@@ -11,19 +12,31 @@ import functools
 import warnings
 from collections.abc import Callable
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 from llvmlite.binding import Linkage
 from numba.core.compiler import Compiler
 from numba.extending import register_jitable
 
+_WRAPPER = "_ZN7cpython"  # begins the name of the function that Python calls
+
 _warned: set[str] = set()
+
+
+class _Compilers(NamedTuple):
+    inner: Any
+    kernel: Any
 
 
 def inner_compiler(*arguments: Any, **options: Any) -> Any:
     """The compiler for one inner function; numba's `pipeline_class`."""
-    return _working_compiler()(*arguments, **options)
+    return _working_compilers().inner(*arguments, **options)
+
+
+def kernel_compiler(*arguments: Any, **options: Any) -> Any:
+    """The compiler for one kernel."""
+    return _working_compilers().kernel(*arguments, **options)
 
 
 def supported(**options: Any) -> dict[str, Any]:
@@ -45,15 +58,38 @@ def warn_of_fallback(consequence: str, error: Exception) -> None:
 
 
 @functools.cache
-def _working_compiler() -> Callable[..., Any]:
+def _working_compilers() -> _Compilers:
     try:
-        compiler = _deferring_compiler()
-        double = register_jitable(pipeline_class=compiler)(lambda x: 2 * x)
-        if numba.njit(lambda x: double(x))(21) != 42:
+        compilers = _Compilers(_deferring_compiler(), _finishing_compiler())
+        double = register_jitable(pipeline_class=compilers.inner)(lambda x: 2 * x)
+        if numba.njit(pipeline_class=compilers.kernel)(lambda x: double(x))(21) != 42:
             raise ArithmeticError
     except Exception as error:
         warn_of_fallback("compiling takes longer", error)
-        return Compiler
+        return _Compilers(Compiler, Compiler)
+    return compilers
+
+
+def _finishing_compiler() -> Callable[..., Any]:
+    from numba.core.codegen import JITCodeLibrary
+
+    class OptimisedOnce(JITCodeLibrary):
+        def _optimize_functions(self, module: Any) -> None:
+            for function in module.functions:
+                if function.name.startswith(_WRAPPER) and not function.is_declaration:
+                    function.add_function_attribute("noinline")
+                    function.add_function_attribute("optnone")
+            super()._optimize_functions(module)
+
+        def _optimize_final_module(self) -> None:
+            manager, builder = self._codegen._module_pass_manager()
+            manager.run(self._final_module, builder)
+
+    def compiler(typing: Any, target: Any, library: Any, *rest: Any) -> Any:
+        own = OptimisedOnce(target.codegen(), "kernel")
+        own.enable_object_caching()
+        return Compiler(typing, target, own, *rest)
+
     return compiler
 
 

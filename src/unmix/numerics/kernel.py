@@ -13,7 +13,7 @@ from numba.extending import overload, register_jitable
 
 from unmix.errors import InputError
 from unmix.numerics import cache
-from unmix.numerics.deferred import inner_compiler, supported
+from unmix.numerics.deferred import inner_compiler, kernel_compiler, supported
 from unmix.numerics.threads import run_to_the_end
 from unmix.progress import compiling
 
@@ -24,7 +24,7 @@ Returned = TypeVar("Returned", covariant=True)
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 _OPTIONS: Any = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
 _NO_ADDRESS = supported(no_cfunc_wrapper=True)  # only a callback is called by its address
-_KERNEL_OPTIONS: Any = {**_OPTIONS, **_NO_ADDRESS, "nogil": True}
+_KERNEL_OPTIONS: Any = {**_OPTIONS, **_NO_ADDRESS, "nogil": True, "pipeline_class": kernel_compiler}
 # Reference counts on array views cost more than the arithmetic of a small fit.
 INNER_OPTIONS: Any = {
     **_OPTIONS,
@@ -32,6 +32,8 @@ INNER_OPTIONS: Any = {
     **supported(_nrt=False),
     "pipeline_class": inner_compiler,
 }
+
+_SELDOM = 20_000, 10**6, 10**6  # the garbage collector's thresholds
 
 # For each named tuple, the implementation of each dispatched function.
 _implementations: dict[Any, dict[Callable[..., Any], Callable[..., Any]]] = {}
@@ -141,20 +143,20 @@ def callback(
 
 def _compile(compiler: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
     """Compile on another thread: LLVM heeds no signal, and numba must not be left halfway."""
-    with compiling(), _without_collection():
+    with compiling(), _collecting_seldom():
         return run_to_the_end(functools.partial(compiler, *arguments, **keywords))
 
 
 @contextmanager
-def _without_collection() -> Iterator[None]:
-    """Pause the garbage collector, whose walks over numba's live graphs take an eighth as long."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+def _collecting_seldom() -> Iterator[None]:
+    """Collect only young garbage: full walks over numba's live graphs take an eighth as long."""
+    usual = gc.get_threshold()
+    gc.set_threshold(*_SELDOM)
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        if usual != _SELDOM:  # or else another thread was compiling first, and puts them back
+            gc.set_threshold(*usual)
 
 
 def _refuse_namesake(kind: Any) -> None:
