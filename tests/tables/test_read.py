@@ -74,6 +74,7 @@ FORMS = {
     "mac line ends": CLEAN.replace("\n", "\r"),
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
+    "bzip2 in small blocks": bz2.compress(CLEAN.encode(), 1),
     "xz": lzma.compress(CLEAN.encode()),
     "title": "Old Faithful, August 1985\n\n" + CLEAN,
     "padded title": "Old Faithful,\n,\n" + CLEAN,

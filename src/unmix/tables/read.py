@@ -26,7 +26,7 @@ from unmix.tables.workbook import WORKBOOKS, read_workbook
 _PACKERS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
     b"\xfd7zXZ\0": lzma.open,
-    b"BZh91AY": bz2.open,
+    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
 }
 UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError)
 
