@@ -106,6 +106,17 @@ def test_a_saved_fit_finds_the_errors_of_new_rows_by_name(tmp_path):
     assert simulated == pytest.approx(fit.intervals().se[1], rel=0.4)
 
 
+@pytest.mark.parametrize("named", ["age.se", ["age.se"]])
+def test_the_errors_of_new_rows_can_be_named(named, tmp_path):
+    ages, errors = two_ages()
+    frame = pd.DataFrame({"age": ages, "age.se": errors})
+    frame.to_csv(tmp_path / "ages.csv", index=False)
+    fit = unmix.fit(frame, 2, errors=named)
+    expected = fit.predict_proba(ages, errors=errors)
+    for rows in (frame, unmix.Files(tmp_path / "ages.csv")):
+        assert fit.predict_proba(rows, errors=named) == pytest.approx(expected)
+
+
 def test_the_test_of_components_simulates_the_errors():
     rng = np.random.default_rng(0)
     errors = rng.choice([0.3, 3.0], 150)

@@ -159,10 +159,10 @@ def _label_names(cells: Any) -> tuple[Level, ...]:
     return names
 
 
-def names_columns(gate: Any) -> bool:
-    """Return whether a gate is a formula or names, and not the covariates themselves."""
-    is_listed = isinstance(gate, list | tuple) and all(isinstance(name, str) for name in gate)
-    return isinstance(gate, str) or (is_listed and len(gate) > 0)
+def names_columns(argument: Any) -> bool:
+    """Return whether an argument is a formula or names, and not the values themselves."""
+    names = argument if isinstance(argument, list | tuple) else [argument]
+    return len(names) > 0 and all(isinstance(name, str) for name in names)
 
 
 def gate_formula(gate: str | Sequence[str], columns: Collection[Any]) -> str:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from unmix.data.elsewhere import is_dask, is_elsewhere, is_files
+from unmix.data.membership import names_columns
 from unmix.data.partitions import aligned_partitions, mapped_parts, split
 from unmix.errors import InputError
 from unmix.progress import reporting
@@ -24,12 +25,13 @@ def rowwise(method: Method) -> Method:
 
     @functools.wraps(method)
     def in_blocks(self: Any, *arguments: Any, **keywords: Any) -> Any:
-        if not is_elsewhere(*arguments, *keywords.values()):
+        by_row = (own for name, own in keywords.items() if _has_rows(name, own))
+        if not is_elsewhere(*arguments, *by_row):
             return method(self, *arguments, **keywords)
         if getattr(self, "has_subjects", False):
             raise InputError("A subject's rows are judged together, so must be in memory.")
         given = signature.bind_partial(self, *arguments).arguments | keywords
-        tables = {name: given[name] for name in _ROW_ARGUMENTS if _has_rows(given.get(name))}
+        tables = {name: given[name] for name in _ROW_ARGUMENTS if _has_rows(name, given.get(name))}
         options = {name: given[name] for name in given.keys() - {"self", *tables}}
         apply = functools.partial(_apply, self, method.__name__, tuple(tables), options)
         first, *others = tables.values()
@@ -53,7 +55,9 @@ def rowwise(method: Method) -> Method:
     return cast(Method, in_blocks)
 
 
-def _has_rows(argument: Any) -> bool:
+def _has_rows(name: str, argument: Any) -> bool:
+    if name == "errors" and names_columns(argument):  # which would pass for paths
+        return False
     return not (argument is None or isinstance(argument, Number))
 
 

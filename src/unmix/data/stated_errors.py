@@ -8,6 +8,7 @@ import numpy as np
 from unmix.advice import spell
 from unmix.data.account import Account
 from unmix.data.columns import Columns
+from unmix.data.membership import names_columns
 from unmix.data.points import as_points, check_finite, column_names
 from unmix.errors import InputError, RowError
 from unmix.numerics.arrays import Floats, Ints
@@ -23,9 +24,9 @@ class StatedErrors:
     @classmethod
     def split_from(cls, data: Any, errors: Any) -> tuple[Any, Self]:
         """Return the data without any columns that `errors` names, and the errors."""
-        names = [errors] if isinstance(errors, str) else errors
-        if not (isinstance(names, list | tuple) and names and isinstance(names[0], str)):
+        if not names_columns(errors):
             return data, cls.of(errors)
+        names = [errors] if isinstance(errors, str) else errors
         own = column_names(data) or ()
         if absent := [name for name in names if name not in own]:
             raise InputError(f"errors names {absent[0]!r}, which is not a column of the data.")
