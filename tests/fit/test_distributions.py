@@ -95,3 +95,12 @@ def test_the_command_line_takes_a_family(tmp_path, monkeypatch):
     by_site = run(*command, "--family", "poisson", "--by", "site", "--json").json
     alone = [unmix.fit(counts[start::2], family="poisson").loglik for start in (0, 1)]
     assert_allclose(by_site["loglik"], alone, atol=0.01)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "gamma"])
+def test_a_column_of_points_gets_one_answer_a_row_in_any_family(family):
+    x = np.random.default_rng(0).gamma(20, size=100)
+    mixture = unmix.fit(x, 1, family=family).mixture
+    for method in (mixture.pdf, mixture.cdf):
+        assert method(x[:, None]).tolist() == method(x).tolist()
+    assert_allclose(mixture.ppf(mixture.cdf(x)[:, None]), x[:, None])

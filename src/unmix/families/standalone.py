@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unmix.data.arguments import as_floats, check_count, check_rng
+from unmix.data.arguments import check_count, check_rng
 from unmix.data.observations import Observations
 from unmix.errors import InputError
 from unmix.families.measured import MeasuredModel
 from unmix.limits import MAX_SAMPLE_VALUES
 from unmix.mixtures.conditioning import find_columns
-from unmix.mixtures.parameters import check_shares
+from unmix.mixtures.parameters import check_points, check_shares
 from unmix.numerics.arrays import Floats, Seed
 from unmix.storage.plain import unsaved
 
@@ -50,12 +50,10 @@ class StandaloneModel(MeasuredModel):
 
         In one column x is any array. In more, its last axis runs over the columns.
         """
-        values, d = as_floats("x", x), self.n_features
-        if d > 1 and values.shape[-1:] != (d,):
-            raise InputError(f"x must have {d} columns, but its shape is {values.shape}.")
-        rows = Observations(values.reshape(-1, d))
+        points, shape = check_points(x, self.n_features)
+        rows = Observations(points)
         logs = np.where(rows.are_missing(), np.nan, self.log_density(rows))
-        return logs.reshape(values.shape[:-1] if d > 1 else values.shape)[()]
+        return logs.reshape(shape)[()]
 
     def pdf(self, x: ArrayLike) -> Floats:
         """Return the density, or for whole numbers the probability."""
@@ -63,8 +61,9 @@ class StandaloneModel(MeasuredModel):
 
     def cdf(self, x: ArrayLike) -> Floats:
         """Return the share of a mixture of one column that lies at or below each value."""
-        shares = self._only_column().cdf(as_floats("x", x)[..., None])
-        return np.minimum(shares @ self.weights, 1.0)[()]
+        points, shape = check_points(x, 1)
+        shares = self._only_column().cdf(points) @ self.weights
+        return np.minimum(shares, 1.0).reshape(shape)[()]
 
     def ppf(self, q: ArrayLike) -> Floats:
         """Return the quantiles: the least values at which `cdf` reaches q."""
@@ -73,7 +72,7 @@ class StandaloneModel(MeasuredModel):
         low, high = own.min(axis=-1) - self.is_discrete, own.max(axis=-1)
         for _ in range(_HALVINGS):
             middle = np.ceil((low + high) / 2) if self.is_discrete else (low + high) / 2
-            is_reached = self.cdf(middle) >= shares
+            is_reached = marginal.cdf(middle[..., None]) @ self.weights >= shares
             low, high = np.where(is_reached, low, middle), np.where(is_reached, middle, high)
         return np.maximum(high, marginal.ppf(0.0).min() + self.is_discrete)[()] + 0.0
 

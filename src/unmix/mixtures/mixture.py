@@ -10,13 +10,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unmix.advice import spell
-from unmix.data.arguments import as_finite, as_floats, check_count, check_rng
+from unmix.data.arguments import as_finite, check_count, check_rng
 from unmix.errors import InputError
 from unmix.limits import MAX_MOMENT_ORDER, MAX_SAMPLE_VALUES
 from unmix.mixtures.conditioning import condition, find_columns, read_given, updated_weights
 from unmix.mixtures.density import Density
 from unmix.mixtures.gaussian_moments import gaussian_moments
-from unmix.mixtures.parameters import check_covariances, check_means, check_shares, check_weights
+from unmix.mixtures.parameters import (
+    check_covariances,
+    check_means,
+    check_points,
+    check_shares,
+    check_weights,
+)
 from unmix.mixtures.sampling import draw
 from unmix.numerics.arrays import Floats, Ints, Seed
 from unmix.numerics.quantiles import mixture_quantiles
@@ -88,7 +94,7 @@ class Mixture:
 
     def logpdf(self, x: ArrayLike) -> Floats:
         """Return the log density at points of shape (..., d); in one dimension, at any array."""
-        points, shape = self._points(x)
+        points, shape = check_points(x, self.n_features)
         values = self._density.log_density(points)
         if points.size and np.isnan(points.min()):
             values[np.isnan(points).any(axis=1)] = np.nan
@@ -103,7 +109,7 @@ class Mixture:
         from scipy.special import ndtr
 
         weights, means, variances = self.univariate("cdf")
-        points, shape = self._points(x)
+        points, shape = check_points(x, 1)
         shares = ndtr((points - means) / np.sqrt(variances)) @ weights
         return np.minimum(shares, 1.0).reshape(shape)[()]
 
@@ -231,15 +237,6 @@ class Mixture:
     @cached_property
     def _density(self) -> Density:
         return Density(self.weights, self.means, self.covariances)
-
-    def _points(self, x: ArrayLike) -> tuple[Floats, tuple[int, ...]]:
-        """Return points as rows, and the shape of an answer with one number a point."""
-        points, d = as_floats("x", x), self.n_features
-        if d == 1 and (points.ndim < 2 or points.shape[-1] != 1):
-            points = points[..., None]
-        if points.shape[-1:] != (d,):
-            raise InputError(f"x must have {d} columns, but its shape is {points.shape}.")
-        return points.reshape(-1, d), points.shape[:-1]
 
 
 def as_mixture(name: str, value: Any) -> Mixture:

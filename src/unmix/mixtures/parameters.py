@@ -1,4 +1,4 @@
-"""Check a mixture's parameters, and bring them to their full shapes."""
+"""Check a mixture's parameters and its methods' arguments, and bring them to their full shapes."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,6 +8,16 @@ from unmix.errors import InputError
 from unmix.numerics.arrays import Floats
 
 _WEIGHT_SLACK = 1e-3  # weights copied from a printed table miss 1 by their rounding
+
+
+def check_points(x: ArrayLike, d: int) -> tuple[Floats, tuple[int, ...]]:
+    """Return points as rows of d columns, and the shape of an answer with one number a point."""
+    points = as_floats("x", x)
+    if d == 1 and (points.ndim < 2 or points.shape[-1] != 1):
+        points = points[..., None]
+    if points.shape[-1:] != (d,):
+        raise InputError(f"x must have {d} columns, but its shape is {points.shape}.")
+    return points.reshape(-1, d), points.shape[:-1]
 
 
 def check_shares(values: ArrayLike) -> Floats:
