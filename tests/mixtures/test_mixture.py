@@ -86,3 +86,8 @@ def test_convolve_is_the_convolution():
     assert_allclose(PLANE.convolve(2).covariance, PLANE.covariance + 2 * np.eye(2))
     with pytest.raises(InputError, match="variance added"):
         LINE.convolve(-0.5)
+
+
+def test_sorting_keeps_the_names_of_the_columns():
+    mixture = Mixture([0.5, 0.5], [[3, 1], [0, 2]], [np.eye(2)] * 2).named(["a", "b"])
+    assert_array_equal(mixture.sorted().marginal("b").means, [[2], [1]])

@@ -223,7 +223,7 @@ class Mixture:
         ordered = object.__new__(Mixture)  # checking many wide covariances again would be slow
         parts = self.weights, self.means, self.covariances, self._factors
         ordered._hold(*(part[order] for part in parts))
-        return ordered
+        return ordered.named(self.names)
 
     def univariate(self, purpose: str = "This") -> tuple[Floats, Floats, Floats]:
         """Return flat weights, means and variances, for a purpose that needs one dimension."""
