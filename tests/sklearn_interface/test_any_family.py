@@ -70,6 +70,14 @@ def test_a_result_without_its_data_still_says_how_clear_it_is():
         assert [*kept.intervals().se] == pytest.approx([*whole.intervals().se], rel=0.25)
 
 
+def test_nan_can_mark_the_unlabelled_rows():
+    X, y = chessboard(600, 0)
+    y = np.where(np.arange(600) < 20, y == "odd", np.nan)
+    model = MixtureClassifier(2, unlabelled=np.nan).fit(X, y)
+    assert model.classes_.tolist() == [0, 1]
+    assert model.result_.n_samples == 600
+
+
 def test_unlabelled_rows_are_fitted_too():
     X, y = chessboard(600, 0)
     y[20:] = "?"

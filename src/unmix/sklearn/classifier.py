@@ -125,6 +125,8 @@ class MixtureClassifier(ClassifierMixin, BaseEstimator):
         y = column_or_1d(y, warn=True)
         check_consistent_length(X, y, weights)
         is_known = np.array([label != self.unlabelled for label in y.tolist()])
+        if self.unlabelled != self.unlabelled:  # NaN, which equals nothing
+            is_known = y == y
         if weights is not None:
             is_known &= column_or_1d(weights) != 0
         if not is_known.any():
