@@ -92,18 +92,18 @@ class MeasuredModel(FittedModel):
         """Return ends between which the odds of the upper of two components, as drawn, rise."""
         return lower["mean"], upper["mean"]
 
-    def memberships_beyond(
-        self, limits: Floats, sides: Ints, covariates: Floats | None = None
-    ) -> Floats:
-        """Return each component's probability, for values below (-1) or above (1) their limits.
-
-        They are all zero where no component reaches so far.
-        """
-        marginal, limits = self.in_column(), limits[:, None]
+    def masses_beyond(self, rows: Observations, sides: Ints) -> Floats:
+        """Return each component's weighted mass, (n, k), below (-1) or above (1) each value."""
+        marginal, limits = self.in_column(), rows.values
         # Of whole numbers, the limit itself counts on either side.
         above = marginal.sf(limits - 0.5 * self.is_discrete)
-        joint = np.where(sides[:, None] < 0, marginal.cdf(limits), above)
-        joint *= np.exp(self.mixing.log_weights(covariates, len(limits)))[:, : self.n_components]
+        tails = np.where(sides[:, None] < 0, marginal.cdf(limits), above)
+        log_weights = self.mixing.log_weights(rows.covariates, len(rows))
+        return tails * np.exp(log_weights[:, : self.n_components])
+
+    def memberships_beyond(self, rows: Observations, sides: Ints) -> Floats:
+        """Return those masses as probabilities, or zeros where no component reaches so far."""
+        joint = self.masses_beyond(rows, sides)
         return joint / np.maximum(joint.sum(axis=1, keepdims=True), np.finfo(float).tiny)
 
     def cell_shares(self, edges: Floats) -> Floats:

@@ -78,7 +78,9 @@ class Grouping(Fit):
         scores = self.model.log_density(rows)
         if rows.limits is not None:
             sides = _sides_at(rows.y, *rows.limits.T)
-            scores[sides != 0] = self._log_shares_beyond(rows.take(sides != 0), sides[sides != 0])
+            masses = self.model.masses_beyond(rows.take(sides != 0), sides[sides != 0])
+            with np.errstate(divide="ignore"):
+                scores[sides != 0] = np.log(masses.sum(axis=1))
         return scores - self.columns.penalties(x)
 
     def score(self, x: Any, *, gate: Any = None, errors: Any = None) -> float:
@@ -126,9 +128,7 @@ class Grouping(Fit):
         shares, sides = self.model.memberships(rows), self._censored_sides(rows)
         if sides is not None:
             beyond = rows.take(sides != 0)
-            shares[sides != 0] = self.model.memberships_beyond(
-                beyond.y, sides[sides != 0], beyond.covariates
-            )
+            shares[sides != 0] = self.model.memberships_beyond(beyond, sides[sides != 0])
         return shares
 
     def _censored_sides(self, rows: Observations) -> Ints | None:
@@ -140,15 +140,6 @@ class Grouping(Fit):
             own = _sides_at(rows.y, *rows.limits.T)
             sides = np.where(own != 0, own, sides)
         return sides if sides.any() else None
-
-    def _log_shares_beyond(self, rows: Observations, sides: Ints) -> Floats:
-        """Return the log of the mixture's share below (-1) or above (1) each row's value."""
-        marginal, limits = self.model.in_column(), rows.values
-        above = marginal.sf(limits - 0.5 * self.model.is_discrete)
-        tails = np.where(sides[:, None] < 0, marginal.cdf(limits), above)
-        weights = np.exp(self.model.mixing.log_weights(rows.covariates, len(rows)))
-        with np.errstate(divide="ignore"):
-            return np.log((tails * weights[:, : self.n_components]).sum(axis=1))
 
     def _most_probable(self, rows: Observations) -> Ints:
         """Return each row's component. Where a label has several, their probabilities add."""
