@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from unmix.advice import first_few
 from unmix.data.observations import Observations
 from unmix.data.weights import check_sample_weight
 from unmix.numerics.arrays import Ints
@@ -76,6 +77,5 @@ def gap_notes(count: int) -> list[str]:
 
 def count_rows(rows: Ints, most: int = 8) -> str:
     """Return how many rows there are, and which, for a note."""
-    shown = ", ".join(map(str, rows[:most].tolist()))
-    rest = f" and {len(rows) - most:,} more" if len(rows) > most else ""
-    return f"{len(rows):,} ({'row' if len(rows) == 1 else 'rows'} {shown}{rest}, counting from 0)"
+    noun = "row" if len(rows) == 1 else "rows"
+    return f"{len(rows):,} ({noun} {first_few(rows.tolist(), most)}, counting from 0)"

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from unmix.advice import first_few
 from unmix.data.account import Account
 from unmix.data.columns import Columns, dependent_columns
 from unmix.data.design import Design, labels, one_for_each_row
@@ -197,9 +198,8 @@ def unusable_columns(
         (redundant, "as linearly dependent on those before"),
     ):
         if columns:
-            listed = ", ".join(describe_column(names, each) for each in columns[:_NAMED_IN_NOTES])
-            rest = len(columns) - _NAMED_IN_NOTES
-            notes.append(f"Left out {cause}: {listed}{f' and {rest:,} more' * (rest > 0)}.")
+            listed = first_few((describe_column(names, each) for each in columns), _NAMED_IN_NOTES)
+            notes.append(f"Left out {cause}: {listed}.")
     return tuple(sorted(constant + redundant)), notes
 
 
