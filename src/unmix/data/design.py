@@ -7,7 +7,7 @@ import numpy as np
 
 from unmix.advice import first_few
 from unmix.data.columns import Columns
-from unmix.data.formulas.recipe import Recipe, as_frame
+from unmix.data.formulas.recipe import Recipe, as_frame, has_columns
 from unmix.data.observations import Observations
 from unmix.data.points import Points, as_points, check_finite
 from unmix.data.subjects import number_subjects
@@ -95,7 +95,7 @@ class Design:
         """Return each row's subject: as given, or else the data's column; or None."""
         if given is not None and self.subjects is None:
             raise InputError("This fit has no subjects, so takes no subjects=.")
-        if given is None and self.subjects and _has_columns(data, [self.subjects]):
+        if given is None and self.subjects and has_columns(data, [self.subjects]):
             return as_frame(data)[self.subjects]
         return given
 
@@ -148,10 +148,6 @@ def one_for_each_row(name: str, given: Any, n_rows: int) -> Floats:
     if points.values.shape[1] != 1:
         raise InputError(f"{name} must be one column, not {points.values.shape[1]}.")
     return _same_length(name, points.values, n_rows)
-
-
-def _has_columns(data: Any, names: Any) -> bool:
-    return Recipe((), tuple(names), None).is_in(data)
 
 
 def _is_in(part: Part, data: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from unmix.advice import spell
 from unmix.data.formulas.formula import Side, read_formula
-from unmix.data.formulas.terms import Term, pick_columns, right_side, split_subjects
+from unmix.data.formulas.terms import Term, columns_of_option, right_side, split_subjects
 from unmix.errors import InputError
 from unmix.numerics.arrays import Ints
 
@@ -114,7 +114,7 @@ class Specification:
         self, name: str, given: Any, terms: tuple[Term, ...], frame: Any
     ) -> tuple[tuple[int, ...], bool]:
         if self.formula is None:
-            return pick_columns(name, given, [term.label for term in terms])
+            return columns_of_option(name, given, [term.label for term in terms])
         wanted = read_formula(f"~ {right_side(name, given)}", frame, self.context)[1].term_factors()
         known = {term.factors: term.columns for term in terms}
         if absent := [label for label, own in wanted.items() if label != "1" and own not in known]:

@@ -57,8 +57,7 @@ class Recipe:
 
     def is_in(self, data: Any) -> bool:
         """Whether the data have every column that is read."""
-        names = data if isinstance(data, Mapping) else getattr(data, "columns", ())
-        return set(self.variables) <= set(map(str, names))
+        return has_columns(data, self.variables)
 
     def select(self, data: Any) -> Floats:
         """Build the columns. A row with a gap in what they are built from is NaN."""
@@ -94,6 +93,12 @@ class Recipe:
                 block = (factor.columns(frame)[:, :, None] * block[:, None]).reshape(len(frame), -1)
             blocks.append(block)
         return np.hstack(blocks)
+
+
+def has_columns(data: Any, names: Sequence[str]) -> bool:
+    """Return whether a data frame, or a dict of columns, has all of these."""
+    own = data if isinstance(data, Mapping) else getattr(data, "columns", ())
+    return set(names) <= set(map(str, own))
 
 
 def as_frame(data: Any) -> Any:

@@ -42,7 +42,7 @@ def right_side(name: str, text: Any) -> str:
     return right.strip()
 
 
-def pick_columns(name: str, given: Any, labels: Sequence[str]) -> tuple[tuple[int, ...], bool]:
+def columns_of_option(name: str, given: Any, labels: Sequence[str]) -> tuple[tuple[int, ...], bool]:
     """Return the columns of an array that an option names or numbers, and if it keeps the 1."""
     if isinstance(given, str):
         words: list[Any] = [own.strip().strip("`") for own in right_side(name, given).split("+")]
