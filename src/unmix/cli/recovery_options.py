@@ -142,7 +142,7 @@ def count_of(text: str) -> int | None:
 
 
 def pair(name: str, text: str) -> tuple[float, float]:
-    low, high, *rest = *numbers(name, text), None
-    if low is None or high is None or len(rest) != 1:
-        raise InputError(f"{name} takes two numbers, as in 0,10, not {text!r}.")
-    return low, high
+    match numbers(name, text):
+        case [float(low), float(high)]:
+            return low, high
+    raise InputError(f"{name} takes two numbers, as in 0,10, not {text!r}.")

@@ -46,10 +46,8 @@ class Rounding:
     steps: Floats | None = None  # of each column, unless bins or a stated resolution give them
     is_coarse: bool = False  # some group may be as narrow as a step
     piles: tuple[float, ...] = ()  # values of one column that may be groups of zero width
-    cells: tuple[
-        float, ...
-    ] = ()  # values of one column that stand for their steps, unlike the rest
-    coarse: tuple[int, ...] = ()  # which of several columns are
+    cells: tuple[float, ...] = ()  # values of one column that alone stand for their steps
+    coarse: tuple[int, ...] = ()  # which of several columns are coarse
 
 
 @dataclass(frozen=True)

@@ -91,10 +91,8 @@ def _run(model: MeasuredModel, a: int, name: str, ends: Mapping[str, Floats]) ->
     if is_logged:
         tick, values = f"log {name}", np.log(with_ends(f"median[{name}]", np.exp(means)))
     else:
-        tick, values = (
-            name,
-            with_ends(f"mean[{name}]" if f"mean[{name}]" in ends else "mean", means),
-        )
+        parameter = f"mean[{name}]" if f"mean[{name}]" in ends else "mean"
+        tick, values = name, with_ends(parameter, means)
     return _MEAN, Run("", [tick], (values[:, :, None] - centre) / spread)
 
 

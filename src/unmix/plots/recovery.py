@@ -33,9 +33,8 @@ def plot_vectors(found: Vectors, ax: Axes | None, truth: Floats | None = None) -
     """
     ax = prepare(ax)
     is_shown = np.zeros(len(found.names), np.bool_)
-    is_shown[
-        np.nonzero(found.notable if truth is None else np.vstack([found.notable, truth]))[1]
-    ] = True
+    entries = found.notable if truth is None else np.vstack([found.notable, truth])
+    is_shown[np.nonzero(entries)[1]] = True
     features = np.flatnonzero(is_shown)
     is_named = len(features) <= _MOST_NAMED
     places = np.cumsum(is_shown) - 1 if is_named else np.arange(len(is_shown))

@@ -66,10 +66,8 @@ def _points(laws: FittedLaws, design: Design, data: Observations) -> _Points:
 
     The most probable law would cut the tails off wherever laws overlap.
     """
-    rng, seen = (
-        np.random.default_rng(0),
-        data.handful(_ROWS_SEEN // int(visit_counts(data).mean()) + 1),
-    )
+    rng = np.random.default_rng(0)
+    seen = data.handful(_ROWS_SEEN // int(visit_counts(data).mean()) + 1)
     rows, shares = by_row(seen), np.nan_to_num(laws.memberships(seen)).cumsum(axis=1)
     drawn = for_each_row(seen, (shares < rng.random((len(seen), 1))).sum(axis=1))
     has_law = drawn < laws.n_components  # and is not from a background
@@ -86,9 +84,8 @@ def _trend(x: Floats, heights: Floats) -> tuple[Floats, Floats, float]:
     """Return the mean point in each of some even bins, and how far they stray beyond chance."""
     count = min(max(len(x) // _ROWS_A_BIN, 2), _MOST_BINS)
     ordered = np.sort(x)
-    ranks = (
-        ordered.searchsorted(x) + ordered.searchsorted(x, "right")
-    ) / 2  # equal values stay together
+    # Equal values share a rank, and so stay together.
+    ranks = (ordered.searchsorted(x) + ordered.searchsorted(x, "right")) / 2
     _, bins, sizes = np.unique(ranks * count // len(x), return_inverse=True, return_counts=True)
     centres, means = (np.bincount(bins, own) / sizes for own in (x, heights))
     excess = sizes @ (means - heights.mean()) ** 2 - len(sizes) * heights.var()

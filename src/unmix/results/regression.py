@@ -215,11 +215,8 @@ class RegressionFit(Predicting):
         return (given,) * self._family.is_sparse + (endless,) * is_separated
 
     def _title(self) -> str:
-        k, degrees, response = (
-            self.n_components,
-            self.model.degrees_of_freedom,
-            self._family.response,
-        )
+        k, degrees = self.n_components, self.model.degrees_of_freedom
+        response = self._family.response
         kind = "sparse" if self._family.is_sparse else response.title
         words = [f"{k} {kind} law{'s' * (k > 1)} for {printable(self.response_name)}"]
         words += [f"{response.link} link"] if response.link != IDENTITY else []
@@ -261,11 +258,8 @@ class RegressionFit(Predicting):
 
     @classmethod
     def _from_record(cls, record: Record) -> Self:
-        options, inputs, laws = (
-            record["family"]["options"],
-            record["inputs"],
-            record.get("laws", {}),
-        )
+        options, inputs = record["family"]["options"], record["inputs"]
+        laws = record.get("laws", {})
         family = Regression(
             variants=(options["noise"],),
             intercept=options["intercept"],

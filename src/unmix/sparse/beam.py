@@ -32,9 +32,8 @@ def best_support(rows: Rows, prior: Prior, variance: float, slab: float) -> Bool
         parents, columns = np.divmod([size - 1] if size <= prior.n_forced else order, n_columns)
         supports = supports[parents] | (columns[:, None] == np.arange(n_columns))
         # One support is reached in several orders.
-        kept = np.sort(np.unique(np.packbits(supports, axis=1), axis=0, return_index=True)[1])[
-            :width
-        ]
+        firsts = np.unique(np.packbits(supports, axis=1), axis=0, return_index=True)[1]
+        kept = np.sort(firsts)[:width]
         supports, parents, columns = supports[kept], parents[kept], columns[kept]
         evidence, solved = grown[parents, columns], solved[parents]
         gains = solved[np.arange(len(kept)), :, columns] / precisions[parents, columns, None]

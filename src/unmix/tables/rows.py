@@ -54,9 +54,8 @@ def has_numbers_for_names(index: int, row: Row, measured: Row, others: Rows) -> 
     """Return whether numbers are names, as pandas' 0, 1, 2 are. Ask about years and the like."""
     has_corner = bool(measured) and (not measured[0] or is_text(measured[0]))  # as in "id,2019"
     numbers, others = measured[has_corner:], [cells[has_corner:] for cells in others]
-    if not (others and numbers and all(map(is_number, numbers))) or len(set(numbers)) < len(
-        numbers
-    ):
+    are_distinct = len(set(numbers)) == len(numbers)
+    if not (others and numbers and are_distinct and all(map(is_number, numbers))):
         return False
 
     def stands_out(test: Callable[[str], bool]) -> bool:

@@ -82,9 +82,7 @@ def _as_observed(tracker: Tracker, trace: Trace) -> Trace:
     weights = (trace.membership**2 * uncut / trace.variances).T
     sums = weights @ rows.x
     observed = weights @ rows.x**2 - sums**2 / (weights.sum(axis=1, keepdims=True) + 1e-300)
-    least = trace.precision * min(
-        _BATCHES / len(trace.draws), 1
-    )  # the pulls' own Monte Carlo error
+    least = trace.precision * min(_BATCHES / len(trace.draws), 1)  # the pulls' Monte Carlo error
     is_out = trace.inclusion < _LEFT_OUT
     return trace._replace(
         precision=np.where(is_out, observed.clip(least, trace.precision), trace.precision),

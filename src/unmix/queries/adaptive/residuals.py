@@ -103,9 +103,8 @@ def _refit(design: Floats, replies: Floats, chain: Chain) -> tuple[float, bool]:
         statistic += (without - within) / max(within / (len(y) - x.shape[1]), rounding)
         if within <= rounding:
             n_exact, varies = n_exact + len(rows), varies or bool(np.ptp(y))
-    return float(chdtrc(len(chain.included), max(statistic, 0))), varies and n_exact > 0.8 * len(
-        replies
-    )
+    p_value = float(chdtrc(len(chain.included), max(statistic, 0)))
+    return p_value, varies and n_exact > 0.8 * len(replies)
 
 
 def _squares(x: Floats, y: Floats) -> float:

@@ -105,9 +105,8 @@ def _are_too_noisy(belief: Belief, settings: Settings) -> Bools:
 
 def _goal(belief: Belief, settings: Settings) -> float:
     """Return the error bound to reach. By default it is judged in the units of the space."""
-    return settings.tol or DEFAULT_GOAL * belief.longest * belief.error_bound / (
-        belief.bound or 1.0
-    )
+    default = DEFAULT_GOAL * belief.longest * belief.error_bound / (belief.bound or 1.0)
+    return settings.tol or default
 
 
 def _readings(belief: Belief, settings: Settings) -> Iterator[str]:
