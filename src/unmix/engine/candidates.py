@@ -31,6 +31,7 @@ class Candidate:
     starts: Sequence[Floats] = ()
     found: list[Maximum] = field(default_factory=list)  # on the sample, best first
     maxima: list[Maximum] = field(default_factory=list)  # on all the data, best first
+    had_second_look: bool = False
     finished: bool = False  # it has had a full search, or the first leg of one
     resume: Callable[[], Outcome] | None = None  # the rest of that search
     is_informed: bool = False  # its best came from the family's own kind of start
@@ -45,6 +46,10 @@ class Candidate:
             return math.inf
         top = self.maxima[0]
         return self.penalty - 2 * (top.loglik - self.pays_for_ambiguity * top.ambiguity)
+
+    @property
+    def is_only_screened(self) -> bool:
+        return not (self.had_second_look or self.finished)
 
     def charge(self, bic_penalty: float, criterion: str | None, n_samples: float) -> None:
         """Set what the model pays in the choice."""

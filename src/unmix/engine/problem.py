@@ -74,6 +74,7 @@ class Problem:
     total_weight: float
     surcharge: float = 0.0  # added to BIC's price of a parameter, if the whole is itself a sample
     criterion: str | None = None  # that the user named
+    seeks_groups: bool = False  # the winner will be judged by whether its components stand apart
     start_finder: StartFinder | None = None
     pilot: InformedStart | None = None  # the rough fit by which the sample was drawn
     late_starts: StartsFinder | None = None  # too costly to find unless a race proves long

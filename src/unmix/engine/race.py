@@ -19,7 +19,7 @@ from unmix.numerics.matrices import copy, fill
 from unmix.numerics.packs import LANES
 
 _WARM_UP_PASSES = 3
-_SAME, _CLEAR_GAIN = 0.5, 3.0  # in log-likelihood
+_ANY_GAIN, _SAME, _CLEAR_GAIN = 0.05, 0.5, 3.0  # in log-likelihood
 _LEAST_PASSES = 5  # before a climb is judged
 _FIRM_PATIENCE, _PER_DISSENT = 4, 4  # attempts
 _HALF_FIRM, _PER_AMBIGUITY = 2.5, 3.0  # in rows of the smallest component
@@ -122,8 +122,9 @@ def race(sample: Sample, model: Model, starts: Floats, effort: Effort, run: Run)
 def _is_over(unit: float, effort: Effort, run: Run) -> bool:
     """Return whether the run is out of patience, or of passes."""
     tally, has_best = run.tally[0], run.pool.logliks[0] > -math.inf
-    patience = effort.patience * (_doubt(unit, effort.chance_gain, run) if has_best else 1.0)
-    patience = min(patience + _FIRM_PATIENCE + _PER_DISSENT * tally.dissents, effort.patience)
+    doubt = _doubt(unit, effort.chance_gain, run) if has_best else 1.0
+    needed = _FIRM_PATIENCE + doubt * effort.patience + _PER_DISSENT * tally.dissents
+    patience = min(needed, effort.patience)
     if tally.failures >= min(patience + effort.per_rival * tally.rivals, effort.max_patience):
         return True
     return tally.passes - tally.passes_at_gain > effort.max_passes * (1 if has_best else 4)
@@ -149,8 +150,8 @@ def _count(unit: float, best: float, status: int, is_fresh: bool, run: Run) -> N
     tally, now, top = run.tally[0], run.state.progress[0], run.pool.logliks[0]
     lead = (now.loglik - best) / unit
     if top > best + _SAME * unit:
-        tally.dissents = tally.attempts
-    elif not abs(lead) <= _SAME:
+        tally.dissents = tally.attempts  # every earlier attempt missed this one
+    elif not abs(lead) <= _SAME:  # or the lead is NaN, as when nothing has been found
         tally.dissents += 1
     if top == -math.inf:
         tally.rivals += 0.5
@@ -158,7 +159,7 @@ def _count(unit: float, best: float, status: int, is_fresh: bool, run: Run) -> N
         tally.rivals += _rivalry(lead, is_fresh, run.summary[TOTAL_WEIGHT] / unit)
     tally.attempts += 1
     tally.passes += now.passes
-    tally.failures = 0 if top > best + 0.05 * unit else tally.failures + 1
+    tally.failures = 0 if top > best + _ANY_GAIN * unit else tally.failures + 1
     if top > best + _CLEAR_GAIN * unit:
         tally.passes_at_gain = tally.passes
 

@@ -50,7 +50,10 @@ class Race:
         return not self._unfinished
 
     def run(self, pause: float = math.inf) -> list[Maximum]:
-        """Return the maxima so far, best first and with repeats, after at most so many passes."""
+        """Return the maxima so far, best first and with repeats.
+
+        A run pauses between two attempts, once it has made `pause` passes since it began.
+        """
         effort = self._effort._replace(pause=min(pause, self._effort.pause))
 
         def advance(job: tuple[Run, Floats]) -> None:

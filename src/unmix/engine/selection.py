@@ -11,24 +11,21 @@ from unmix.engine.candidates import (
     Candidate,
     best_of,
     is_one_fewer,
-    is_worth_trying,
     warm_starts,
 )
+from unmix.engine.extension import further_counts
 from unmix.engine.finish import finish
 from unmix.engine.problem import Problem
 from unmix.engine.search import find_maxima
 from unmix.engine.shortlist import (
     challenge,
     descend,
-    leading_names,
     look_again,
     screen,
     start_neighbours,
 )
 from unmix.errors import InputError
 from unmix.progress import Progress
-
-_EXTENSION = 3  # further numbers of components at a time, in an open choice
 
 
 def select(
@@ -43,7 +40,7 @@ def select(
     """Search the candidates, in place, and return the one with the lowest BIC.
 
     ``more(counts, names)`` gives those of some further candidates that it has not yet given. It is
-    asked for the leading structures while the best is among the largest, and then for all.
+    asked for more components while a structure may win by them, and then for its neighbours.
     If none has an admissible maximum, they compete with their fits on the rule's boundary.
     If it may pause, the winner can have had only the first leg of its search. Another call goes on.
     """
@@ -52,13 +49,11 @@ def select(
     def beyond(best: Candidate) -> list[Candidate]:
         if not (more and best.maxima):
             return []
-        most, count = max(each.model.n_components for each in candidates), best.model.n_components
-        added = []
-        if is_worth_trying(most + 1, count):
-            added = more(range(most + 1, most + 1 + _EXTENSION), leading_names(candidates))
-        # While components were too few, a richer structure led by covering for those missing.
+        count, further = best.model.n_components, further_counts(problem, candidates)
+        added = [each for name, counts in further.items() for each in more(counts, [name])]
         added = added or more(range(count, count + 1), None)
-        added = added or more(range(count - 1, count + 1 + PATIENCE), [best.name])
+        most = max(each.model.n_components for each in candidates)
+        added = added or more(range(count - 1, min(count + PATIENCE, most) + 1), [best.name])
         candidates.extend(added)
         return added
 
@@ -84,7 +79,8 @@ def select(
             break
     if not best.maxima:
         best = _best_on_boundary(problem, candidates, rng)
-    report(len(candidates), len(candidates))
+    if not best.resume:
+        report(len(candidates), len(candidates))
     return best
 
 

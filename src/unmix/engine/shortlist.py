@@ -19,7 +19,7 @@ from unmix.numerics.draws import Stream, new_streams
 from unmix.numerics.threads import map_in_threads
 from unmix.progress import Progress
 
-_CONTENDERS, _MOST_SPARE, _LEADING_STRUCTURES = 4, 3, 3
+_CONTENDERS, _MOST_SPARE = 4, 3
 _COSTLY_PASS = 5e5  # in the units of `Model.pass_cost`
 _LOOK_BUDGET = 4e7  # likewise, for a second look
 _CHALLENGE_BUDGET, _FEWEST_PASSES = 4e6, 60  # likewise, for each challenger; fewer find nothing
@@ -118,17 +118,6 @@ def descend(problem: Problem, candidates: list[Candidate], rng: np.random.Genera
         is_better = _try_starts(problem, larger, starts, candidates, stream)
 
 
-def leading_names(candidates: list[Candidate]) -> list[str]:
-    """Return the few structures whose best BIC is lowest, unless they are far behind."""
-    ranked = sorted((each for each in candidates if each.maxima), key=lambda each: each.bic)
-    near = [each.name for each in ranked if not _is_far_behind(each, ranked[0])]
-    return list(dict.fromkeys(near))[:_LEADING_STRUCTURES]
-
-
-def _is_far_behind(candidate: Candidate, leader: Candidate) -> bool:
-    return candidate.bic > leader.bic + leader.penalty
-
-
 def _try_starts(
     problem: Problem,
     candidate: Candidate,
@@ -177,28 +166,35 @@ def _on_all_rows(problem: Problem, model: Model, found: Maximum, bar: float) -> 
 
 def look_again(problem: Problem, candidates: list[Candidate], rng: np.random.Generator) -> None:
     """Search harder for the leaders, each starting from the others' solutions."""
-    seen: set[Candidate] = set()
-    while contenders := [each for each in _hopefuls(problem, candidates) if each not in seen]:
-        best, jobs = best_of(candidates), []
-        for candidate, stream in zip(contenders, new_streams(rng, len(contenders)), strict=True):
-            affordable = _LOOK_BUDGET / candidate.model.pass_cost(problem.sample.weights.size)
-            bar = candidate.bar(_sample_bic(problem, best) + CLOSE) * problem.sample.unit
-            effort = SECOND_LOOK._replace(pause=affordable, bar=bar)
-            starts = warm_starts(candidate, candidates)
-            # No later step improves on the start of a candidate that is larger than the best.
-            needs_more = is_one_fewer(best, candidate) or _is_costly(problem, candidate)
-            needs_more &= not candidate.is_informed
-            if needs_more and (informed := problem.informed_start(candidate.model, rng)):
-                starts = [informed.theta, *starts]
-            if _is_costly(problem, candidate):
-                starts, effort = starts[:1], FIRST_LOOK._replace(max_attempts=0)
-            jobs.append((problem.sample, candidate.model, starts, effort, stream))
-        runs = map_in_threads(lambda job: run_race(*job), jobs)
-        lowest_bic = best.bic
-        for candidate, found in zip(contenders, runs, strict=True):
-            candidate.found = found or candidate.found
-            score(problem, candidate, lowest_bic)
-        seen.update(contenders)
+    while contenders := [each for each in _hopefuls(problem, candidates) if each.is_only_screened]:
+        _second_look(problem, contenders, candidates, rng)
+
+
+def _second_look(
+    problem: Problem,
+    contenders: list[Candidate],
+    candidates: list[Candidate],
+    rng: np.random.Generator,
+) -> None:
+    best, jobs = best_of(candidates), []
+    for candidate, stream in zip(contenders, new_streams(rng, len(contenders)), strict=True):
+        affordable = _LOOK_BUDGET / candidate.model.pass_cost(problem.sample.weights.size)
+        bar = candidate.bar(_sample_bic(problem, best) + CLOSE) * problem.sample.unit
+        effort = SECOND_LOOK._replace(pause=affordable, bar=bar)
+        starts = warm_starts(candidate, candidates)
+        # No later step improves on the start of a candidate that is larger than the best.
+        needs_more = is_one_fewer(best, candidate) or _is_costly(problem, candidate)
+        needs_more &= not candidate.is_informed
+        if needs_more and (informed := problem.informed_start(candidate.model, rng)):
+            starts = [informed.theta, *starts]
+        if _is_costly(problem, candidate):
+            starts, effort = starts[:1], FIRST_LOOK._replace(max_attempts=0)
+        jobs.append((problem.sample, candidate.model, starts, effort, stream))
+    runs = map_in_threads(lambda job: run_race(*job), jobs)
+    lowest_bic = best.bic
+    for candidate, found in zip(contenders, runs, strict=True):
+        candidate.had_second_look = True
+        _keep_if_better(problem, candidate, found, lowest_bic)
 
 
 def _hopefuls(problem: Problem, candidates: list[Candidate]) -> list[Candidate]:
@@ -248,9 +244,11 @@ def start_neighbours(
     stream = new_streams(rng, 1)[0]
     for peer in candidates:
         is_richer = _is_costly(problem, peer) and peer.penalty > leader.penalty
-        is_hopeless = is_richer and _is_far_behind(peer, leader)
+        is_hopeless = is_richer and peer.bic > leader.bic + leader.penalty
         if peer.model.n_components == leader.model.n_components and not is_hopeless:
             _try_starts(problem, peer, [leader.maxima[0].theta], candidates, stream)
+        elif is_one_fewer(leader, peer) and _is_stuck_below(peer, leader):
+            _second_look(problem, [peer], candidates, rng)
     # Several components may be spare, so that dropping only one gains nothing yet.
     larger = leader
     for _ in range(_MOST_SPARE):
@@ -259,6 +257,13 @@ def start_neighbours(
             break
         _try_starts(problem, smaller, without_one(larger.found[0].theta), candidates, stream)
         larger = smaller
+
+
+def _is_stuck_below(larger: Candidate, smaller: Candidate) -> bool:
+    """Return whether a model is less likely than one that it contains, so is not at its best."""
+    if larger.finished or not larger.maxima:
+        return False
+    return larger.maxima[0].loglik < smaller.maxima[0].loglik
 
 
 def _is_costly(problem: Problem, candidate: Candidate) -> bool:

@@ -10,13 +10,15 @@ import numpy as np
 from unmix.data.account import Account, count_gapped, gap_notes
 from unmix.data.observations import Observations
 from unmix.data.subjects import by_subject
+from unmix.engine.candidates import PATIENCE
+from unmix.engine.presets import SCREENING
 from unmix.families.family import Family, Request
 from unmix.families.fitted import FittedModel
 from unmix.fitting import outliers
 from unmix.fitting.layout import in_fine_groups
 from unmix.fitting.rounding import limits_that_hide_a_group, read_ties
 from unmix.fitting.search import Depth, climb_from, search
-from unmix.fitting.shapes.choice import best_listed, judge, winning_solution
+from unmix.fitting.shapes.choice import best_listed, rule_on, winning_solution
 from unmix.fitting.shapes.contest import Contest
 from unmix.fitting.shapes.scales import would_only_mend_skew
 from unmix.fitting.solution import Solution, solution_of
@@ -119,18 +121,35 @@ def _choose(
         if request.other_families:
             chosen = best_listed(contest)
             far = _still_far(data.take(aside), first, chosen.request.family, chosen.model)
-        elif (verdict := judge(contest)).winner:
-            far = _still_far(data.take(aside), first, verdict.winner.family, verdict.winner.model)
+        elif (ruling := rule_on(contest)).winner:
+            far = _still_far(data.take(aside), first, ruling.winner.family, ruling.winner.model)
         else:
             far = np.ones(len(aside), dtype=bool)
         if not far.all():
-            draft, aside = solve(data.without(aside[far])), aside[far]
+            aside = aside[far]
+            draft = _redrafted(data.without(aside), request, first, solve, seed)
         elif request.other_families:
             return chosen, aside
-        elif draft.finish and contest.could_keep_first(verdict):
+        elif draft.finish and contest.could_keep_first(ruling):
             draft = _Draft(draft.finish())
         else:
-            return winning_solution(contest, verdict), aside
+            return winning_solution(contest, ruling), aside
+
+
+def _redrafted(
+    data: Observations,
+    request: Request,
+    first: Solution,
+    solve: Callable[[Observations], _Draft],
+    seed: int,
+) -> _Draft:
+    """Return a draft for rows that another family has brought back, and is likely to win again."""
+    counts = request.counts or tuple(range(1, first.model.n_components + 1 + PATIENCE))
+    short = replace(request, counts=counts, starts=(*request.starts, first.model))
+    found = search(data, short, np.random.default_rng(seed), depth=Depth.SHORT)
+    if not found.best.maxima:
+        return solve(data)
+    return _Draft(solution_of(found), lambda: solve(data).finished())
 
 
 def _still_far(rows: Observations, first: Solution, family: Family, model: FittedModel) -> Bools:
@@ -149,9 +168,10 @@ def _adjust(data: Observations, draft: _Draft) -> FittedModel | None:
         return None
     rows = in_fine_groups(data)[0] if data.is_one_column else by_subject(data)
     request = replace(first.request, starts=(first.model,))
-    if (found := climb_from(rows, request)) is None or found.best.model.bounded:
-        found = search(rows, request, np.random.default_rng(0), depth=Depth.SHORT)
-    return found.model if found.best.maxima else None
+    if (found := climb_from(rows, request, goal=SCREENING)) is None or found.best.model.bounded:
+        anew = search(rows, request, np.random.default_rng(0), depth=Depth.SHORT)
+        found = anew if anew.best.maxima else found
+    return found and found.model
 
 
 def without_empty_rows(account: Account) -> Account:

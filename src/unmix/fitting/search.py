@@ -17,7 +17,8 @@ from unmix.engine.candidates import Candidate, has_room
 from unmix.engine.climb import climb
 from unmix.engine.finish import finish, polish
 from unmix.engine.layout import weights_of
-from unmix.engine.presets import PROFILING, SCREENING, TEXTBOOK
+from unmix.engine.optimiser import Goal
+from unmix.engine.presets import FINISHING, PROFILING, SCREENING, TEXTBOOK
 from unmix.engine.problem import InMemory, Problem
 from unmix.engine.protocol import Chunk
 from unmix.engine.runs import converge
@@ -96,7 +97,13 @@ def search(
     candidates = feasible(counts, variants) or _candidates(standard, request, counts[:1], variants)
     richest = standard.model(candidates[-1].model.n_components, family.richest_variant(data))
     problem = search_problem(data, standard, richest, rng)
-    problem = replace(problem, surcharge=surcharge, criterion=request.criterion)
+    is_judged = request.has_open_family and request.criterion is None
+    problem = replace(
+        problem,
+        surcharge=surcharge,
+        criterion=request.criterion,
+        seeks_groups=is_judged and bool(family.rounded_columns(data.n_columns).all()),
+    )
     standard.units.add_starts(data, problem, candidates, rng)
     add_label_starts(data, standard, problem, candidates, rng)
 
@@ -145,7 +152,9 @@ def _revised(found: Search, problem: Problem) -> Request | None:
     return found.standard.units.revised_request(found.data, problem, found.best, found.model)
 
 
-def climb_from(data: Observations, request: Request, extra_penalty: float = 0.0) -> Search | None:
+def climb_from(
+    data: Observations, request: Request, extra_penalty: float = 0.0, goal: Goal = FINISHING
+) -> Search | None:
     """Return the maximum that a request's one start leads to, on the boundary if need be."""
     standard, count = Standard.of(data, request), request.first_counts[0]
     (candidate,) = _candidates(standard, request, [count], request.family.variants)
@@ -154,7 +163,7 @@ def climb_from(data: Observations, request: Request, extra_penalty: float = 0.0)
     if request.criterion:
         candidate.charge(candidate.penalty, request.criterion, problem.total_weight)
     for model in (candidate.model, candidate.model._replace(bounded=True)):
-        if maxima := converge(problem.sample, model, candidate.starts):
+        if maxima := converge(problem.sample, model, candidate.starts, goal):
             candidate.model, candidate.maxima = model, maxima
             if request.degrees < math.inf:
                 estimate_degrees(problem, candidate)
@@ -214,7 +223,7 @@ def estimate_degrees(problem: Problem, candidate: Candidate, is_rough: bool = Fa
     if is_rough:
         maxima = [top] if (top := polish(problem, tuned, highest, start.loglik)) else []
     else:
-        rivals = candidate.maxima[1:]
+        rivals = candidate.maxima[1:]  # it is ranked among them by its likelihood on all the rows
         maxima = finish(problem, tuned, [highest._replace(loglik=start.loglik), *rivals])
     if maxima and maxima[0].loglik > start.loglik:
         candidate.model, candidate.maxima = tuned, maxima

@@ -35,7 +35,7 @@ def are_wide_enough(model: Gaussians, theta: Floats, summary: Floats, work: Work
         _write_floor(model, theta[j], floor)
         if not (model.holds_floor or covariances.covers(theta[j], floor, CLEAR, work.matrices)):
             return False
-    return not _find_slivers(model, theta, summary, False, work)
+    return not _leaves_slivers(model, theta, summary, False, work)
 
 
 @inner
@@ -44,7 +44,7 @@ def hold_wide_enough(model: Gaussians, theta: Floats, summary: Floats, work: Wor
     for j in range(len(theta)):
         _write_floor(model, theta[j], floor)
         covariances.raise_to(theta[j], floor, 1.0, work.matrices)
-    _find_slivers(model, theta, summary, True, work)
+    _leaves_slivers(model, theta, summary, True, work)
 
 
 @inner
@@ -97,10 +97,13 @@ def _write_floor(model: Gaussians, component: Floats, floor: Floats) -> None:
 
 
 @inner
-def _find_slivers(
+def _leaves_slivers(
     model: Gaussians, theta: Floats, summary: Floats, widens: bool, work: Workspace
 ) -> bool:
-    """Return whether a component of few rows is left far narrower than one that it lies within."""
+    """Return whether a component of few rows is left far narrower than one that it lies within.
+
+    If it `widens`, each such one is widened in place, so that none is left.
+    """
     d, precision = theta.shape[2] - 1, work.matrices[2]
     for host in range(len(theta)):
         has_precision = False

@@ -101,7 +101,8 @@ class Gaussians(NamedTuple):
         d = self.n_columns
         pairs = d if self.structure.orientation == IDENTITY else d * d
         each_row = 0.6 + 0.1 * d + 0.025 * pairs + (self.degrees < math.inf)
-        is_iterated = self.structure[:2] == (VARYING, EQUAL)  # its M-step has no closed form
+        # Such an M-step has no closed form.
+        is_iterated = self.structure.volume == VARYING and self.structure.shape == EQUAL
         return self.n_components * (n_rows * each_row + (150 + 2 * d * pairs) * (1 + is_iterated))
 
     def workspace(self) -> Workspace:

@@ -40,7 +40,7 @@ def free_noise(laws: Any, data: Observations) -> Iterator[Freed]:
     residuals = responses[:, None] - laws.predictions(rows.x)
     log_weights = laws.mixing.log_weights(data.covariates, len(data))
     before, first_shares = laws.log_density(data), laws.memberships(data)
-    for n_shapes, fit in {k: _fit_each, 1: _fit_all}.items():
+    for n_shapes, fit in [(k, _fit_each), (1, _fit_all)] if k > 1 else [(1, _fit_all)]:
         shares = first_shares
         for _ in range(_ROUNDS if k > 1 else 1):
             logs, size = fit(residuals, for_each_row(data, shares), rows.frequencies)

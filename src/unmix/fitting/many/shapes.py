@@ -80,7 +80,7 @@ def _with_stated_count(
     names = (*_SKEWED, "flat-topped")
     rivals = [Request(family_named(name, None, 1), request.counts) for name in names]
     bars = gaussians.bic - SURCHARGE
-    settled = _contest(stack, bars, tried, rivals, stream)
+    settled = _contest(stack, bars, tried, rivals, stream)  # so tails must beat the winners too
     has_tails, series = np.zeros(len(stack), bool), np.flatnonzero(tried)
     for variant in request.family.variants if series.size else ():
         plain = ConstantWeights(stack.units.components(request.first_counts[0], variant))

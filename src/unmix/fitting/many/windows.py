@@ -127,8 +127,8 @@ def surprise_of(stack: Stack, series: Ints, thetas: Floats) -> Floats:
         capped = below if stack.family.is_continuous else np.minimum(below, n / (n + 1.0))
         from_an_end = _divergence(seen, capped)
         wide = _divergence(seen[:, 3:] - seen[:, :-3], below[:, 3:] - below[:, :-3])
-        inner = slice(len(_END_RANKS), -len(_END_RANKS))
-        narrow = _divergence(np.diff(seen[:, inner]), np.diff(below[:, inner]))
+        middle = slice(len(_END_RANKS), -len(_END_RANKS))
+        narrow = _divergence(np.diff(seen[:, middle]), np.diff(below[:, middle]))
     worst = np.hstack([from_an_end, 0.6 * wide, 0.5 * narrow]).max(axis=1)
     is_weighted = stack.totals[series] != n[:, 0]  # its order statistics then say nothing
     return np.where(is_weighted, DOUBTFUL, worst * n[:, 0])

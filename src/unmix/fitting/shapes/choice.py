@@ -9,20 +9,20 @@ from unmix.advice import quoted, spell
 from unmix.data.kinds import GAUSSIAN
 from unmix.families.independent.family import IndependentColumns
 from unmix.fitting.shapes.column import choose_for_column
-from unmix.fitting.shapes.contest import Contest, Verdict
+from unmix.fitting.shapes.contest import Contest, Ruling
 from unmix.fitting.shapes.table import choose_for_table
 from unmix.fitting.solution import Solution
 
 
-def judge(contest: Contest) -> Verdict:
+def rule_on(contest: Contest) -> Ruling:
     """Return the winner, after a short search of each family that the rows call for."""
     is_column = contest.rows.values.shape[1] == 1
     return choose_for_column(contest) if is_column else choose_for_table(contest)
 
 
-def winning_solution(contest: Contest, verdict: Verdict) -> Solution:
+def winning_solution(contest: Contest, ruling: Ruling) -> Solution:
     """Return the winner's solution, with a note if the contest began with another."""
-    first, solution = contest.first, contest.result(verdict)
+    first, solution = contest.first, contest.result(ruling)
     if solution.model is first.model:
         return solution
     return replace(solution, notes=(*_notes(first, solution), *solution.notes))

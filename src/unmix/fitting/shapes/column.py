@@ -10,7 +10,7 @@ from unmix.data.observations import Observations
 from unmix.families.measured import MeasuredFamily
 from unmix.families.registry import family_named
 from unmix.fitting.shapes.cells import Cells
-from unmix.fitting.shapes.contest import Contest, Verdict
+from unmix.fitting.shapes.contest import Contest, Ruling
 from unmix.fitting.shapes.misfit import CHANCE, chance_of_misfit
 from unmix.fitting.shapes.populations import Populations, count_populations
 from unmix.fitting.shapes.starts import Moments
@@ -24,7 +24,7 @@ _ROWS_SEEN, _TOLERATED = 2000, 0.05  # a share of them, on the wrong side of a v
 _MOST_ROWS = 1.6  # of a component lie within so many sds
 
 
-def choose_for_column(contest: Contest) -> Verdict:
+def choose_for_column(contest: Contest) -> Ruling:
     """Return the best entry among those with as many components as there are populations."""
     first, request = contest.first, contest.request
     model: Any = first.model
@@ -34,7 +34,7 @@ def choose_for_column(contest: Contest) -> Verdict:
     found = _populations(contest, cells, first.n_parameters)
     is_misfit |= not found.are_components or found.most < model.n_components
     if not is_misfit and found.fewest == found.most:
-        return Verdict()
+        return Ruling()
 
     wide = _suited(contest, _WIDE) if is_misfit and len(request.first_counts) > 1 else []
     if wide:
@@ -50,11 +50,11 @@ def choose_for_column(contest: Contest) -> Verdict:
         _enter_rivals(contest, tried, starts, found)
     winner = contest.best_with(counts)
     if found.are_components or not winner or winner.score.n_components != len(found.borders) + 1:
-        return Verdict(winner)
+        return Ruling(winner)
     return _best_parted(contest, winner.score.n_components, found.borders)
 
 
-def _best_parted(contest: Contest, count: int, borders: Floats) -> Verdict:
+def _best_parted(contest: Contest, count: int, borders: Floats) -> Ruling:
     """Return the best entry among those that part the rows at the valleys, or nearest to them.
 
     Where no family fits, the likeliest may let one component help with its neighbour's shape.
@@ -71,7 +71,7 @@ def _best_parted(contest: Contest, count: int, borders: Floats) -> Verdict:
     shares = [misplaced(entry.model) if count > 1 else 0.0 for entry in entries]
     most = min(shares) + _TOLERATED
     winner = contest.best(entry for entry, own in zip(entries, shares, strict=True) if own <= most)
-    return Verdict(winner, lambda model: misplaced(model) <= most)
+    return Ruling(winner, lambda model: misplaced(model) <= most)
 
 
 def _populations(contest: Contest, cells: Cells, n_parameters: int) -> Populations:

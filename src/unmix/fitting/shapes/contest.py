@@ -38,7 +38,7 @@ class Entry(NamedTuple):
         return self.score.fitted()
 
 
-class Verdict(NamedTuple):
+class Ruling(NamedTuple):
     """The winner of a contest, before its full search. None stands for the first solution."""
 
     winner: Entry | None = None
@@ -121,13 +121,13 @@ class Contest:
         request, rng = self._request(family, counts, starts), np.random.default_rng(self.seed)
         return solution_of(search(self.rows_for(family), request, rng))
 
-    def result(self, verdict: Verdict) -> Solution:
+    def result(self, ruling: Ruling) -> Solution:
         """Return the winner's solution after a full search, with every entry's score.
 
         If that search gains by giving up the groups, the winner only climbs from where it is.
         """
-        (winner, shows_groups), first, solution = verdict, self.first, self.first
-        if winner is not None and not self.keeps_first(verdict):
+        (winner, shows_groups), first, solution = ruling, self.first, self.first
+        if winner is not None and not self.keeps_first(ruling):
             family, counts, start = winner.family, (winner.score.n_components,), winner.model
             if isinstance(family, Shaped):  # it was entered with only the leading structures
                 family = replace(family, variants=self.request.family.variants)
@@ -145,20 +145,20 @@ class Contest:
         order = {_key(entry.score): None for entry in self.entries} | scores
         return replace(solution, scores=tuple(scores[key] for key in order))
 
-    def keeps_first(self, verdict: Verdict) -> bool:
+    def keeps_first(self, ruling: Ruling) -> bool:
         """Return whether the winner is the model that the contest began with."""
-        if verdict.winner is None:
+        if ruling.winner is None:
             return True
-        first, score = self.first, verdict.winner.score
+        first, score = self.first, ruling.winner.score
         is_own = any(score is own for own in first.scores)
         is_chosen = score.status != SCREENED or score.model in first.request.family.variants
         return is_own and is_chosen and score.n_components == first.model.n_components
 
-    def could_keep_first(self, verdict: Verdict) -> bool:
+    def could_keep_first(self, ruling: Ruling) -> bool:
         """Return whether a longer search of the first solution might well make it the winner."""
-        if verdict.winner is None or self.keeps_first(verdict):
+        if ruling.winner is None or self.keeps_first(ruling):
             return True
-        lead = self.first.bic - verdict.winner.score.bic
+        lead = self.first.bic - ruling.winner.score.bic
         return 0 <= lead < 2 * chance_gain(self.first.n_parameters, self.first.model.n_components)
 
     def _worst_first(self) -> list[Entry]:

@@ -71,11 +71,11 @@ def would_only_mend_skew(rows: Observations, request: Request) -> bool:
     if not request.has_open_family or request.counts or rows.values.size < _MANY_VALUES:
         return False
     seen = rows.handful(_ROWS_SEEN).values
-    if not (positive := seen[:, (seen > 0).all(axis=0)]).size:
+    if not (positive := seen[:, np.fmin.reduce(seen) > 0]).size:
         return False
     logs = np.log(positive)
     with np.errstate(all="ignore"):
-        gains = np.log(positive.std(axis=0) / logs.std(axis=0)) - logs.mean(axis=0)
+        gains = np.log(np.nanstd(positive, 0) / np.nanstd(logs, 0)) - np.nanmean(logs, 0)
     return bool((gains > _PLAIN_SKEW).any())
 
 

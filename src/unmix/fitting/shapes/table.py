@@ -9,7 +9,7 @@ from typing import Any
 from unmix.families.gaussian.family import Gaussian
 from unmix.families.gaussian.shaped import Shaped
 from unmix.families.independent.family import IndependentColumns
-from unmix.fitting.shapes.contest import Contest, Entry, Verdict
+from unmix.fitting.shapes.contest import Contest, Entry, Ruling
 from unmix.fitting.shapes.populations import DOUBT
 from unmix.fitting.shapes.scales import columns_to_log, has_long_tails, on_scale
 from unmix.fitting.shapes.separation import are_distinct, has_lone_row, stand_apart
@@ -18,11 +18,11 @@ _LEADING_STRUCTURES, _MOST_SCALES = 3, 3
 _MOST_COLUMNS_WITH_TAILS = 40  # in more, tails take long and group the rows by their distance
 
 
-def choose_for_table(contest: Contest) -> Verdict:
+def choose_for_table(contest: Contest) -> Ruling:
     """Return the best entry whose components are all groups."""
     request, rows = contest.request, contest.rows
     if (leader := contest.best(contest.entries)) is None:
-        return Verdict()
+        return Ruling()
     may_join = request.criterion is None and len(request.first_counts) > 1
     has_classes = isinstance(request.family, IndependentColumns)
     tried: set[tuple[int, ...]] = {()}
@@ -40,40 +40,40 @@ def choose_for_table(contest: Contest) -> Verdict:
     if takes_tails and (is_mending or has_long_tails(rows, leader.model)):
         leader = _challenge(contest, leader, has_tails=True, logs=_logs_of(leader))
     if not may_join:
-        return Verdict(leader)
+        return Ruling(leader)
     return _best_classes(contest, leader) if has_classes else _best_groups(contest, leader)
 
 
-def _best_groups(contest: Contest, leader: Entry) -> Verdict:
+def _best_groups(contest: Contest, leader: Entry) -> Ruling:
     """Return the leader if it mends no shape, or else the best whose groups stand apart.
 
     Where only one group is left by that rule, nearer ones may still be distinct.
     """
     is_unmended = functools.partial(are_distinct, contest.rows)
     if is_unmended(leader.model):
-        return Verdict(leader, is_unmended)
+        return Ruling(leader, is_unmended)
     ranked = [own for own in contest.ranked() if not has_lone_row(contest.rows, own.model)]
     # Among so many models one would pass by chance, so the doubt now counts against it.
     are_apart = functools.partial(stand_apart, contest.rows)
     for rule in (are_apart, functools.partial(is_unmended, doubt=-DOUBT)):
         winner = next((entry for entry in ranked if rule(entry.model)), None)
         if winner and winner.score.n_components > 1:
-            return Verdict(winner, rule)
-    return Verdict(winner or contest.best_with(contest.request.first_counts[:1]))
+            return Ruling(winner, rule)
+    return Ruling(winner or contest.best_with(contest.request.first_counts[:1]))
 
 
-def _best_classes(contest: Contest, leader: Entry) -> Verdict:
+def _best_classes(contest: Contest, leader: Entry) -> Ruling:
     """As `_best_groups`, where no tails have competed, so that to stand apart is not enough.
 
     A leader on a log scale has no benefit of the doubt, since its shape may be a third one.
     """
     is_unmended = functools.partial(are_distinct, contest.rows)
     if not leader.model.logs and is_unmended(leader.model):
-        return Verdict(leader, is_unmended)
+        return Ruling(leader, is_unmended)
     rule, most = functools.partial(is_unmended, doubt=-DOUBT), leader.score.n_components
     ranked = (own for own in contest.ranked() if own.score.n_components <= most)
     winner = next((entry for entry in ranked if rule(entry.model)), None)
-    return Verdict(winner or contest.best_with(contest.request.first_counts[:1]), rule)
+    return Ruling(winner or contest.best_with(contest.request.first_counts[:1]), rule)
 
 
 def _logs_of(entry: Entry) -> tuple[int, ...]:
