@@ -139,3 +139,23 @@ def test_more_groups_than_the_first_range_get_the_structure_that_naming_them_wou
     chosen, named = (unmix.fit(x, count, family="gaussian", rng=0) for count in (None, k))
     assert (chosen.n_components, chosen.covariance) == (k, named.covariance)
     assert chosen.bic == pytest.approx(named.bic, abs=0.1)
+
+
+def test_a_lean_structure_goes_on_while_a_rich_one_covers_for_missing_components():
+    rng = np.random.default_rng(2)
+    centres = rng.normal(0, 1.5, (25, 10))
+    x = centres[rng.integers(25, size=5000)] + rng.normal(size=(5000, 10))
+    assert unmix.fit(x).n_components == 25
+
+
+@pytest.mark.parametrize("slope", [0.0, 0.7])
+def test_a_row_of_groups_is_found_in_several_columns(rng, slope):
+    places = 5.0 * rng.integers(20, size=4000)
+    x = np.c_[places, slope * places, np.zeros(4000)] / np.hypot(1, slope)
+    assert unmix.fit(x + rng.normal(size=x.shape)).n_components == 20
+
+
+def test_components_that_only_tile_one_cloud_are_not_multiplied(rng):
+    fit = unmix.fit(rng.random((20_000, 5)))
+    assert fit.n_components == 1
+    assert max(score.n_components for score in fit.scores) <= 18  # BIC alone goes past 25

@@ -204,8 +204,12 @@ class Observations:
     @property
     def is_one_column(self) -> bool:
         """Whether a row is one number and no more, so that equal rows can be merged."""
-        arrays = {name for name, _ in self._arrays()}
-        return self.values.shape[1] == 1 and arrays <= {"values", "weights", "numbers"}
+        return self.values.shape[1] == 1 and self.has_only_values
+
+    @property
+    def has_only_values(self) -> bool:
+        """Whether the rows come without errors, labels, covariates or the like."""
+        return {name for name, _ in self._arrays()} <= {"values", "weights", "numbers"}
 
     @property
     def have_own_weights(self) -> bool:

@@ -32,6 +32,7 @@ class Candidate:
     found: list[Maximum] = field(default_factory=list)  # on the sample, best first
     maxima: list[Maximum] = field(default_factory=list)  # on all the data, best first
     had_second_look: bool = False
+    has_challenged: bool = False
     finished: bool = False  # it has had a full search, or the first leg of one
     resume: Callable[[], Outcome] | None = None  # the rest of that search
     is_informed: bool = False  # its best came from the family's own kind of start
@@ -67,6 +68,9 @@ class Candidate:
         if self.resume or not (self.finished or self.model.bounded):
             return SCREENED
         return status_of(self.maxima[0].gap, self.model.bounded)
+
+    def is_blurred(self, n_samples: float) -> bool:
+        return bool(self.maxima) and criteria.is_blurred(self.maxima[0].ambiguity, n_samples)
 
     def bar(self, bic: float) -> float:
         """Return the log-likelihood that would match a BIC."""

@@ -10,6 +10,7 @@ CLEAR_LEAD = 6.0  # in BIC: what Kass and Raftery (1995) call strong evidence
 
 # BIC rests on large samples. Plain, it splits one Gaussian's 8 values in half of all trials.
 _SMALL_SAMPLE, _CAUTION = 60, 6.5
+_BLURRED = 0.38  # ambiguity for each row. Too few components for a grid of groups have less.
 
 
 def bic_penalty(n_parameters: Any, n_samples: Any) -> Any:
@@ -28,6 +29,11 @@ def penalty(criterion: str, n_parameters: int, n_samples: float) -> float:
 def caution(n_components: int, n_samples: Any) -> Any:
     """Return the lead in BIC that further components need in a small sample, or in each."""
     return _CAUTION * np.maximum(1 - n_samples / _SMALL_SAMPLE, 0.0) * (n_components - 1)
+
+
+def is_blurred(ambiguity: float, n_samples: float) -> bool:
+    """Return whether components overlap so that a typical label is wrong one time in three."""
+    return ambiguity > _BLURRED * n_samples
 
 
 def chance_gain(n_parameters: int, n_components: int) -> float:

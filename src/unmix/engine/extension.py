@@ -6,7 +6,6 @@ from unmix.engine.candidates import Candidate, best_of, is_worth_trying
 from unmix.engine.problem import Problem
 
 _MOST_STRUCTURES, _STEP = 3, 3  # that go on at a time, and by how many components
-_BLURRED = 0.38  # ambiguity for each row: a typical row's label is then wrong one time in three
 
 
 def further_counts(problem: Problem, candidates: list[Candidate]) -> dict[str, range]:
@@ -22,8 +21,7 @@ def further_counts(problem: Problem, candidates: list[Candidate]) -> dict[str, r
         best, most = best_of(own), max(each.model.n_components for each in own)
         if not (best.maxima and is_worth_trying(most + 1, best.model.n_components)):
             continue
-        is_blurred = best.maxima[0].ambiguity > _BLURRED * problem.total_weight
-        if is_blurred and (problem.seeks_groups or best is not leader):
+        if best.is_blurred(problem.total_weight) and (problem.seeks_groups or best is not leader):
             continue
         halved = (each.bic for each in own if 2 * each.model.n_components <= most)
         forecast = best.bic - 2 * (min(halved, default=math.inf) - best.bic)

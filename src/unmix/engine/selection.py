@@ -42,7 +42,7 @@ def select(
     ``more(counts, names)`` gives those of some further candidates that it has not yet given. It is
     asked for more components while a structure may win by them, and then for its neighbours.
     If none has an admissible maximum, they compete with their fits on the rule's boundary.
-    If it may pause, the winner can have had only the first leg of its search. Another call goes on.
+    If it may pause, the winner can have had only part of its search. Another call goes on.
     """
     report = progress or (lambda *_: None)
 
@@ -60,7 +60,6 @@ def select(
     fresh = [each for each in candidates if math.isnan(each.penalty)]
     is_first = len(fresh) == len(candidates)
     while True:
-        has_screened = bool(fresh) and len(candidates) > 1
         while fresh:
             _charge(problem, fresh)
             if len(candidates) > 1:
@@ -69,10 +68,13 @@ def select(
                 descend(problem, candidates, rng)
             is_first = False
             fresh = beyond(best_of(candidates))
-        if has_screened:
+        best = best_of(candidates)
+        if may_pause and problem.seeks_groups and best.is_blurred(problem.total_weight):
+            return best  # its components are no groups, so it will hardly be wanted
+        if len(candidates) > 1:
             look_again(problem, candidates, rng)
         best = _search_leaders(problem, candidates, rng, may_pause)
-        if has_screened and best.maxima:
+        if len(candidates) > 1 and best.maxima:
             challenge(problem, candidates, rng)
             best = _search_leaders(problem, candidates, rng, may_pause)
         if not (fresh := beyond(best)):

@@ -5,7 +5,14 @@ import math
 
 import numpy as np
 
-from unmix.engine.candidates import Candidate, best_of, is_one_fewer, warm_starts, without_one
+from unmix.engine.candidates import (
+    PATIENCE,
+    Candidate,
+    best_of,
+    is_one_fewer,
+    warm_starts,
+    without_one,
+)
 from unmix.engine.climb import climb
 from unmix.engine.criteria import chance_gain
 from unmix.engine.finish import polish
@@ -67,14 +74,20 @@ def screen(
 
 
 def _is_hopeless(problem: Problem, candidate: Candidate, known: list[Candidate]) -> bool:
-    """Return whether a costly structure is worsening, and behind by the leader's whole penalty."""
+    """Return whether a costly structure loses ground, and trails by the leader's whole penalty."""
     smaller = next((each for each in known if is_one_fewer(each, candidate)), None)
     if not (smaller and _is_costly(problem, candidate)):
         return False
     bic = functools.partial(_sample_bic, problem)
+
+    def lag(own: Candidate) -> float:
+        count = own.model.n_components
+        return bic(own) - min(bic(each) for each in known if each.model.n_components == count)
+
     leader = min(known, key=bic)
     latest = bic(candidate if candidate.found else smaller)
-    return latest >= bic(smaller) and latest > bic(leader) + leader.penalty
+    loses_ground = latest >= bic(smaller) or lag(candidate) > lag(smaller) > 0
+    return loses_ground and latest > bic(leader) + leader.penalty
 
 
 def screen_one(
@@ -225,7 +238,8 @@ def challenge(problem: Problem, candidates: list[Candidate], rng: np.random.Gene
     jobs = {}
     for rival in sorted(near, key=lambda each: each.bic)[:_CHALLENGERS]:
         passes = int(_CHALLENGE_BUDGET / rival.model.pass_cost(sample.weights.size))
-        if passes >= _FEWEST_PASSES:
+        if passes >= _FEWEST_PASSES and not rival.has_challenged:
+            rival.has_challenged = True
             bar = rival.bar(_sample_bic(problem, best) + CLOSE) * sample.unit
             effort = CHALLENGE._replace(max_passes=passes, bar=bar)
             starts, stream = warm_starts(rival, candidates), new_streams(rng, 1)[0]
@@ -247,8 +261,7 @@ def start_neighbours(
         is_hopeless = is_richer and peer.bic > leader.bic + leader.penalty
         if peer.model.n_components == leader.model.n_components and not is_hopeless:
             _try_starts(problem, peer, [leader.maxima[0].theta], candidates, stream)
-        elif is_one_fewer(leader, peer) and _is_stuck_below(peer, leader):
-            _second_look(problem, [peer], candidates, rng)
+    _mend_larger(problem, leader, candidates, rng)
     # Several components may be spare, so that dropping only one gains nothing yet.
     larger = leader
     for _ in range(_MOST_SPARE):
@@ -259,11 +272,18 @@ def start_neighbours(
         larger = smaller
 
 
-def _is_stuck_below(larger: Candidate, smaller: Candidate) -> bool:
-    """Return whether a model is less likely than one that it contains, so is not at its best."""
-    if larger.finished or not larger.maxima:
-        return False
-    return larger.maxima[0].loglik < smaller.maxima[0].loglik
+def _mend_larger(
+    problem: Problem, leader: Candidate, candidates: list[Candidate], rng: np.random.Generator
+) -> None:
+    """Search again each next larger model that is less likely than the one that it contains."""
+    smaller = leader
+    for _ in range(PATIENCE):
+        larger = next((each for each in candidates if is_one_fewer(smaller, each)), None)
+        if larger is None or larger.finished or not larger.maxima:
+            break
+        if larger.maxima[0].loglik < smaller.maxima[0].loglik:
+            _second_look(problem, [larger], candidates, rng)
+        smaller = larger
 
 
 def _is_costly(problem: Problem, candidate: Candidate) -> bool:

@@ -17,6 +17,7 @@ from unmix.families.fitted import FittedModel
 from unmix.fitting import outliers
 from unmix.fitting.layout import in_fine_groups
 from unmix.fitting.rounding import limits_that_hide_a_group, read_ties
+from unmix.fitting.scores import leading_variants
 from unmix.fitting.search import Depth, climb_from, search
 from unmix.fitting.shapes.choice import best_listed, rule_on, winning_solution
 from unmix.fitting.shapes.contest import Contest
@@ -145,7 +146,9 @@ def _redrafted(
 ) -> _Draft:
     """Return a draft for rows that another family has brought back, and is likely to win again."""
     counts = request.counts or tuple(range(1, first.model.n_components + 1 + PATIENCE))
-    short = replace(request, counts=counts, starts=(*request.starts, first.model))
+    ranked = sorted((own for own in first.scores if own.fitted), key=lambda own: own.bic)
+    family = replace(request.family, variants=leading_variants(ranked))
+    short = replace(request, family=family, counts=counts, starts=(*request.starts, first.model))
     found = search(data, short, np.random.default_rng(seed), depth=Depth.SHORT)
     if not found.best.maxima:
         return solve(data)
@@ -171,7 +174,7 @@ def _adjust(data: Observations, draft: _Draft) -> FittedModel | None:
     if (found := climb_from(rows, request, goal=SCREENING)) is None or found.best.model.bounded:
         anew = search(rows, request, np.random.default_rng(0), depth=Depth.SHORT)
         found = anew if anew.best.maxima else found
-    return found and found.model
+    return found.model if found else None
 
 
 def without_empty_rows(account: Account) -> Account:

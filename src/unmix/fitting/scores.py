@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -18,6 +18,7 @@ from unmix.fitting.search import Search
 from unmix.storage.plain import unsaved
 
 _ROWS_SEEN = 20_000  # for an entropy
+_LEADING_VARIANTS = 3
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,9 @@ class Score:
         extra = criteria.beyond_bic(criterion, self.n_components, self.n_parameters, n_samples)
         return (self.icl if criterion == criteria.ICL else self.bic) + extra
 
+    def is_blurred(self, n_samples: float) -> bool:
+        return criteria.is_blurred((self.icl - self.bic) / 2, n_samples)
+
     def with_entropy(self, data: Observations | None) -> "Score":
         """Return the score with its entropy on these rows, if they and its model are at hand."""
         if data is None or self.fitted is None:
@@ -72,6 +76,11 @@ class Score:
 def scores_of(found: Search, loglik_shift: float | None = None) -> tuple[Score, ...]:
     shift = found.standard.loglik_shift(found.data) if loglik_shift is None else loglik_shift
     return tuple(Score.of(candidate, found, shift) for candidate in found.candidates)
+
+
+def leading_variants(ranked: Iterable[Score]) -> tuple[str, ...]:
+    """Return the first few structures among scores that are in order, best first."""
+    return tuple(dict.fromkeys(score.model for score in ranked))[:_LEADING_VARIANTS]
 
 
 def relative_entropy(model: FittedModel, data: Observations) -> float:

@@ -97,13 +97,8 @@ def search(
     candidates = feasible(counts, variants) or _candidates(standard, request, counts[:1], variants)
     richest = standard.model(candidates[-1].model.n_components, family.richest_variant(data))
     problem = search_problem(data, standard, richest, rng)
-    is_judged = request.has_open_family and request.criterion is None
-    problem = replace(
-        problem,
-        surcharge=surcharge,
-        criterion=request.criterion,
-        seeks_groups=is_judged and bool(family.rounded_columns(data.n_columns).all()),
-    )
+    problem = replace(problem, surcharge=surcharge, criterion=request.criterion)
+    problem = replace(problem, seeks_groups=seeks_groups(data, request))
     standard.units.add_starts(data, problem, candidates, rng)
     add_label_starts(data, standard, problem, candidates, rng)
 
@@ -117,7 +112,7 @@ def search(
         best = select(problem, candidates, rng, extend, progress, may_pause=may_pause)
         if request.counts and family.searches_every_count and not best.model.bounded:
             best = search_every_count(problem, candidates, rng)
-        is_paused = may_pause and any(each.resume for each in candidates)
+        is_paused = may_pause and (not best.finished or any(each.resume for each in candidates))
         found = _refined(Search(data, request, standard, candidates, best), problem, is_paused)
         if revised := _revised(found, problem):
             return search(data, revised, rng, progress, surcharge, depth=depth)
@@ -127,6 +122,13 @@ def search(
         return replace(found, resume=rest) if depth is Depth.DRAFT else rest()
 
     return conclude(depth, may_pause=True)
+
+
+def seeks_groups(data: Observations, request: Request) -> bool:
+    """Return whether the count will be that of the groups that stand apart in several columns."""
+    is_open = request.has_open_family and not request.criterion and len(request.first_counts) > 1
+    are_measured = request.family.rounded_columns(data.n_columns)
+    return is_open and data.n_columns > 1 and bool(are_measured.all())
 
 
 def _refined(found: Search, problem: Problem, is_rough: bool) -> Search:

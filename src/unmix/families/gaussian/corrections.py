@@ -3,6 +3,8 @@
 `benchmarks/ablation.py` measures what each is worth.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from unmix.engine.candidates import Candidate
@@ -13,13 +15,23 @@ from unmix.engine.presets import CONVERGED_GAP
 from unmix.engine.problem import Problem
 from unmix.engine.runs import converge
 from unmix.families.admissibility import FEW_ROWS_PER_COEFFICIENT
-from unmix.families.gaussian.model import VARYING, Gaussians
+from unmix.families.gaussian.model import VARYING, Gaussians, split
 from unmix.mixing.constant import ConstantWeights
 from unmix.numerics.arrays import Floats
 
 _CORE_VARIANCE = 0.4  # of the whole component's
 _LEAST_RUNGS, _LADDER_SIZES, _ROWS_A_RUNG = 4, (24, 36, 54, 80), 10
+_LEAST_ALONG = 0.9  # of the variance between components, for them to lie in a line
 _BRIEFLY = Goal(tolerance=0.5, patience=1, max_passes=6, acceleration=NEVER)
+
+
+class _Line(NamedTuple):
+    """The line through components' means, in units of their pooled sd along it."""
+
+    centre: Floats
+    step: Floats  # one unit along it
+    reading: Floats  # whose product with a row gives its place
+    pooled: Floats  # the components' average covariance
 
 
 def release_foreign_rows(problem: Problem, best: Candidate) -> None:
@@ -47,14 +59,15 @@ def release_foreign_rows(problem: Problem, best: Candidate) -> None:
 
 
 def find_ladder(tied: Gaussians, problem: Problem, best: Candidate) -> Floats | None:
-    """Return the theta of many narrow components in one column, if it beats the best in BIC.
+    """Return the theta of many narrow components along one line, if it beats the best in BIC.
 
     Many evenly spaced groups look like a few wide ones until nearly each has a component, so BIC
     rises before it falls, and a choice that adds one component at a time stops short.
     """
-    if best.model.n_components < _LEAST_RUNGS:
+    if best.model.n_components < _LEAST_RUNGS or not (line := _line_of(best.maxima[0].theta)):
         return None
-    values, weights = problem.sample.rows.x[:, 0].ravel(), problem.sample.weights.ravel()
+    x, weights = problem.sample.rows.x[:, : tied.n_columns], problem.sample.weights.ravel()
+    values = (line.reading @ x).ravel() - line.reading @ line.centre
     order = np.argsort(values)
     shares = np.cumsum(weights[order]) / weights.sum()
     ladder, lowest_bic = None, best.bic
@@ -62,9 +75,12 @@ def find_ladder(tied: Gaussians, problem: Problem, best: Candidate) -> Floats | 
         if not best.model.n_components < size <= problem.total_weight / _ROWS_A_RUNG:
             continue
         model = ConstantWeights(tied._replace(n_components=size), bounded=True)
-        means = values[order[shares.searchsorted((np.arange(size) + 0.5) / size)]]
-        variances = np.full((size, 1, 1), (np.ptp(means) / (4 * size)) ** 2)
-        start = tied.join(1 / size, means[:, None], variances)
+        rungs = values[order[shares.searchsorted((np.arange(size) + 0.5) / size)]]
+        narrowing = 1 - (np.ptp(rungs) / (4 * size)) ** 2
+        covariances = np.tile(
+            line.pooled - narrowing * np.outer(line.step, line.step), (size, 1, 1)
+        )
+        start = tied.join(1 / size, line.centre + np.outer(rungs, line.step), covariances)
         bar = (problem.penalty(model) - lowest_bic) / 2
         found = converge(problem.sample, model, [start], _BRIEFLY)
         # A sample in fine groups favours narrow components, so all the rows must agree.
@@ -72,3 +88,16 @@ def find_ladder(tied: Gaussians, problem: Problem, best: Candidate) -> Floats | 
         if top and top.loglik > bar:
             ladder, lowest_bic = top.theta, problem.penalty(model) - 2 * top.loglik
     return ladder
+
+
+def _line_of(theta: Floats) -> _Line | None:
+    """Return Fisher's first discriminant, if the means hardly differ in any other direction."""
+    weights, means, covariances = split(theta)
+    centre, pooled = (np.average(own, axis=0, weights=weights) for own in (means, covariances))
+    variances, directions = np.linalg.eigh(pooled)
+    root = directions * np.sqrt(np.maximum(variances, 1e-15 * variances[-1]))
+    whitened = np.linalg.solve(root, (means - centre).T) * np.sqrt(weights)
+    axes, lengths, _ = np.linalg.svd(whitened, full_matrices=False)
+    if lengths[0] ** 2 <= _LEAST_ALONG * (lengths @ lengths):
+        return None
+    return _Line(centre, root @ axes[:, 0], np.linalg.solve(root.T, axes[:, 0]), pooled)

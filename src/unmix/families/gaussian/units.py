@@ -199,7 +199,7 @@ class GaussianUnits(Units):
     def revised_request(
         self, data: Observations, problem: Problem, best: Candidate, fitted: Any
     ) -> Request | None:
-        if self.request.counts or self.is_coarse or not data.is_one_column:
+        if self.request.counts or self.is_coarse or not data.has_only_values:
             return None
         if (ladder := corrections.find_ladder(self.components(1, "tied"), problem, best)) is None:
             return None

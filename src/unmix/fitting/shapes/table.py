@@ -6,15 +6,18 @@ The measurements of latent classes are judged in the same way, but take no tails
 import functools
 from typing import Any
 
+from unmix.engine.candidates import is_worth_trying
 from unmix.families.gaussian.family import Gaussian
 from unmix.families.gaussian.shaped import Shaped
 from unmix.families.independent.family import IndependentColumns
+from unmix.fitting.scores import leading_variants
+from unmix.fitting.search import seeks_groups
 from unmix.fitting.shapes.contest import Contest, Entry, Ruling
 from unmix.fitting.shapes.populations import DOUBT
 from unmix.fitting.shapes.scales import columns_to_log, has_long_tails, on_scale
 from unmix.fitting.shapes.separation import are_distinct, has_lone_row, stand_apart
 
-_LEADING_STRUCTURES, _MOST_SCALES = 3, 3
+_MOST_SCALES = 3
 _MOST_COLUMNS_WITH_TAILS = 40  # in more, tails take long and group the rows by their distance
 
 
@@ -76,20 +79,30 @@ def _best_classes(contest: Contest, leader: Entry) -> Ruling:
     return Ruling(winner or contest.best_with(contest.request.first_counts[:1]), rule)
 
 
+def _rival_counts(contest: Contest, leader: Entry) -> list[int]:
+    """Return the counts up to the leader's, less those well past the last that is not blurred."""
+    request, most = contest.request, leader.score.n_components
+    counts = [k for k in request.counts or range(1, most + 1) if k <= most]
+    if not seeks_groups(contest.rows, request):
+        return counts
+    n, leaders = contest.rows.total_weight, (contest.best_with([k]) for k in counts)
+    sharp = [own.score.n_components for own in leaders if own and not own.score.is_blurred(n)]
+    return [k for k in counts if is_worth_trying(k, max(sharp, default=counts[0]))]
+
+
 def _logs_of(entry: Entry) -> tuple[int, ...]:
     return entry.family.logs if isinstance(entry.family, Shaped) else ()
 
 
 def _challenge(contest: Contest, leader: Entry, has_tails: bool, logs: tuple[int, ...]) -> Entry:
     """Enter these tails and scales with the structures that lead so far. Return who leads then."""
-    names = list(dict.fromkeys(own.score.model for own in contest.ranked()))[:_LEADING_STRUCTURES]
+    names = leading_variants(own.score for own in contest.ranked())
     family: Any = contest.request.family
     if isinstance(family, IndependentColumns):
         family = family.with_logs(logs)
     else:
-        family = Shaped.like(Gaussian(variants=tuple(names)), has_tails, logs)
-    most = leader.score.n_components
-    counts = [k for k in contest.request.counts or range(1, most + 1) if k <= most]
+        family = Shaped.like(Gaussian(variants=names), has_tails, logs)
+    counts = _rival_counts(contest, leader)
     # Each count starts from the groups that lead there, as they lie on the new scale.
     leaders = (contest.best_with([k]) for k in counts)
     starts = [on_scale(contest.rows, own.model, logs) for own in leaders if own]
