@@ -30,7 +30,7 @@ def main() -> None:
     series = draw_series(options.series, np.random.default_rng(0))
     some = series[: options.compared, :, None]
 
-    unmix.fit_many(some[:8], 2)
+    unmix.fit_many(some, 2)  # enough series for every rival family to be compiled
     ours, fits = timed(lambda: unmix.fit_many(series, 2, covariance="full"), repeats=2)
     open_choice, _ = timed(lambda: unmix.fit_many(series, 2), repeats=1)
     with threadpool_limits(1):  # on so few rows, scikit-learn is faster without its threads

@@ -13,17 +13,13 @@ from unmix.engine.candidates import (
     is_one_fewer,
     warm_starts,
 )
+from unmix.engine.contenders import challenge, look_again, start_neighbours
+from unmix.engine.criteria import chance_gain
 from unmix.engine.extension import further_counts
 from unmix.engine.finish import finish
 from unmix.engine.problem import Problem
 from unmix.engine.search import find_maxima
-from unmix.engine.shortlist import (
-    challenge,
-    descend,
-    look_again,
-    screen,
-    start_neighbours,
-)
+from unmix.engine.shortlist import descend, screen
 from unmix.errors import InputError
 from unmix.progress import Progress
 
@@ -70,7 +66,7 @@ def select(
             fresh = beyond(best_of(candidates))
         best = best_of(candidates)
         if may_pause and problem.seeks_groups and best.is_blurred(problem.total_weight):
-            return best  # its components are no groups, so it will hardly be wanted
+            break  # its components are no groups, so it will hardly be wanted
         if len(candidates) > 1:
             look_again(problem, candidates, rng)
         best = _search_leaders(problem, candidates, rng, may_pause)
@@ -81,8 +77,7 @@ def select(
             break
     if not best.maxima:
         best = _best_on_boundary(problem, candidates, rng)
-    if not best.resume:
-        report(len(candidates), len(candidates))
+    report(len(candidates), len(candidates))
     return best
 
 
@@ -124,8 +119,10 @@ def _search_leaders(
         if len(peers) == len(candidates) == 2:  # a screened BIC is only a bound, and this is cheap
             wanted += peers
         waiting = [each for each in wanted if not each.finished]
-        if not may_pause:
-            waiting += [each for each in wanted if each.resume]
+        if not may_pause:  # a former leader may have paused only just short of this one
+            reach = 2 * chance_gain(best.model.n_parameters, best.model.n_components)
+            near = [each for each in candidates if each.bic < best.bic + reach]
+            waiting += [each for each in wanted + near if each.resume]
         if not waiting:
             return best
         _search_in_full(problem, waiting[0], candidates, rng)
