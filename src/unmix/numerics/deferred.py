@@ -88,13 +88,23 @@ def _finishing_compiler() -> Callable[..., Any]:
     def compiler(typing: Any, target: Any, library: Any, *rest: Any) -> Any:
         own = OptimisedOnce(target.codegen(), "kernel")
         own.enable_object_caching()
-        return Compiler(typing, target, own, *rest)
+        return _with_quick_flags(Compiler(typing, target, own, *rest))
 
     return compiler
 
 
 def _deferring_compiler() -> Callable[..., Any]:
     from numba.core.codegen import JITCodeLibrary
+    from numba.core.typed_passes import NopythonRewrites
+
+    class WithoutArrayRewrites(Compiler):
+        """An inner function makes no arrays, so has no expressions of them to fuse."""
+
+        def define_pipelines(self) -> Any:
+            (pipeline,) = super().define_pipelines()
+            pipeline.passes = [own for own in pipeline.passes if own[0] is not NopythonRewrites]
+            pipeline.finalize()
+            return [pipeline]
 
     class LinkOnly(JITCodeLibrary):
         """Code that is linked into other libraries, and never run from here."""
@@ -134,6 +144,26 @@ def _deferring_compiler() -> Callable[..., Any]:
             return SimpleNamespace(set_env=lambda name, environment: None)
 
     def compiler(typing: Any, target: Any, library: Any, *rest: Any) -> Any:
-        return Compiler(typing, target, LinkOnly(target.codegen(), "inner"), *rest)
+        own = LinkOnly(target.codegen(), "inner")
+        return _with_quick_flags(WithoutArrayRewrites(typing, target, own, *rest))
 
     return compiler
+
+
+def _with_quick_flags(compiler: Any) -> Any:
+    compiler.state.flags = _quick_flags()(compiler.state.flags)
+    return compiler
+
+
+@functools.cache
+def _quick_flags() -> type:
+    """Return numba's flags, made cheap to compare: it does so for every operation that it types."""
+    from numba.core.compiler import Flags
+
+    defaults = {name: option.default for name, option in Flags.options.items()}
+
+    class QuickFlags(Flags):
+        def values(self) -> dict[str, Any]:
+            return defaults | self._values
+
+    return QuickFlags
