@@ -88,6 +88,7 @@ def test_convolve_is_the_convolution():
         LINE.convolve(-0.5)
 
 
-def test_sorting_keeps_the_names_of_the_columns():
+def test_sorting_scaling_and_noise_keep_the_names_of_the_columns():
     mixture = Mixture([0.5, 0.5], [[3, 1], [0, 2]], [np.eye(2)] * 2).named(["a", "b"])
     assert_array_equal(mixture.sorted().marginal("b").means, [[2], [1]])
+    assert mixture.rescale(2).names == mixture.convolve(1).names == ("a", "b")

@@ -166,7 +166,7 @@ class Mixture:
             raise InputError(f"variance must be a number or of shape {(d,)} or {(d, d)}.")
         added = added if added.ndim == 2 else added * np.eye(d)
         try:
-            return Mixture(self.weights, self.means, self.covariances + added)
+            return Mixture(self.weights, self.means, self.covariances + added).named(self.names)
         except InputError as error:
             raise InputError(f"With that variance added, {error}") from None
 
@@ -209,7 +209,8 @@ class Mixture:
         """Return the mixture of ``scale * x + shift``; each is a number, or one a column."""
         scales = np.broadcast_to(as_finite("scale", scale), self.n_features)
         means = self.means * scales + as_finite("shift", shift)
-        return Mixture(self.weights, means, self.covariances * np.outer(scales, scales))
+        covariances = self.covariances * np.outer(scales, scales)
+        return Mixture(self.weights, means, covariances).named(self.names)
 
     def order(self) -> Ints:
         """Return the documented order: by first mean, then later means, then first variance."""
