@@ -1,5 +1,6 @@
 """Small inputs that defeat other tools. The values come from direct maximisation or the truth."""
 
+import gc
 import math
 import tracemalloc
 
@@ -227,6 +228,20 @@ def test_five_million_values_take_little_memory():
     tracemalloc.stop()
     assert peak < 200e6
     assert found.means[:, 0] == pytest.approx(6.0 * np.arange(5), abs=0.01)
+
+
+def test_a_finished_fit_holds_no_working_copy_of_the_data():
+    x = default_rng(0).normal(size=(200_000, 2)) + np.tile([0, 6], 100_000)[:, None]
+    fit(x)  # compile first
+    gc.disable()  # which would hide a cycle of references, but only after a while
+    tracemalloc.start()
+    try:
+        fit(x)
+        held = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert held < x.nbytes / 4
 
 
 @pytest.mark.filterwarnings("ignore::unmix.FitWarning")

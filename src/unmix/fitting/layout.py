@@ -1,5 +1,6 @@
 """Lay rows out for the engine: all of them in chunks, and a small form for the search."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -76,8 +77,6 @@ def lay_out(
     log_densities = None if rough is None else rank_rows(rough, data)
 
     def of_size(size: int) -> Problem:
-        if len(data) <= 2 * size:
-            return whole_problem(data, standard)
         if log_densities is None:
             rows = fair(size)
         else:
@@ -85,10 +84,19 @@ def lay_out(
             weights = None if data.weights is None else data.weights[seen]
             sampler = Sampler.of(size, total, log_densities[seen], weights)
             rows = sampler.draw(data, log_densities, keys).sample()
-        sample = _as_sample(rows, standard, total)
-        return Problem(sample, whole, len(data), total, wider=lambda: of_size(WIDENING * size))
+        return Problem(_as_sample(rows, standard, total), whole, len(data), total)
 
-    return of_size(size)
+    return _able_to_widen(of_size, size, data, standard)
+
+
+def _able_to_widen(
+    of_size: Callable[[int], Problem], size: int, data: Observations, standard: Standard
+) -> Problem:
+    """Return a problem with a sample of this size, which can be asked for a larger one."""
+    if len(data) <= 2 * size:
+        return whole_problem(data, standard)
+    wider = functools.partial(_able_to_widen, of_size, WIDENING * size, data, standard)
+    return replace(of_size(size), wider=wider)
 
 
 def in_fine_groups(data: Observations) -> tuple[Observations, bool]:

@@ -1,6 +1,5 @@
 """Maximum likelihood on one set of rows: search each model that was asked for, and choose one."""
 
-import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -107,7 +106,7 @@ def search(
             estimate_degrees(problem, best, is_rough=True)
         return Search(data, request, standard, candidates, best)
 
-    def conclude(depth: Depth, may_pause: bool) -> Search:
+    def advance(depth: Depth, may_pause: bool) -> tuple[Search, bool]:
         extend = None if request.counts else more
         best = select(problem, candidates, rng, extend, progress, may_pause=may_pause)
         if request.counts and family.searches_every_count and not best.model.bounded:
@@ -115,13 +114,16 @@ def search(
         is_paused = may_pause and (not best.finished or any(each.resume for each in candidates))
         found = _refined(Search(data, request, standard, candidates, best), problem, is_paused)
         if revised := _revised(found, problem):
-            return search(data, revised, rng, progress, surcharge, depth=depth)
-        if not is_paused:
-            return found
-        rest = functools.partial(conclude, Depth.FULL, may_pause=False)
-        return replace(found, resume=rest) if depth is Depth.DRAFT else rest()
+            return search(data, revised, rng, progress, surcharge, depth=depth), False
+        return found, is_paused
 
-    return conclude(depth, may_pause=True)
+    def rest() -> Search:
+        return advance(Depth.FULL, may_pause=False)[0]
+
+    found, is_paused = advance(depth, may_pause=True)
+    if not is_paused:
+        return found
+    return replace(found, resume=rest) if depth is Depth.DRAFT else rest()
 
 
 def seeks_groups(data: Observations, request: Request) -> bool:
