@@ -106,11 +106,16 @@ def _pool(systems: Floats, summary: Floats, first: int) -> None:
 
 @inner
 def _solve(model: Univariate, component: Floats, system: Floats, moves: Floats) -> float:
-    """Write the moves that solve a triangular system. Return how many times too long they are."""
+    """Write the moves that solve a triangular system. Return how many times too long they are.
+
+    A move stops at its limit before the earlier ones are solved for. If they made up for more
+    than it really moves, the step could descend however much it was shortened.
+    """
     size, excess = len(component) - 1, 1.0
     for a in range(size - 1, -1, -1):
         known = dot(system[a, a + 1 : size], moves[a + 1 :])
-        moves[a] = (system[a, size] - known) / system[a, a]
+        least, most = model.ranges[LEAST, a] - component[a], model.ranges[MOST, a] - component[a]
+        moves[a] = min(max((system[a, size] - known) / system[a, a], least), most)
         in_noise = abs(system[a, size]) / math.sqrt(system[a, a])  # that of one row
         excess = max(excess, in_noise, abs(moves[a]) / _reach(model, a, component[a]))
     return excess
