@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unmix.engine.pool import Pool, new_pool
-from unmix.engine.presets import BRISK, CLIMB, FINISHING
+from unmix.engine.presets import BRISK, CLIMB, CONVERGED_GAP, FINISHING
 from unmix.engine.protocol import Model, Rows
 from unmix.engine.race import Effort, Run, Sample, new_run, race
 from unmix.numerics.arrays import Bools, Floats, Ints
@@ -16,7 +16,8 @@ from unmix.numerics.matrices import copy, fill
 from unmix.numerics.packs import LANES, aligned_zeros, pack_count
 from unmix.numerics.threads import map_in_threads, spans, threads_at_hand
 
-_FINISH = CLIMB._replace(goal=FINISHING._replace(tolerance=1e-5, patience=2))
+TOLERANCE = CONVERGED_GAP / 100  # a parameter is then within 0.02 standard errors of its best
+_FINISH = CLIMB._replace(goal=FINISHING._replace(tolerance=TOLERANCE, patience=2))
 _POOL_SIZE = 3
 _WITHIN_REACH = 1.0  # a raced maximum this far below the best may still overtake it
 _TASK_COST, _MOST_SETS_A_TASK = 3e5, 128  # the cost is of one pass over each set

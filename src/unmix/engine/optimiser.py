@@ -27,6 +27,7 @@ NEVER, WHEN_SLOW, ALWAYS = range(3)
 TRIAL, POINT, _MOVE, _GRADIENT, _DIRECTION, _HISTORY = range(6)
 
 _ROUNDING = 1e-14  # of a log-likelihood
+_PLUNGE = 0.03  # the ratio of one gap to the last
 _OVERSHOOT, _SHORTENING, _MOST_SHORTENINGS = 1e-12, 0.3, 6
 _PROGRESS = np.dtype(
     [
@@ -114,13 +115,15 @@ def step(model: Model, state: State, summary: Floats, goal: Goal, work: Any) -> 
         now.accelerating = True
     if not _accept(model, state, summary, work):
         return COLLAPSED
+    last_gap = now.gap
     if now.accelerating:
         _aim(state)
         now.gap, now.leap = 0.5 * now.slope * now.stretch, now.stretch
     else:
         now.gap = gain / (1 - rate) if rate < 1 else math.inf  # Aitken's estimate
 
-    now.calm = now.calm + 1 if now.gap < goal.tolerance else 0
+    is_plunging = now.gap < _PLUNGE * last_gap < math.inf  # so the gap needs no second witness
+    now.calm = now.calm + 1 + is_plunging if now.gap < goal.tolerance else 0
     if now.calm >= goal.patience:
         return CONVERGED
     return EXHAUSTED if now.passes >= goal.max_passes else _place_trial(model, state, work)

@@ -95,7 +95,7 @@ def _opening(sample: Sample, model: ConstantWeights, streams: Stream) -> _Round 
     gaussians, plain = _gaussians(model), _gaussians(model).uncorrelated()
     if gaussians.n_columns < _DIAGONAL_FROM or plain.structure == gaussians.structure:
         return _first_round(sample, model, streams)
-    found = _first_round(sample, model._replace(components=plain), streams)
+    found = _first_round(sample, model._replace(components=plain), streams, may_go_on=False)
     if found is None or found.is_clear:
         return found
     return _settled(sample, model, found.top.theta, streams)
@@ -108,8 +108,13 @@ def _settled(
     return top and _Round(top, False, 0.0)
 
 
-def _first_round(sample: Sample, model: ConstantWeights, streams: Stream) -> _Round | None:
-    """Return a round on a few of the rows, if it shows clear groups that the rest fit as well."""
+def _first_round(
+    sample: Sample, model: ConstantWeights, streams: Stream, may_go_on: bool = True
+) -> _Round | None:
+    """Return a round on a few of the rows, if it shows clear groups that the rest fit as well.
+
+    Otherwise it goes on to a round on all of them, unless the caller has a better one to make.
+    """
     thin = sample  # one column is in order, so stays whole
     if _gaussians(model).n_columns > 1:
         thin = _thinned(sample, max(_LEAST_FIRST_ROWS, _FIRST_ROWS_EACH * model.n_components))
@@ -123,6 +128,8 @@ def _first_round(sample: Sample, model: ConstantWeights, streams: Stream) -> _Ro
         shortfall = found.top.loglik - model.n_parameters * thin.unit - whole.loglik
         if shortfall < found.next_loss / 2:
             return found
+    if not (may_go_on or found.is_clear):
+        return found
     return _best_round(sample, model, found.top.theta, streams)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unmix.engine.batch import search_each
+from unmix.engine.batch import TOLERANCE, search_each
 from unmix.engine.criteria import chance_gain
 from unmix.engine.layout import weights_of
 from unmix.engine.optimiser import ALWAYS
@@ -19,10 +19,10 @@ from unmix.mixing.constant import ConstantWeights
 from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.numerics.draws import Stream
 
-_TO_THE_TOP = BRISK.goal._replace(tolerance=1e-5)
+_TO_THE_TOP = BRISK.goal._replace(tolerance=TOLERANCE)
 _ONE_START = BRISK._replace(max_attempts=1, goal=_TO_THE_TOP)
 _GIVEN_STARTS = _ONE_START._replace(max_attempts=0)
-_FROM_MOMENTS = _GIVEN_STARTS._replace(goal=_TO_THE_TOP._replace(acceleration=ALWAYS))
+_FROM_MOMENTS = _GIVEN_STARTS._replace(goal=_TO_THE_TOP._replace(patience=1, acceleration=ALWAYS))
 _FROM_WINDOW = _GIVEN_STARTS._replace(optimism=4.0, bar=0.0)
 # A brisk climb may stop on a slope that leads to collapse, and crowd out the admissible maxima.
 _STUBBORN = BRISK._replace(goal=FINISHING._replace(max_passes=300))
