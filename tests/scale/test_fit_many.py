@@ -151,6 +151,28 @@ def test_the_short_search_reaches_what_a_single_fit_does(rng, noise, options):
     assert shortfalls.max() < 10
 
 
+@pytest.mark.parametrize(
+    ("count", "draw"),
+    [
+        (2, lambda rng: rng.normal([0] * 100 + [3.5] * 60 + [7] * 40, 1)),
+        (3, lambda rng: np.r_[rng.normal(0, 1, 170), rng.normal(1, 0.1, 30)]),
+        (
+            3,
+            lambda rng: np.r_[
+                rng.normal([4] * 45, 1.5), rng.uniform(20, 550, 205), rng.normal([900] * 15, 60)
+            ],
+        ),
+    ],
+    ids=["a component too few", "one too many", "a small far group"],
+)
+def test_the_short_search_tells_rival_maxima_apart(rng, count, draw):
+    series = [draw(rng) for _ in range(150)]
+    alone = [unmix.fit(values, count, covariance="full", rng=0).loglik for values in series]
+    shortfalls = alone - unmix.fit_many(series, count, covariance="full", rng=0).loglik
+    assert np.mean(shortfalls < 1) > 0.94
+    assert np.mean(shortfalls > 3) < 0.02
+
+
 def test_a_flat_group_beside_two_others_is_not_cut_up(rng):
     series = [
         np.r_[rng.normal(-300, 20, 60), rng.uniform(0, 500, 400), rng.normal(900, 60, 60)]

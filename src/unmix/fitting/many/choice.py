@@ -60,7 +60,7 @@ def choose(
     everyone, best, fewer = np.arange(len(stack)), Choice.empty(stack, first), None
     # One component is the measure of the evidence, and in one column each fit hosts the next.
     for k in range(1, first if stack.values.shape[1] == 1 else min(first, 2)):
-        fewer = _search(stack, everyone, k, variants[-1], stream, best.bic, [])
+        fewer = _search(stack, everyone, k, variants[-1], stream, best.bic, [], fewer)
         bics = bics or {1: fewer.bic}
     for k in request.counts or itertools.count(1):
         is_open = stack.distinct.max(axis=1) >= k

@@ -13,7 +13,13 @@ from unmix.engine.pool import Pool
 from unmix.engine.presets import BRISK, CONVERGED_GAP, FINISHING
 from unmix.engine.race import Effort
 from unmix.fitting.many.stack import Stack
-from unmix.fitting.many.windows import DOUBTFUL, crowded_windows, surprise_of, with_component_on
+from unmix.fitting.many.windows import (
+    DOUBTFUL,
+    crowded_windows,
+    is_scannable,
+    surprise_of,
+    with_component_on,
+)
 from unmix.mixing.components import Components
 from unmix.mixing.constant import ConstantWeights
 from unmix.numerics.arrays import Bools, Floats, Ints
@@ -28,6 +34,7 @@ _FROM_WINDOW = _GIVEN_STARTS._replace(optimism=4.0, bar=0.0)
 _STUBBORN = BRISK._replace(goal=FINISHING._replace(max_passes=300))
 _PASSES_PER_PARAMETER = 100
 _BEYOND_CHANCE = 12.0  # a gain that no narrow component makes without a large surprise
+_DOUBTFUL_AFTER_WINDOWS = DOUBTFUL + 1  # chance seldom leaves a right model so surprised
 _WINDOW_SLACK = 1.5  # by which a window may gain more than it promises
 
 
@@ -53,32 +60,70 @@ class Climbs:
 
     def improve(self, found: Pool, hosts: Floats, host_logliks: Floats, is_tied: bool) -> None:
         """Search on, in place, where a higher maximum is likely. Hosts have fewer components."""
-        stack, series = self.stack, self.series
-        is_doubtful, can_scan = np.ones(len(series), bool), np.zeros(len(series), bool)
-        if stack.values.shape[1] == 1:
-            is_doubtful = ~(surprise_of(stack, series, found.thetas) < DOUBTFUL)
-            is_doubtful |= np.isinf(found.logliks)
-            is_unweighted = (stack.totals == stack.lengths)[series]
-            can_scan = np.isfinite(host_logliks) & is_unweighted & stack.family.is_continuous
-            is_slight = (found.logliks < host_logliks + _BEYOND_CHANCE) & (not is_tied)
-            if (own := np.flatnonzero(can_scan & (is_doubtful | is_slight))).size:
-                # A poor fit says little of what its model can do, so the bar rules out no window.
-                bars = np.where(is_doubtful, -math.inf, self.bars)[own]
-                self._try_windows(found, own, hosts[own], host_logliks[own], bars)
-        has_none = np.isinf(found.logliks)
-        reach = chance_gain(self.model.n_parameters, self.model.n_components)
-        is_hopeful = np.where(has_none, host_logliks, found.logliks) + reach > self.bars
-        self._search_again(found, is_doubtful & is_hopeful & (has_none | ~can_scan), BRISK)
+        surprises, before = (
+            self._surprises(found, np.arange(len(self.series))),
+            found.logliks.copy(),
+        )
+        is_doubtful = surprises >= DOUBTFUL
+        can_scan = np.isfinite(host_logliks) & is_scannable(self.stack)[self.series]
+        is_slight = (found.logliks < host_logliks + _BEYOND_CHANCE) & (not is_tied)
+        if (own := np.flatnonzero(can_scan & (is_doubtful | is_slight))).size:
+            self._try_windows(found, own, hosts[own], host_logliks[own], surprises[own])
+            if self.model.n_components > 2:
+                self._move_components(found, own, host_logliks[own])
+            moved = np.flatnonzero(is_doubtful & (found.logliks > before))
+            surprises[moved] = self._surprises(found, moved)
+            is_doubtful[own] &= surprises[own] >= _DOUBTFUL_AFTER_WINDOWS
+        reached = np.where(np.isinf(found.logliks), host_logliks, found.logliks)
+        self._search_again(found, is_doubtful & (reached + self._reach > self.bars), BRISK)
         self._search_again(found, np.isinf(found.logliks) & np.isinf(self.bars), _STUBBORN)
 
+    @property
+    def _reach(self) -> float:
+        return chance_gain(self.model.n_parameters, self.model.n_components)
+
+    def _surprises(self, found: Pool, places: Ints) -> Floats:
+        """Return how poor each fit is: infinite if there is none, or in several columns."""
+        if self.stack.values.shape[1] > 1:
+            return np.full(len(places), math.inf)
+        surprises = surprise_of(self.stack, self.series[places], found.thetas[places])
+        return np.where(np.isnan(surprises) | np.isinf(found.logliks[places]), math.inf, surprises)
+
+    def _move_components(self, found: Pool, places: Ints, host_logliks: Floats) -> None:
+        """Drop each component in turn, and try windows on the maximum that the others climb to.
+
+        Two components or more have rival maxima, and the best one need not be the best host.
+        """
+        is_hopeful = found.logliks[places] + self._reach > self.bars[places]
+        places, tried = places[is_hopeful], [host_logliks[is_hopeful]]
+        k, units = self.model.n_components, self.stack.units
+        fewer = ConstantWeights(units.components(k - 1, "full"))
+        for j in range(k if places.size else 0):
+            rest = np.delete(converted(fewer.components, found.thetas[places]), j, axis=1)
+            weights_of(rest)[:] /= weights_of(rest).sum(axis=1, keepdims=True)
+            batch, no_bars = units.batch(self.series[places]), np.full(len(places), -math.inf)
+            hosts = search_each(batch, fewer, self.stream, _GIVEN_STARTS, rest[:, None], no_bars)
+            is_new = np.isfinite(hosts.logliks)
+            is_new &= ~np.isclose(hosts.logliks, tried, rtol=0, atol=CONVERGED_GAP).any(axis=0)
+            tried.append(hosts.logliks)
+            if (own := places[is_new]).size:
+                thetas, logliks = hosts.thetas[is_new], hosts.logliks[is_new]
+                self._try_windows(found, own, thetas, logliks, self._surprises(found, own))
+
     def _try_windows(
-        self, found: Pool, places: Ints, hosts: Floats, host_logliks: Floats, bars: Floats
+        self, found: Pool, places: Ints, hosts: Floats, host_logliks: Floats, surprises: Floats
     ) -> None:
-        """Climb from each window whose promise reaches the bar, and the best maximum so far."""
-        stack, series = self.stack, self.series[places]
+        """Climb from each window whose promise reaches the bar, and the best maximum so far.
+
+        A poor fit says little of what its model can do: the bar then rules out no window, and one
+        may gain more than it promises, by freeing the other components to mend the fit.
+        """
+        stack, series, is_poor = self.stack, self.series[places], surprises >= DOUBTFUL
+        bars = np.where(is_poor, -math.inf, self.bars[places])
+        slack = _WINDOW_SLACK + np.where(is_poor, np.minimum(surprises, _BEYOND_CHANCE), 0.0)
         for windows in crowded_windows(stack, series, hosts).T:
             bars = np.maximum(found.logliks[places], bars)
-            if (hopeful := host_logliks + windows["gain"] + _WINDOW_SLACK > bars).any():
+            if (hopeful := host_logliks + windows["gain"] + slack > bars).any():
                 starts = with_component_on(stack, series[hopeful], hosts[hopeful], windows[hopeful])
                 self._climb_again(found, places[hopeful], _FROM_WINDOW, starts, bars[hopeful])
 

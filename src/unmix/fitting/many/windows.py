@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from unmix.engine.layout import weights_of
 from unmix.families.admissibility import LEAST_VARIANCE_RATIO, few_rows
 from unmix.fitting.many.stack import Stack
-from unmix.numerics.arrays import Floats, Ints
+from unmix.numerics.arrays import Bools, Floats, Ints
 from unmix.numerics.kernel import inner, kernel
 
 _WINDOW = np.dtype(
@@ -32,6 +32,12 @@ _END_FACTOR, _END_BONUS = 1.5, 0.5  # at an end, the host also gains by drawing 
 
 _QUANTILES, _END_RANKS = np.linspace(0, 1, 21)[1:-1], np.array([0, 1, 3])
 DOUBTFUL = 3.0  # a surprise
+
+
+def is_scannable(stack: Stack) -> Bools:
+    """Return whether each series is one column of continuous values, without weights."""
+    is_line = stack.values.shape[1] == 1 and stack.family.is_continuous
+    return is_line & (stack.totals == stack.lengths)
 
 
 def crowded_windows(stack: Stack, series: Ints, hosts: Floats) -> NDArray[Any]:
