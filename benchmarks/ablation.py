@@ -71,7 +71,8 @@ def wide(rng: np.random.Generator) -> Trial:
     return partial(unmix.fit, open_choice.wide(rng), covariance=["tied", "diag"]), []
 
 
-MULTIPLES = {wide: 0.05, spoiled: 5, nearer_outliers: 5}  # of the number of problems, by their cost
+# Of the number of problems, by their cost.
+MULTIPLES = {wide: 0.05, spoiled: 5, nearer_outliers: 5, laws: 15}
 
 
 class Case(NamedTuple):

@@ -28,7 +28,7 @@ COMMANDS = {
     "relating": [],
     "em_pass": [],
     "growth": [],
-    "open_choice": ["--wide", "6", "--seed", "7"],
+    "open_choice": ["--wide", "6", "--seed", "2027"],
     "ablation": [],
     "sparse_regression": [],
     "published_recovery": [],
