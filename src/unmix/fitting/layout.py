@@ -92,7 +92,10 @@ def lay_out(
 def _able_to_widen(
     of_size: Callable[[int], Problem], size: int, data: Observations, standard: Standard
 ) -> Problem:
-    """Return a problem with a sample of this size, which can be asked for a larger one."""
+    """Return a problem with a sample of this size, which can be asked for a larger one.
+
+    A closure that called itself would be a cycle of references, and keep the data after the fit.
+    """
     if len(data) <= 2 * size:
         return whole_problem(data, standard)
     wider = functools.partial(_able_to_widen, of_size, WIDENING * size, data, standard)

@@ -117,7 +117,7 @@ def search(
             return search(data, revised, rng, progress, surcharge, depth=depth), False
         return found, is_paused
 
-    def rest() -> Search:
+    def rest() -> Search:  # apart from `advance`, which would hold the data if it named itself
         return advance(Depth.FULL, may_pause=False)[0]
 
     found, is_paused = advance(depth, may_pause=True)

@@ -60,14 +60,12 @@ class Climbs:
 
     def improve(self, found: Pool, hosts: Floats, host_logliks: Floats, is_tied: bool) -> None:
         """Search on, in place, where a higher maximum is likely. Hosts have fewer components."""
-        surprises, before = (
-            self._surprises(found, np.arange(len(self.series))),
-            found.logliks.copy(),
-        )
+        surprises = self._surprises(found, np.arange(len(self.series)))
         is_doubtful = surprises >= DOUBTFUL
         can_scan = np.isfinite(host_logliks) & is_scannable(self.stack)[self.series]
         is_slight = (found.logliks < host_logliks + _BEYOND_CHANCE) & (not is_tied)
         if (own := np.flatnonzero(can_scan & (is_doubtful | is_slight))).size:
+            before = found.logliks.copy()
             self._try_windows(found, own, hosts[own], host_logliks[own], surprises[own])
             if self.model.n_components > 2:
                 self._move_components(found, own, host_logliks[own])
@@ -96,12 +94,14 @@ class Climbs:
         """
         is_hopeful = found.logliks[places] + self._reach > self.bars[places]
         places, tried = places[is_hopeful], [host_logliks[is_hopeful]]
+        if not places.size:
+            return
         k, units = self.model.n_components, self.stack.units
         fewer = ConstantWeights(units.components(k - 1, "full"))
-        for j in range(k if places.size else 0):
+        batch, no_bars = units.batch(self.series[places]), np.full(len(places), -math.inf)
+        for j in range(k):
             rest = np.delete(converted(fewer.components, found.thetas[places]), j, axis=1)
             weights_of(rest)[:] /= weights_of(rest).sum(axis=1, keepdims=True)
-            batch, no_bars = units.batch(self.series[places]), np.full(len(places), -math.inf)
             hosts = search_each(batch, fewer, self.stream, _GIVEN_STARTS, rest[:, None], no_bars)
             is_new = np.isfinite(hosts.logliks)
             is_new &= ~np.isclose(hosts.logliks, tried, rtol=0, atol=CONVERGED_GAP).any(axis=0)
